@@ -1,0 +1,1 @@
+//! Reads traces and explains where the I/O time went.

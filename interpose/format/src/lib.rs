@@ -1,0 +1,1 @@
+//! The iotrace trace format.

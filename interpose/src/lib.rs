@@ -1,0 +1,1 @@
+//! libiotrace.so.
