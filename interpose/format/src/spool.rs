@@ -1,0 +1,126 @@
+//! The spool: the mapped file in which a process's blocks wait, and how others read it.
+//!
+//! ```text
+//!    0   header: magic, version, process, counter, length of the output path, done flag, the path
+//! 4096   one 64-bit entry per slot: state, kind and number of its block
+//! 8192   the slots: a 32-bit length, four unused bytes, the block
+//! ```
+//!
+//! The process holds an exclusive `flock` on the file for as long as it lives, so whoever gets
+//! that lock may deliver the spool and remove it. The file is named `OUTPUT-PID-PROCESS.spool`,
+//! with the hash of the output path and the process id in 16 hexadecimal digits.
+
+use crate::VERSION;
+use crate::frame::{Frame, Kind, ProcessId};
+use crate::note::Counter;
+
+const MAGIC: [u8; 8] = *b"\x89IOSPOOL";
+pub const SLOTS: usize = 256;
+pub const SLOT_SIZE: usize = 32 << 10;
+/// Where a slot's block starts, after its length.
+pub const BLOCK_START: usize = 8;
+/// A byte that is 1 while everything has been delivered, as it is during an `exec`.
+pub const DONE_AT: usize = 24;
+const PATH_AT: usize = 32;
+pub const TABLE_AT: usize = 4096;
+pub const SLOTS_AT: usize = 8192;
+pub const SIZE: usize = SLOTS_AT + SLOTS * SLOT_SIZE;
+pub const MAX_OUTPUT_PATH: usize = TABLE_AT - PATH_AT;
+
+/// The start of the name of every spool that is bound for `output`, an absolute path.
+pub fn name_prefix(output: &[u8]) -> String {
+    format!("{:016x}-", crate::hash(output.iter().copied()))
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Header {
+    pub process: ProcessId,
+    pub counter: Counter,
+    pub done: bool,
+    pub output: Vec<u8>,
+}
+
+impl Header {
+    pub fn encode(&self) -> Vec<u8> {
+        let mut out = MAGIC.to_vec();
+        out.extend(VERSION.to_le_bytes());
+        out.extend([u8::from(self.counter == Counter::Cycles), 0]);
+        out.extend((self.output.len() as u32).to_le_bytes());
+        out.extend(self.process.0.to_le_bytes());
+        out.extend(u64::from(self.done).to_le_bytes());
+        out.extend(&self.output);
+        out
+    }
+
+    /// `read_at` fills a buffer from a position in the file, and says whether it could.
+    pub fn read(read_at: &impl Fn(&mut [u8], usize) -> bool) -> Option<Self> {
+        let mut page = vec![0; TABLE_AT];
+        let known = read_at(&mut page, 0) && page[..8] == MAGIC;
+        (known && page[8..10] == VERSION.to_le_bytes()).then_some(())?;
+        let length = u32::from_le_bytes(*page[12..].first_chunk()?) as usize;
+        Some(Self {
+            process: ProcessId(u64::from_le_bytes(*page[16..].first_chunk()?)),
+            counter: if page[10] == 1 { Counter::Cycles } else { Counter::Monotonic },
+            done: page[DONE_AT] == 1,
+            output: page[PATH_AT..].get(..length)?.to_vec(),
+        })
+    }
+}
+
+/// A slot's entry in the table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Entry(pub u64);
+
+impl Entry {
+    pub const FREE: Self = Self(0);
+    /// Taken, and not yet holding a block.
+    pub const CLAIMED: Self = Self(1 << 48);
+    const SEALED: u64 = 1 << 49;
+
+    pub fn open(kind: Kind, number: u32) -> Self {
+        Self(Self::CLAIMED.0 | (kind as u64) << 32 | u64::from(number))
+    }
+
+    /// The same block, to which nothing more is added.
+    pub fn sealed(self) -> Self {
+        Self(self.0 | Self::SEALED)
+    }
+
+    pub fn is_sealed(self) -> bool {
+        self.0 & Self::SEALED != 0
+    }
+
+    /// The kind and number of the slot's block, if it holds one.
+    pub fn block(self) -> Option<(Kind, u32)> {
+        let kind = Kind::from_code((self.0 >> 32) as u16)?;
+        matches!(kind, Kind::Notes | Kind::Events).then_some((kind, self.0 as u32))
+    }
+}
+
+/// Visits each block of a spool as a frame. The process may be alive: a block whose slot is
+/// reused meanwhile is left out, and is in the trace by then, so read the trace afterwards.
+pub fn read_frames(
+    process: ProcessId,
+    read_at: &impl Fn(&mut [u8], usize) -> bool,
+    mut visit: impl FnMut(Frame<'_>),
+) {
+    let block_in = |slot: usize| {
+        let mut entry = [0; 8];
+        read_at(&mut entry, TABLE_AT + 8 * slot).then_some(())?;
+        Entry(u64::from_le_bytes(entry)).block()
+    };
+    let mut buffer = vec![0; SLOT_SIZE - BLOCK_START];
+    for slot in 0..SLOTS {
+        let Some((kind, number)) = block_in(slot) else {
+            continue;
+        };
+        let (at, mut length) = (SLOTS_AT + slot * SLOT_SIZE, [0; 4]);
+        if read_at(&mut length, at)
+            && let Some(payload) = buffer.get_mut(..u32::from_le_bytes(length) as usize)
+            && read_at(payload, at + BLOCK_START)
+            && block_in(slot) == Some((kind, number))
+        {
+            visit(Frame { kind, process, number, payload });
+        }
+    }
+}
