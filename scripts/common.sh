@@ -1,0 +1,28 @@
+# shellcheck shell=bash
+# What the scripts share. Sourcing it moves to the top of the repository.
+
+cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
+# shellcheck disable=SC2034 # The scripts that source this file use it.
+target=$(realpath --canonicalize-missing "${CARGO_TARGET_DIR:-target}")
+
+has() { command -v "$1" >/dev/null; }
+
+fail() {
+  echo "$(basename "$0"): $*" >&2
+  exit 1
+}
+
+heading() { printf '\n== %s\n' "$*"; }
+
+# Keeps both MPIs on loopback, and lets Open MPI run as root and with more ranks than cores.
+mpi_on_one_machine() {
+  export HYDRA_IFACE=lo OMPI_MCA_oob_tcp_if_include=lo OMPI_MCA_btl=self,vader
+  export OMPI_MCA_rmaps_base_oversubscribe=1
+  export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+}
+
+# build_bench mpich|openmpi: leaves $target/MPI/release/iotrace-bench.
+# Each MPI has its own target folder, as mpi-sys ignores a new MPICC.
+build_bench() {
+  MPICC=mpicc.$1 cargo build --locked --release --package iotrace-bench --target-dir "$target/$1"
+}

@@ -1,0 +1,17 @@
+#!/usr/bin/env bash
+# Installs what is missing and runs every test, under MPICH and Open MPI.
+#
+#   scripts/test.sh [NAME...]     only the tests whose names contain a NAME
+set -euo pipefail
+# shellcheck source=scripts/common.sh
+source "$(dirname "$0")/common.sh"
+
+scripts/setup.sh
+
+# The profile and features of `cargo test` below, so that each dependency is built once.
+cargo build --locked --release --workspace --bins --tests
+cargo build --locked --release --package iotrace-interpose
+build_bench mpich
+build_bench openmpi
+
+IOTRACE_TEST_BIN=$target/release cargo test --locked --release --workspace --no-fail-fast -- "$@"

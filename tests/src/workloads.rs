@@ -1,0 +1,20 @@
+//! The programs in `tests/workloads/` that several topics run, compiled.
+
+use std::path::PathBuf;
+
+use crate::{Mpi, Program};
+
+/// `planted MODE FILE [RANK]`: MPI-IO with one known cause of slowness.
+pub fn planted(mpi: Mpi) -> PathBuf {
+    Program::new("workloads/planted.c").mpi(mpi).build()
+}
+
+/// A preload that makes files named `*.slow` take 1 s per 100 MiB written and 5 ms per sync.
+pub fn slowdisk() -> PathBuf {
+    Program::new("workloads/slowdisk.c").shared().build()
+}
+
+/// `hotloop DIR CALLS [THREADS] [seq|rand]`: small writes, without MPI.
+pub fn hotloop() -> PathBuf {
+    Program::new("workloads/hotloop.c").build()
+}
