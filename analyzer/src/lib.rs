@@ -1,1 +1,3 @@
 //! Reads traces and explains where the I/O time went.
+
+pub mod model;

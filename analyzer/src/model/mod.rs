@@ -1,0 +1,23 @@
+//! One run, whatever it was read from: its facts in memory, and its calls as a stream.
+
+mod event;
+mod filter;
+mod ids;
+mod mpi;
+mod process;
+mod run;
+mod source;
+
+pub use event::{Event, Object, Row, Scope, SizeRange};
+pub use filter::{Filter, FilterError, PathPattern, RankSet, parse_seconds};
+pub use ids::{Bytes, CommId, FileId, HostId, MpiFileId, Nanos, ProcessId, Rank, Text, seconds};
+pub use iotrace_format::{Call, Layer, Op};
+pub use mpi::{Communicator, Hints, MpiFile, Pairs, View};
+pub use process::{Ending, Host, OpenCall, Process};
+pub use run::{File, FileSystem, Origin, Run, RunSummary, Unseen, Warning};
+pub use source::{Recorded, Sink, Source};
+
+/// No run has more ranks than this.
+pub const MAX_RANKS: u32 = 1 << 20;
+/// No instant lies later in a run than this, about 417 days.
+pub const MAX_NANOS: Nanos = 1 << 55;

@@ -1,0 +1,284 @@
+//! The run itself, and the ways to stream its calls.
+
+use std::path::PathBuf;
+use std::sync::OnceLock;
+
+use super::filter::Selection;
+use super::{
+    Bytes, CommId, Communicator, Event, FileId, Filter, Host, HostId, MpiFile, MpiFileId, Nanos,
+    Object, Pairs, Process, ProcessId, Rank, Recorded, Row, Scope, Sink, Source, Text,
+};
+
+/// What kind of file a run was read from.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Origin {
+    #[default]
+    Trace,
+    Darshan,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct File {
+    /// Absolute, but for the stand-ins whose names are in angle brackets.
+    pub path: Text,
+    pub file_system: Option<FileSystem>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct FileSystem {
+    /// As in `/proc/mounts`, such as `lustre` or `tmpfs`.
+    pub name: String,
+    /// 0 if it is not known.
+    pub block_size: Bytes,
+}
+
+/// I/O that the job set up, and that no tracer of calls can see.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Unseen {
+    IoUring,
+    KernelAio,
+    /// The job started this statically linked program.
+    StaticProgram(Text),
+    /// Inlined `putc_unlocked` or `getc_unlocked`: the file's stdio counts are too low.
+    InlineStdio(FileId),
+    /// MPI calls were only forwarded, since the library's ABI is not known.
+    UnknownMpi,
+}
+
+/// A sentence on a problem met while reading. It may hold text from the job.
+pub type Warning = String;
+
+/// One of the runs in a trace.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct RunSummary {
+    /// From 1, in order of start: what `--run` takes.
+    pub number: usize,
+    /// Nanoseconds since 1970.
+    pub started: u64,
+    pub command: Vec<Text>,
+    pub ranks: u32,
+    pub processes: usize,
+}
+
+/// One job. It holds the facts, and streams the calls on demand.
+pub struct Run {
+    pub origin: Origin,
+    /// The file that it was read from.
+    pub path: PathBuf,
+    /// Its number among `runs`.
+    pub number: usize,
+    /// All runs in that file, this one included; may be empty if there is only one.
+    pub runs: Vec<RunSummary>,
+    /// The wall clock at instant 0, in nanoseconds since 1970.
+    pub started: u64,
+    /// No instant in the run is later.
+    pub duration: Nanos,
+    /// Rank 0's, or the first process's without MPI.
+    pub command: Vec<Text>,
+    /// The batch system's name for the job.
+    pub job_id: Option<Text>,
+    /// The size of `MPI_COMM_WORLD`; 0 without MPI.
+    pub world_size: u32,
+    /// The start of `MPI_Get_library_version`.
+    pub mpi_library: Option<Text>,
+    /// The allow-listed environment.
+    pub settings: Pairs,
+    pub hosts: Vec<Host>,
+    /// The ranks in order, then the others by start.
+    pub processes: Vec<Process>,
+    /// One for each path.
+    pub files: Vec<File>,
+    pub communicators: Vec<Communicator>,
+    pub mpi_files: Vec<MpiFile>,
+    /// How far instants on two hosts may be out against each other. It is 0 with one host, and
+    /// `None` if nothing bounds it, so that the hosts' wall clocks had to be taken on trust.
+    pub clock_uncertainty: Option<Nanos>,
+    pub unseen: Vec<Unseen>,
+    /// Add to these with [`Run::warn`].
+    warnings: Vec<Warning>,
+    selection: Selection,
+    source: Box<dyn Source>,
+    failure: OnceLock<String>,
+}
+
+impl Default for Run {
+    fn default() -> Self {
+        Self {
+            origin: Origin::Trace,
+            path: PathBuf::new(),
+            number: 1,
+            runs: Vec::new(),
+            started: 0,
+            duration: 0,
+            command: Vec::new(),
+            job_id: None,
+            world_size: 0,
+            mpi_library: None,
+            settings: Vec::new(),
+            hosts: Vec::new(),
+            processes: Vec::new(),
+            files: Vec::new(),
+            communicators: Vec::new(),
+            mpi_files: Vec::new(),
+            clock_uncertainty: Some(0),
+            unseen: Vec::new(),
+            warnings: Vec::new(),
+            selection: Selection::default(),
+            source: Box::new(Vec::<Recorded>::new()),
+            failure: OnceLock::new(),
+        }
+    }
+}
+
+impl Run {
+    pub fn set_source(&mut self, source: impl Source + 'static) {
+        self.source = Box::new(source);
+    }
+
+    /// Narrows what [`Run::stream`] gives. Set it once the files and processes are complete.
+    pub fn set_filter(&mut self, filter: Filter) {
+        self.selection = Selection::new(filter, self);
+    }
+
+    pub fn filter(&self) -> &Filter {
+        &self.selection.filter
+    }
+
+    pub fn warn(&mut self, warning: impl Into<Warning>) {
+        self.warnings.push(warning.into());
+    }
+
+    /// Problems met while reading. Ask after streaming, which can add one.
+    pub fn warnings(&self) -> impl Iterator<Item = &str> {
+        let all = self.warnings.iter().chain(self.failure.get());
+        all.map(String::as_str)
+    }
+
+    /// Why a stream ended early, if one did.
+    pub fn failure(&self) -> Option<&str> {
+        self.failure.get().map(String::as_str)
+    }
+
+    /// Gives `sink` the calls of `process` that pass the filter.
+    pub fn stream(&self, process: ProcessId, sink: &mut impl Sink) {
+        match (self.keeps_process(process), self.filter().narrows_calls()) {
+            (true, true) => self.stream_unfiltered(process, &mut Filtered { run: self, sink }),
+            (true, false) => self.stream_unfiltered(process, sink),
+            (false, _) => {}
+        }
+    }
+
+    /// Gives `sink` all calls of `process`, as matching collectives across ranks needs.
+    pub fn stream_unfiltered(&self, process: ProcessId, sink: &mut impl Sink) {
+        if let Err(error) = self.source.stream(process, sink) {
+            self.failure.get_or_init(|| {
+                let path = self.path.display();
+                format!("Totals are too low: {path} could not be read again ({error}).")
+            });
+        }
+    }
+
+    /// Whether the filter lets this process through.
+    pub fn keeps_process(&self, process: ProcessId) -> bool {
+        let process = self.process(process);
+        let ranks = self.filter().ranks.as_ref();
+        ranks.is_none_or(|ranks| self.rank_of(process).is_some_and(|at| ranks.contains(at)))
+    }
+
+    /// Whether the filter lets a call on `file` that began at `start` through.
+    #[inline(always)]
+    pub fn keeps_call(&self, file: Option<FileId>, start: Nanos) -> bool {
+        self.selection.keeps(file, start)
+    }
+
+    /// Whether the filter lets this file through.
+    pub fn keeps_file(&self, file: FileId) -> bool {
+        self.selection.keeps_file(Some(file))
+    }
+
+    /// The part of the run that the filter lets through.
+    pub fn window(&self) -> std::ops::Range<Nanos> {
+        let end = self.filter().to.unwrap_or(Nanos::MAX).min(self.duration);
+        self.filter().from.unwrap_or(0).min(end)..end
+    }
+
+    /// The rank that people know a process by: without MPI, the one that its launcher gave it.
+    pub fn rank_of(&self, process: &Process) -> Option<Rank> {
+        let launched = process.launch_rank.filter(|_| self.world_size == 0);
+        process.rank.or(launched)
+    }
+
+    /// Every process, whatever the filter.
+    pub fn process_ids(&self) -> impl DoubleEndedIterator<Item = ProcessId> + use<> {
+        (0..self.processes.len()).map(ProcessId::at)
+    }
+
+    /// The ranks of the world of which nothing is known.
+    pub fn missing_ranks(&self) -> Vec<Rank> {
+        let ranks = (0..self.world_size).map(Rank);
+        ranks.filter(|&rank| self.by_rank(rank).is_none()).collect()
+    }
+
+    pub fn by_rank(&self, rank: Rank) -> Option<ProcessId> {
+        let key = |process: &Process| process.rank.map_or(u32::MAX, |rank| rank.0);
+        let found = self.processes.binary_search_by_key(&rank.0, key);
+        found.ok().map(ProcessId::at)
+    }
+
+    /// Every rank is there, and every process ended normally and is whole.
+    pub fn is_complete(&self) -> bool {
+        let whole = |process: &Process| process.ending.is_normal() && !process.damaged;
+        self.processes.iter().all(whole) && self.missing_ranks().is_empty()
+    }
+
+    pub fn process(&self, id: ProcessId) -> &Process {
+        &self.processes[id.index()]
+    }
+
+    pub fn host(&self, id: HostId) -> &Host {
+        &self.hosts[id.index()]
+    }
+
+    pub fn file(&self, id: FileId) -> &File {
+        &self.files[id.index()]
+    }
+
+    pub fn mpi_file(&self, id: MpiFileId) -> &MpiFile {
+        &self.mpi_files[id.index()]
+    }
+
+    pub fn communicator(&self, id: CommId) -> &Communicator {
+        &self.communicators[id.index()]
+    }
+
+    /// The ranks that take part in a collective on `object`.
+    pub fn communicator_of(&self, object: Object) -> Option<CommId> {
+        match object {
+            Object::Communicator(id) => Some(id),
+            Object::MpiFile(id) => self.mpi_file(id).communicator,
+            _ => None,
+        }
+    }
+}
+
+struct Filtered<'a, S> {
+    run: &'a Run,
+    sink: &'a mut S,
+}
+
+impl<S: Sink> Sink for Filtered<'_, S> {
+    #[inline(always)]
+    fn event(&mut self, event: &Event, inside: &[Scope]) {
+        // A summary of folded calls has no file of its own.
+        let file = event.file.or_else(|| inside.last()?.file);
+        if self.run.keeps_call(file, event.start) {
+            self.sink.event(event, inside);
+        }
+    }
+
+    fn row(&mut self, row: &Row) {
+        if self.run.keeps_call(row.file, row.first) {
+            self.sink.row(row);
+        }
+    }
+}
