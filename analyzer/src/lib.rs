@@ -1,3 +1,6 @@
 //! Reads traces and explains where the I/O time went.
 
 pub mod model;
+
+pub mod report;
+pub mod text;

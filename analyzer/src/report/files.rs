@@ -1,0 +1,64 @@
+//! What happened to each file.
+
+use super::{Direction, FileCollectives, Interval, Layer, Pairs, SourceLine, Totals};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct FileSummary {
+    pub path: String,
+    /// Busy layers only, summed over all processes, helpers included.
+    pub layers: Vec<(Layer, Totals)>,
+    /// Time in outermost calls, summed over processes: what files are ranked by.
+    pub seconds: f64,
+    /// How many ranks used it. In an MPI run, 0 means that only helpers did.
+    pub ranks: u32,
+    /// Such as `lustre` or `tmpfs`.
+    pub file_system: Option<String>,
+    /// Boxed, since most of 100,000 files have none.
+    pub detail: Option<Box<FileDetail>>,
+}
+
+impl FileSummary {
+    pub fn layer(&self, layer: Layer) -> Option<&Totals> {
+        let found = self.layers.iter().find(|(own, _)| *own == layer);
+        found.map(|(_, totals)| totals)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct FileDetail {
+    pub collectives: Option<FileCollectives>,
+    pub hints_requested: Pairs,
+    pub hints_in_effect: Pairs,
+    pub view: Option<FileView>,
+    pub block_size: Option<u64>,
+    /// The Lustre layout, in order of offset.
+    pub stripes: Vec<Stripes>,
+    pub opened_at: Option<SourceLine>,
+    /// An even sample of POSIX reads and writes, at most [`super::limits::ACCESSES`].
+    pub accesses: Vec<Access>,
+}
+
+/// The usual contiguous piece of the ranks' file views, and the gap after it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct FileView {
+    pub piece: u64,
+    pub gap: u64,
+}
+
+/// One component of a layout.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Stripes {
+    /// The offset at which it takes over.
+    pub from: u64,
+    pub count: u32,
+    pub size: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Access {
+    pub rank: u32,
+    pub direction: Direction,
+    pub interval: Interval,
+    pub offset: u64,
+    pub bytes: u64,
+}

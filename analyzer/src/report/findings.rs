@@ -1,0 +1,47 @@
+//! What the rules concluded.
+
+use super::{Interval, Layer, SourceLine};
+
+/// From the lost time's share of the run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Severity {
+    #[default]
+    Low,
+    Medium,
+    High,
+}
+
+impl Severity {
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Low => "low",
+            Self::Medium => "medium",
+            Self::High => "high",
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Finding {
+    /// As `iotrace explain` takes it.
+    pub rule: &'static str,
+    pub severity: Severity,
+    /// The estimated wall-clock time lost.
+    pub seconds: f64,
+    /// The ranks that cause it, in order.
+    pub ranks: Vec<u32>,
+    pub file: Option<String>,
+    /// The cause in one sentence that can stand alone. The first finding's is the verdict.
+    pub summary: String,
+    /// Facts that support it, one short sentence each.
+    pub evidence: Vec<String>,
+    /// One concrete change.
+    pub advice: String,
+    /// When it happened and in which layer it shows: where the heatmaps zoom to.
+    pub interval: Option<Interval>,
+    pub layer: Option<Layer>,
+    /// The index in [`super::Collectives::slowest`] of a call that shows it.
+    pub close_up: Option<usize>,
+    pub dataset: Option<String>,
+    pub source: Option<SourceLine>,
+}

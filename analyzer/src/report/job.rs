@@ -1,0 +1,55 @@
+//! What ran, where, and how it ended.
+
+use super::Pairs;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Job {
+    /// The trace or log as the user named it.
+    pub source: String,
+    /// This run's number as `--run` takes it, and how many runs the trace holds.
+    pub run: usize,
+    pub runs: usize,
+    /// Of rank 0, or of the first process.
+    pub command: Vec<String>,
+    /// Seconds since 1970.
+    pub started: Option<f64>,
+    pub seconds: f64,
+    /// The size of `MPI_COMM_WORLD`; 0 without MPI.
+    pub ranks: u32,
+    pub processes: u64,
+    /// Cores that the ranks may use, over all hosts.
+    pub cores: Option<u32>,
+    /// Name and version, on one line.
+    pub mpi_library: Option<String>,
+    /// Every call counted, folded ones included.
+    pub calls: u64,
+    /// Every process ended normally and no rank is missing.
+    pub complete: bool,
+    /// Some process is still alive, which is why the run is not complete.
+    pub running: bool,
+    /// The input holds totals and no single calls, so most causes cannot be seen.
+    pub counters_only: bool,
+    /// Ranks that did not end normally, grouped by where they stood.
+    pub unfinished: Vec<Unfinished>,
+    /// Ranks of the world that left no trace, in order.
+    pub missing_ranks: Vec<u32>,
+    /// How far clocks of different hosts may still disagree; `None` on one host.
+    pub clock_uncertainty: Option<f64>,
+    /// The MPI and I/O settings from the environment, by name.
+    pub settings: Pairs,
+    /// The filters in force, as options: `--ranks 0-3`.
+    pub filters: Vec<String>,
+}
+
+/// Ranks that were last seen in the same place.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Unfinished {
+    pub ranks: Vec<u32>,
+    /// The call that they had entered and not left; `None` if they were in no traced call.
+    pub call: Option<String>,
+    pub file: Option<String>,
+    /// Ranks that never entered that collective call.
+    pub never_arrived: Vec<u32>,
+    /// The earliest instant at which the record of one of them ends.
+    pub known_until: f64,
+}

@@ -1,0 +1,130 @@
+//! The one value that every renderer sees, so that terminal, HTML and JSON cannot disagree.
+//!
+//! It is plain data. Instants are seconds from the start of the run, durations are seconds, and
+//! sizes are bytes. Text from the job has been through [`crate::text::decode`] and may still hold
+//! control characters: each renderer makes it safe for its own medium.
+//!
+//! A few small rows grow with the job: one for each file, rank and host. Everything else is
+//! bounded by [`limits`].
+
+mod collectives;
+mod files;
+mod findings;
+mod job;
+mod layers;
+mod program;
+mod ranks;
+mod sizes;
+mod timeline;
+
+pub use collectives::*;
+pub use files::*;
+pub use findings::*;
+pub use job::*;
+pub use layers::*;
+pub use program::*;
+pub use ranks::*;
+pub use sizes::*;
+pub use timeline::*;
+
+/// How much detail a report holds at most.
+pub mod limits {
+    /// Rows of a heatmap or a close-up. With more ranks, neighbours share a row.
+    pub const ROWS: usize = 256;
+    /// Time columns of a heatmap.
+    pub const COLUMNS: usize = 480;
+    /// Files with heatmaps and accesses of their own, most time first.
+    pub const DETAILED_FILES: usize = 8;
+    /// Accesses kept for one file's offset plot.
+    pub const ACCESSES: usize = 2000;
+    /// Collectives shown up close.
+    pub const CLOSE_UPS: usize = 10;
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Report {
+    pub job: Job,
+    /// Most seconds lost first.
+    pub findings: Vec<Finding>,
+    /// Busy layers, and idle ones that say why they are idle; the topmost first.
+    pub layers: Vec<LayerSummary>,
+    /// MPI-IO time against the POSIX time beneath it, and likewise for the layers above.
+    pub nestings: Vec<Nesting>,
+    /// One row for each kind of call, most time first.
+    pub calls: Vec<CallSummary>,
+    pub collectives: Collectives,
+    pub timeline: Timeline,
+    /// One for each layer and direction that moved data.
+    pub sizes: Vec<Sizes>,
+    /// Every file, most time first.
+    pub files: Vec<FileSummary>,
+    /// Every traced rank in order; without MPI, every process, numbered from 0.
+    pub ranks: Vec<RankSummary>,
+    pub hosts: Vec<HostSummary>,
+    /// Processes of an MPI run that are not ranks, one row for each program, most time first.
+    pub helpers: Vec<HelperSummary>,
+    /// Threads of the same ordinal summed over ranks; empty if every rank has one thread.
+    pub threads: Vec<ThreadSummary>,
+    /// HDF5 datasets and PnetCDF variables, most time first.
+    pub datasets: Vec<Dataset>,
+    /// The tree of regions, each parent before its children.
+    pub regions: Vec<Region>,
+    /// What is damaged, missing or folded, and why: one sentence each.
+    pub warnings: Vec<String>,
+    /// Worth knowing but no defect, such as other runs in the trace: one sentence each.
+    pub notes: Vec<String>,
+}
+
+impl Report {
+    pub fn layer(&self, layer: Layer) -> Option<&LayerSummary> {
+        self.layers.iter().find(|summary| summary.layer == layer)
+    }
+
+    pub fn worst_severity(&self) -> Option<Severity> {
+        self.findings.iter().map(|finding| finding.severity).max()
+    }
+}
+
+/// Names with their values.
+pub type Pairs = Vec<(String, String)>;
+
+/// A stretch of the run.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Interval {
+    pub start: f64,
+    pub end: f64,
+}
+
+impl Interval {
+    pub fn seconds(self) -> f64 {
+        self.end - self.start
+    }
+}
+
+/// How a figure varies over the ranks, idle ones included.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Spread {
+    pub min: f64,
+    pub mean: f64,
+    pub max: f64,
+    /// The rank that has `max`, if the input tells.
+    pub max_rank: Option<u32>,
+}
+
+impl Spread {
+    /// The spread of `(rank, value)` pairs. Of equal maxima the first is named.
+    pub fn of(values: impl IntoIterator<Item = (u32, f64)>) -> Self {
+        let (mut spread, mut count) = (Self::default(), 0.0);
+        for (rank, value) in values {
+            if count == 0.0 || value < spread.min {
+                spread.min = value;
+            }
+            if count == 0.0 || value > spread.max {
+                (spread.max, spread.max_rank) = (value, Some(rank));
+            }
+            count += 1.0;
+            spread.mean += (value - spread.mean) / count;
+        }
+        spread
+    }
+}

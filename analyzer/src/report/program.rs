@@ -1,0 +1,71 @@
+//! The program's own terms: datasets, regions and source lines.
+
+use super::{Layer, Spread, Totals};
+
+/// An HDF5 dataset or a PnetCDF variable.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Dataset {
+    pub layer: Layer,
+    pub file: String,
+    pub name: String,
+    pub shape: Vec<u64>,
+    pub element_size: Option<u64>,
+    /// Such as `contiguous` or `chunked`.
+    pub layout: Option<String>,
+    /// Empty unless it is chunked.
+    pub chunk_shape: Vec<u64>,
+    pub chunks: Option<u64>,
+    pub filters: Vec<String>,
+    /// Such as `collective` or `independent`.
+    pub transfer_requested: Option<String>,
+    pub transfer_used: Option<String>,
+    /// The library's reason for not doing as asked.
+    pub fallback_reason: Option<String>,
+    pub totals: Totals,
+    /// The part of the time spent in the library itself, summed over ranks.
+    pub own_seconds: f64,
+    pub source: Option<SourceLine>,
+}
+
+/// A phase that the program named.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Region {
+    pub name: String,
+    /// 0 at the top of the tree.
+    pub depth: u32,
+    /// The thread's ordinal, where threads are shown apart.
+    pub thread: Option<u32>,
+    /// Times entered, over all ranks.
+    pub count: u64,
+    /// A rank's time in it, children included, and the part of that in file calls.
+    pub seconds: Spread,
+    pub io_seconds: Spread,
+}
+
+/// A place in the user's code, as far as it could be resolved.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct SourceLine {
+    pub function: Option<String>,
+    pub file: Option<String>,
+    pub line: Option<u32>,
+    pub module: String,
+    pub offset: u64,
+    /// Why there is no line, as a clause: "the binary is stripped".
+    pub unresolved_because: Option<String>,
+}
+
+impl std::fmt::Display for SourceLine {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        if let Some(function) = &self.function {
+            write!(out, "{function} at ")?;
+        }
+        match (&self.file, self.line) {
+            (Some(file), Some(line)) => write!(out, "{file}:{line}")?,
+            _ => write!(out, "{}+{:#x}", self.module, self.offset)?,
+        }
+        match &self.unresolved_because {
+            Some(reason) => write!(out, " ({reason})"),
+            None => Ok(()),
+        }
+    }
+}

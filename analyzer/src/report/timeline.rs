@@ -1,0 +1,50 @@
+//! Activity by rank and time: the data of the heatmaps.
+
+use super::{Direction, Interval, Layer};
+
+/// The ranks that share a row, both ends included.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Band {
+    pub first: u32,
+    pub last: u32,
+}
+
+/// Heatmaps on one grid.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Timeline {
+    /// Cut into `columns` equal steps, at most [`super::limits::COLUMNS`].
+    pub interval: Interval,
+    pub columns: usize,
+    /// At most [`super::limits::ROWS`], in order, idle ranks included.
+    pub rows: Vec<Band>,
+    pub maps: Vec<Heatmap>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Heatmap {
+    pub layer: Layer,
+    pub direction: Direction,
+    /// The path of the one file that it covers; `None` for all files together.
+    pub file: Option<String>,
+    /// Only cells with activity, each once, in any order.
+    pub cells: Vec<Cell>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Cell {
+    pub row: u16,
+    pub column: u16,
+    /// The sum over the row's ranks.
+    pub total: Load,
+    /// The most that one rank of the row has, measure by measure. Colours come from this, so
+    /// that one busy rank among many idle ones still shows.
+    pub peak: Load,
+}
+
+/// A call is shared among the columns that it spans, in proportion.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Load {
+    pub bytes: f32,
+    pub calls: f32,
+    pub seconds: f32,
+}

@@ -1,0 +1,9 @@
+//! Numbers, rank lists and the job's own text, written the same way everywhere.
+
+mod numbers;
+mod ranks;
+mod safe;
+
+pub use numbers::{bytes, count, date, percent, plural, rate, ratio, seconds};
+pub use ranks::{rank_list, ranks};
+pub use safe::{base_name, command_line, decode, printable};

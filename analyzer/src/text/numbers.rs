@@ -1,0 +1,133 @@
+//! Quantities with units, to three significant digits.
+
+/// `512 B`, `4 KiB`, `1.5 MiB`.
+pub fn bytes(bytes: u64) -> String {
+    const UNITS: [&str; 7] = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
+    let (mut value, mut unit) = (bytes as f64, 0);
+    while value >= 1023.5 {
+        (value, unit) = (value / 1024.0, unit + 1);
+    }
+    format!("{} {}", significant(value), UNITS[unit])
+}
+
+/// `41.2 s`, `3.5 ms`, `1,163 s`. Long times stay in seconds, so that they compare at a glance.
+pub fn seconds(seconds: f64) -> String {
+    let (scale, unit) = match seconds.abs() {
+        size if size >= 0.9995 || size < 0.5e-9 => (1.0, "s"),
+        size if size >= 0.9995e-3 => (1e3, "ms"),
+        size if size >= 0.9995e-6 => (1e6, "µs"),
+        _ => (1e9, "ns"),
+    };
+    format!("{} {unit}", significant(seconds * scale))
+}
+
+/// `1.2 GiB/s`.
+pub fn rate(bytes_per_second: f64) -> String {
+    format!("{}/s", bytes(bytes_per_second as u64))
+}
+
+/// `1,234,567`.
+pub fn count(count: u64) -> String {
+    let digits = count.to_string();
+    let mut out = String::new();
+    for (index, digit) in digits.chars().enumerate() {
+        if index > 0 && (digits.len() - index).is_multiple_of(3) {
+            out.push(',');
+        }
+        out.push(digit);
+    }
+    out
+}
+
+/// `1 rank`, `4,096 ranks`, `2 processes`.
+pub fn plural(number: u64, noun: &str) -> String {
+    let ending = match number {
+        1 => "",
+        _ if noun.ends_with('s') => "es",
+        _ => "s",
+    };
+    format!("{} {noun}{ending}", count(number))
+}
+
+/// A share of 1 as `38%`. What is not quite nothing or all never reads `0%` or `100%`.
+pub fn percent(share: f64) -> String {
+    match share * 100.0 {
+        percent if !percent.is_finite() || percent <= 0.0 => "0%".into(),
+        percent if percent < 1.0 => "<1%".into(),
+        percent if percent > 99.0 && percent < 99.9999 => ">99%".into(),
+        percent => format!("{percent:.0}%"),
+    }
+}
+
+/// `3.9x`, `120x`.
+pub fn ratio(ratio: f64) -> String {
+    let rounded = if ratio >= 10.0 {
+        ratio.round()
+    } else if ratio >= 1.0 {
+        (ratio * 10.0).round() / 10.0
+    } else {
+        ratio
+    };
+    format!("{}x", significant(rounded))
+}
+
+/// Seconds since 1970 as `2024-02-29 13:05 UTC`.
+pub fn date(unix_seconds: f64) -> String {
+    let minutes = (unix_seconds.clamp(0.0, 1e12) / 60.0) as u64;
+    // Years are counted from March, which puts the leap day last.
+    let days = minutes / 1440 + 719_468;
+    let of_era = days % 146_097;
+    let year = (of_era - of_era / 1460 + of_era / 36_524 - of_era / 146_096) / 365;
+    let of_year = of_era - (365 * year + year / 4 - year / 100);
+    let month = (5 * of_year + 2) / 153;
+    format!(
+        "{}-{:02}-{:02} {:02}:{:02} UTC",
+        days / 146_097 * 400 + year + u64::from(month >= 10),
+        (month + 2) % 12 + 1,
+        of_year - (153 * month + 2) / 5 + 1,
+        minutes / 60 % 24,
+        minutes % 60
+    )
+}
+
+fn significant(value: f64) -> String {
+    let size = value.abs();
+    let digits = if size >= 99.95 {
+        count(size.round() as u64)
+    } else {
+        let fixed = format!("{size:.*}", if size >= 9.995 { 1 } else { 2 });
+        fixed.trim_end_matches('0').trim_end_matches('.').to_owned()
+    };
+    if value < 0.0 && digits != "0" { format!("-{digits}") } else { digits }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sizes_change_unit_where_rounding_would_reach_it() {
+        let shown = [0, 1023, 1024, 1536, (1 << 20) - 1, 10 << 20, u64::MAX].map(bytes);
+        let wanted = ["0 B", "1,023 B", "1 KiB", "1.5 KiB", "1 MiB", "10 MiB", "16 EiB"];
+        assert_eq!(shown, wanted);
+    }
+
+    #[test]
+    fn times_keep_three_digits() {
+        let shown = [0.0, 32e-9, 0.00099999, 0.5, 41.24, 1163.4, -2.0].map(seconds);
+        let wanted = ["0 s", "32 ns", "1 ms", "500 ms", "41.2 s", "1,163 s", "-2 s"];
+        assert_eq!(shown, wanted);
+    }
+
+    #[test]
+    fn shares_never_round_to_nothing_or_all() {
+        let shown = [0.0, f64::NAN, 0.001, 0.38, 0.999, 1.0].map(percent);
+        assert_eq!(shown, ["0%", "0%", "<1%", "38%", ">99%", "100%"]);
+    }
+
+    #[test]
+    fn dates_know_leap_days() {
+        assert_eq!(date(0.0), "1970-01-01 00:00 UTC");
+        assert_eq!(date(1_709_211_900.0), "2024-02-29 13:05 UTC");
+    }
+}

@@ -1,0 +1,68 @@
+//! Text from the job, which may hold any bytes.
+
+use std::borrow::Cow;
+use std::fmt::Write;
+
+/// Bytes as a string. Those that are not UTF-8 become `\xNN`, so different names stay different.
+pub fn decode(bytes: &[u8]) -> String {
+    let mut out = String::with_capacity(bytes.len());
+    for chunk in bytes.utf8_chunks() {
+        out.push_str(chunk.valid());
+        for byte in chunk.invalid() {
+            let _ = write!(out, "\\x{byte:02x}");
+        }
+    }
+    out
+}
+
+/// The text with every character that could drive a terminal or reorder a line spelled out.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    if !text.contains(acts_on_display) {
+        return Cow::Borrowed(text);
+    }
+    let mut out = String::with_capacity(text.len() + 8);
+    for character in text.chars() {
+        match character {
+            _ if !acts_on_display(character) => out.push(character),
+            '\0'..='\x7f' => out.extend((character as u8).escape_ascii().map(char::from)),
+            _ => out.extend(character.escape_unicode()),
+        }
+    }
+    Cow::Owned(out)
+}
+
+fn acts_on_display(character: char) -> bool {
+    character.is_control()
+        || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// The last component of a path.
+pub fn base_name(path: &str) -> &str {
+    path.rsplit('/').find(|part| !part.is_empty()).unwrap_or(path)
+}
+
+/// Arguments as one would type them into a shell.
+pub fn command_line(arguments: &[impl AsRef<str>]) -> String {
+    let plain = |character: char| character.is_alphanumeric() || "_-+=./:,@%".contains(character);
+    let quoted = arguments.iter().map(|argument| match argument.as_ref() {
+        word if !word.is_empty() && word.chars().all(plain) => word.to_owned(),
+        word => format!("'{}'", word.replace('\'', r"'\''")),
+    });
+    quoted.collect::<Vec<_>>().join(" ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn hostile_names_are_spelled_out() {
+        let name = decode(b"caf\xc3\xa9\xff\x1b[2J\n\xc2\x9b\xe2\x80\xae");
+        assert_eq!(printable(&name), r"café\xff\x1b[2J\n\u{9b}\u{202e}");
+    }
+
+    #[test]
+    fn arguments_are_quoted_only_where_needed() {
+        assert_eq!(command_line(&["./a", "b c", "it's"]), r"./a 'b c' 'it'\''s'");
+    }
+}
