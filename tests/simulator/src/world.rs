@@ -1,0 +1,68 @@
+//! All the ranks of a running job, and what they do together outside MPI-IO.
+
+use iotrace_format::event::sequence;
+use iotrace_format::note::RankRun;
+use iotrace_format::{Call, ObjectId};
+
+use crate::Seconds;
+use crate::draw::Draw;
+use crate::machine::Machine;
+use crate::rank::{NO_OFFSET, Rank, WORLD, owner_frame, synchronise};
+
+pub struct World<'a> {
+    pub machine: &'a Machine,
+    pub ranks: Vec<Rank>,
+    collectives: u64,
+    last_object: ObjectId,
+}
+
+impl<'a> World<'a> {
+    pub fn start(machine: &'a Machine, seed: u64, recorded: bool) -> Self {
+        let ranks = (0..machine.ranks).map(|rank| Rank::start(machine, rank, seed, recorded));
+        Self { machine, ranks: ranks.collect(), collectives: 0, last_object: WORLD }
+    }
+
+    /// An id that no process has used. Each may define it in its own way.
+    pub fn new_object(&mut self) -> ObjectId {
+        self.last_object.0 += 1;
+        self.last_object
+    }
+
+    pub fn members(&mut self, run: RankRun) -> Vec<&mut Rank> {
+        let from_first = self.ranks[run.first as usize..].iter_mut();
+        from_first.step_by(run.stride as usize).take(run.count as usize).collect()
+    }
+
+    pub fn compute(&mut self, seconds: Seconds) {
+        for rank in &mut self.ranks {
+            rank.now += seconds * rank.rng.jitter(self.machine.compute_spread);
+        }
+    }
+
+    /// A collective on `MPI_COMM_WORLD` that goes on for `extra` once all have met.
+    pub fn communicate(&mut self, call: Call, bytes: u64, extra: Seconds) {
+        self.collectives += 1;
+        let mut ranks: Vec<_> = self.ranks.iter_mut().collect();
+        for rank in &mut ranks {
+            rank.enter(call, WORLD, sequence(0, self.collectives));
+        }
+        synchronise(self.machine, &mut ranks);
+        let moving = (bytes * ranks.len() as u64) as f64 / self.machine.network_bandwidth;
+        let rest = (extra + moving) * ranks[0].rng.jitter(0.1);
+        for rank in ranks {
+            rank.now += rest;
+            rank.leave(NO_OFFSET, bytes);
+        }
+    }
+
+    /// Ends the job. Gives its length and its trace.
+    pub fn finish(self) -> (Seconds, Vec<u8>) {
+        let end = self.ranks.iter().map(|rank| rank.now).fold(0.0, f64::max);
+        let mut trace = owner_frame();
+        for mut rank in self.ranks {
+            rank.wait_until(end);
+            trace.extend(rank.finish());
+        }
+        (end, trace)
+    }
+}
