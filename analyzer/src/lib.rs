@@ -2,5 +2,6 @@
 
 pub mod model;
 
+pub mod render;
 pub mod report;
 pub mod text;

@@ -1,0 +1,188 @@
+//! What changed between two reports. Times are means over ranks, so runs of any size compare.
+
+mod headline;
+mod pairing;
+mod setup;
+pub(super) mod tables;
+
+use super::groups;
+use crate::report::{Finding, Layer, Report, Severity};
+use pairing::pair;
+
+pub struct Diff<'a> {
+    pub before: &'a Report,
+    pub after: &'a Report,
+    /// In each list, the largest change is first.
+    pub layers: Vec<Change>,
+    pub calls: Vec<Change>,
+    pub files: Vec<Change>,
+    pub parts: Vec<Change>,
+    pub regions: Vec<Change>,
+    pub findings: Vec<FindingChange<'a>>,
+    pub differences: Vec<Difference>,
+}
+
+/// One thing's time, and its calls and bytes where it has them.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Change {
+    pub name: String,
+    pub before: Amount,
+    pub after: Amount,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Amount {
+    pub seconds: f64,
+    pub calls: u64,
+    pub bytes: u64,
+}
+
+impl Change {
+    pub fn seconds(&self) -> f64 {
+        self.after.seconds - self.before.seconds
+    }
+}
+
+/// A finding in either run or in both.
+#[derive(Clone, Copy, Debug)]
+pub struct FindingChange<'a> {
+    /// The later run's, if it has it.
+    pub finding: &'a Finding,
+    pub before: Option<&'a Finding>,
+    pub after: Option<&'a Finding>,
+}
+
+impl FindingChange<'_> {
+    pub fn state(&self) -> &'static str {
+        match (self.before, self.after) {
+            (None, _) => "new",
+            (_, None) => "gone",
+            _ => "stays",
+        }
+    }
+
+    pub fn seconds(&self) -> f64 {
+        let lost = |finding: Option<&Finding>| finding.map_or(0.0, |finding| finding.seconds);
+        lost(self.after) - lost(self.before)
+    }
+
+    fn alarms(&self) -> [bool; 2] {
+        [self.before, self.after].map(|it| it.is_some_and(|it| it.severity > Severity::Low))
+    }
+}
+
+/// A hint, setting, layout or argument that is not the same; `None` where it is not set.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Difference {
+    pub kind: &'static str,
+    pub name: String,
+    pub before: Option<String>,
+    pub after: Option<String>,
+}
+
+const OUTSIDE: &str = "outside traced calls";
+
+impl<'a> Diff<'a> {
+    pub fn new(before: &'a Report, after: &'a Report) -> Self {
+        let compare = |amounts: fn(&Report) -> Vec<(String, Amount)>| {
+            changes(pair(amounts(before), amounts(after)))
+        };
+        Self {
+            before,
+            after,
+            layers: compare(layers),
+            calls: compare(calls),
+            files: changes(pairing::pair_paths(files(before), files(after))),
+            parts: compare(parts),
+            regions: compare(regions),
+            findings: findings(before, after),
+            differences: setup::differences(before, after),
+        }
+    }
+}
+
+fn changes(pairs: Vec<pairing::Pair<Amount>>) -> Vec<Change> {
+    let change = |(name, before, after): pairing::Pair<Amount>| Change {
+        name,
+        before: before.unwrap_or_default(),
+        after: after.unwrap_or_default(),
+    };
+    let mut changes: Vec<_> = pairs.into_iter().map(change).collect();
+    changes.retain(|change| [change.before, change.after] != [Amount::default(); 2]);
+    changes.sort_by(|a, b| b.seconds().abs().total_cmp(&a.seconds().abs()));
+    changes
+}
+
+fn mean(report: &Report, seconds: f64) -> f64 {
+    let members =
+        if report.ranks.is_empty() { report.job.ranks as usize } else { report.ranks.len() };
+    seconds / members.max(1) as f64
+}
+
+fn time(seconds: f64) -> Amount {
+    Amount { seconds, ..Amount::default() }
+}
+
+fn layers(report: &Report) -> Vec<(String, Amount)> {
+    let layers = report.layers.iter().map(|layer| {
+        let bytes = layer.totals.bytes_read.saturating_add(layer.totals.bytes_written);
+        let amount = Amount { seconds: layer.seconds.mean, calls: layer.totals.calls, bytes };
+        (layer.layer.title().to_owned(), amount)
+    });
+    let io = mean(report, report.ranks.iter().map(|rank| rank.work.io_seconds).sum());
+    let communication = report.layer(Layer::Mpi).map_or(0.0, |layer| layer.seconds.mean);
+    // A filter hides calls, whose time would pass for time outside of any.
+    let outside = (report.job.filters.is_empty() && !report.job.counters_only)
+        .then(|| (OUTSIDE.to_owned(), time((report.job.seconds - io - communication).max(0.0))));
+    layers.chain(outside).collect()
+}
+
+fn calls(report: &Report) -> Vec<(String, Amount)> {
+    let amounts = report.calls.iter().map(|call| {
+        let seconds = mean(report, call.seconds);
+        (call.name.clone(), Amount { seconds, calls: call.count, bytes: call.bytes })
+    });
+    amounts.collect()
+}
+
+fn files(report: &Report) -> Vec<(String, Amount)> {
+    let own = report.files.iter().filter(|file| !super::tables::is_helpers(report, file));
+    let amounts = groups::group(own).into_iter().map(|group| {
+        let totals = group.totals();
+        let bytes = totals.bytes_read.saturating_add(totals.bytes_written);
+        (group.name, Amount { seconds: mean(report, group.seconds), calls: totals.calls, bytes })
+    });
+    amounts.collect()
+}
+
+fn parts(report: &Report) -> Vec<(String, Amount)> {
+    let parts = report.collectives.split.parts();
+    parts.map(|(part, seconds)| (part.key().to_owned(), time(mean(report, seconds)))).into()
+}
+
+fn regions(report: &Report) -> Vec<(String, Amount)> {
+    let mut path: Vec<&str> = Vec::new();
+    let amounts = report.regions.iter().map(|region| {
+        path.truncate(region.depth as usize);
+        path.push(&region.name);
+        let thread = region.thread.map(|thread| format!(" (thread {thread})"));
+        let amount = Amount { seconds: region.seconds.mean, calls: region.count, bytes: 0 };
+        (path.join("/") + &thread.unwrap_or_default(), amount)
+    });
+    amounts.collect()
+}
+
+/// Findings of one rule are paired in order of cost, since file names often differ between runs.
+fn findings<'a>(before: &'a Report, after: &'a Report) -> Vec<FindingChange<'a>> {
+    let by_rule = |report: &'a Report| {
+        report.findings.iter().map(|finding| (finding.rule.to_owned(), finding)).collect()
+    };
+    let mut changes: Vec<_> = pair(by_rule(before), by_rule(after))
+        .into_iter()
+        .filter_map(|(_, before, after)| {
+            Some(FindingChange { finding: after.or(before)?, before, after })
+        })
+        .collect();
+    changes.sort_by(|a, b| b.seconds().abs().total_cmp(&a.seconds().abs()));
+    changes
+}

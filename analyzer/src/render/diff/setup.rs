@@ -1,0 +1,109 @@
+//! How the two runs were set up differently.
+
+use std::collections::HashSet;
+
+use super::Difference;
+use super::pairing::{pair, pair_paths};
+use crate::render::facts;
+use crate::report::{Dataset, FileSummary, Pairs, Report};
+use crate::text::{self, base_name};
+
+/// Only the files with the most time are compared.
+const FILES: usize = 100;
+
+pub fn differences(before: &Report, after: &Report) -> Vec<Difference> {
+    let mut found = Found::default();
+    found.compare("setting", "", before.job.settings.clone(), after.job.settings.clone());
+
+    for (path, before, after) in pair_paths(top_files(before), top_files(after)) {
+        let Some((before, after)) = before.zip(after) else { continue };
+        let (place, sides) = (format!(" ({})", base_name(&path)), [before, after]);
+        let details = sides.map(|file| file.detail.as_deref().cloned().unwrap_or_default());
+        let [before, after] = details;
+        found.compare("hint asked for", &place, before.hints_requested, after.hints_requested);
+        found.compare("hint in effect", &place, before.hints_in_effect, after.hints_in_effect);
+        let [before, after] = sides.map(layout);
+        found.compare_known("layout", &place, before, after);
+    }
+    for (name, before, after) in pair(datasets(before), datasets(after)) {
+        if let Some((before, after)) = before.zip(after) {
+            found.compare("dataset", &format!(" ({name})"), storage(before), storage(after));
+        }
+    }
+    found.compare("job", "", job(before), job(after));
+    found.differences
+}
+
+#[derive(Default)]
+struct Found {
+    differences: Vec<Difference>,
+    /// A hint that changed alike on many files is listed once, with the top file.
+    seen: HashSet<(&'static str, String, Option<String>, Option<String>)>,
+}
+
+impl Found {
+    fn compare(&mut self, kind: &'static str, place: &str, before: Pairs, after: Pairs) {
+        for (name, before, after) in pair(before, after) {
+            if before != after
+                && self.seen.insert((kind, name.clone(), before.clone(), after.clone()))
+            {
+                self.differences.push(Difference { kind, name: name + place, before, after });
+            }
+        }
+    }
+
+    /// Leaves out what only one run tells.
+    fn compare_known(
+        &mut self,
+        kind: &'static str,
+        place: &str,
+        mut before: Pairs,
+        mut after: Pairs,
+    ) {
+        let has = |pairs: &Pairs, name: &str| pairs.iter().any(|(own, _)| own == name);
+        before.retain(|(name, _)| has(&after, name));
+        after.retain(|(name, _)| has(&before, name));
+        self.compare(kind, place, before, after);
+    }
+}
+
+fn top_files(report: &Report) -> Vec<(String, &FileSummary)> {
+    report.files.iter().take(FILES).map(|file| (file.path.clone(), file)).collect()
+}
+
+fn datasets(report: &Report) -> Vec<(String, &Dataset)> {
+    report.datasets.iter().map(|dataset| (dataset.name.clone(), dataset)).collect()
+}
+
+fn named<const N: usize>(facts: [(&str, Option<String>); N]) -> Pairs {
+    facts.into_iter().filter_map(|(name, fact)| Some((name.to_owned(), fact?))).collect()
+}
+
+fn layout(file: &FileSummary) -> Pairs {
+    let detail = file.detail.as_deref();
+    let collectives = detail.and_then(|detail| detail.collectives.as_ref());
+    named([
+        ("file system", file.file_system.clone()),
+        ("striping", detail.and_then(facts::striping)),
+        ("view", detail.and_then(|detail| detail.view).map(facts::view)),
+        ("aggregators", collectives.map(|all| all.aggregators.len().to_string())),
+    ])
+}
+
+fn storage(dataset: &Dataset) -> Pairs {
+    let facts = facts::dataset(dataset).into_iter().filter(|(label, _)| *label != "Source");
+    facts.map(|(label, fact)| (label.to_lowercase(), fact)).collect()
+}
+
+fn job(report: &Report) -> Pairs {
+    let job = &report.job;
+    let (program, arguments) = job.command.split_first().unzip();
+    named([
+        ("program", program.cloned()),
+        ("arguments", arguments.filter(|all| !all.is_empty()).map(text::command_line)),
+        ("ranks", Some(job.ranks.to_string())),
+        ("hosts", Some(report.hosts.len().to_string())),
+        ("cores", job.cores.map(|cores| cores.to_string())),
+        ("MPI library", job.mpi_library.clone()),
+    ])
+}

@@ -1,0 +1,170 @@
+//! Labelled facts about the job, a finding or a file.
+
+use super::verdict::who;
+use crate::report::{
+    Dataset, FileDetail, FileSummary, FileView, Finding, Layer, Nesting, Pairs, Report,
+};
+use crate::text::{self, bytes, percent, plural, seconds};
+
+pub type Facts = Vec<(&'static str, String)>;
+
+/// The job at a glance, as short phrases.
+pub fn job(report: &Report) -> Vec<String> {
+    let job = &report.job;
+    let mut size = match job.ranks {
+        0 => plural(job.processes, "process"),
+        ranks => plural(ranks.into(), "rank"),
+    };
+    if !report.hosts.is_empty() {
+        size += &format!(" on {}", plural(report.hosts.len() as u64, "host"));
+    }
+    let phrases = [
+        Some(size),
+        job.cores.map(|cores| plural(cores.into(), "core")),
+        Some(seconds(job.seconds)),
+        job.mpi_library.clone(),
+        job.started.map(text::date),
+        (job.runs > 1).then(|| format!("run {} of {}", job.run, job.runs)),
+        (!job.filters.is_empty()).then(|| format!("only {}", job.filters.join(" "))),
+    ];
+    phrases.into_iter().flatten().collect()
+}
+
+/// Where a finding applies.
+pub fn finding(report: &Report, finding: &Finding) -> Facts {
+    let ranks = (!finding.ranks.is_empty()).then(|| who(&report.job, &finding.ranks));
+    let when = finding.interval.map(|at| format!("{} to {}", seconds(at.start), seconds(at.end)));
+    let place = [ranks, finding.file.clone(), when].into_iter().flatten().collect::<Vec<_>>();
+    present([
+        ("Where", (!place.is_empty()).then(|| place.join("; "))),
+        ("Dataset", finding.dataset.clone()),
+        ("Source", finding.source.as_ref().map(ToString::to_string)),
+    ])
+}
+
+/// How a file was opened, laid out and written.
+pub fn file(file: &FileSummary) -> Facts {
+    let Some(detail) = &file.detail else { return Vec::new() };
+    let collectives = detail.collectives.as_ref();
+    let aggregators = collectives.filter(|all| !all.aggregators.is_empty()).map(|all| {
+        let count = text::count(all.aggregators.len() as u64);
+        let (of, which) = (plural(all.ranks.into(), "rank"), text::rank_list(&all.aggregators));
+        let mut line = format!("{count} of {of} ({which})");
+        match all.aggregator_hosts.as_slice() {
+            [] => {}
+            hosts @ ([_] | [_, _] | [_, _, _]) => line += &format!(" on {}", hosts.join(", ")),
+            hosts => line += &format!(" on {} hosts ({}, ...)", hosts.len(), hosts[..2].join(", ")),
+        }
+        if let Some(at_once) = all.concurrency {
+            line += &format!("; {at_once:.1} busy at a time");
+        }
+        line
+    });
+    let moved = file.layer(Layer::MpiIo).zip(file.layer(Layer::Posix)).map(|(upper, lower)| {
+        let pairs = [
+            ("wrote", upper.bytes_written, lower.bytes_written),
+            ("read", upper.bytes_read, lower.bytes_read),
+        ];
+        let moved = pairs.into_iter().filter(|&(_, upper, lower)| upper > 0 || lower > 0);
+        let lines = moved.map(|(verb, upper, lower)| {
+            format!("{verb} {} at MPI-IO, {} at POSIX", bytes(upper), bytes(lower))
+        });
+        lines.collect::<Vec<_>>().join("; ")
+    });
+    let layout: Vec<_> = file.file_system.iter().cloned().chain(striping(detail)).collect();
+    present([
+        ("Aggregators", aggregators),
+        ("Bytes", moved),
+        ("View", detail.view.map(view)),
+        ("Layout", Some(layout.join(", "))),
+        ("Hints asked", Some(pairs(&detail.hints_requested))),
+        ("In effect", Some(pairs(&detail.hints_in_effect))),
+        ("Opened in", detail.opened_at.as_ref().map(ToString::to_string)),
+    ])
+}
+
+pub fn view(view: FileView) -> String {
+    match view.gap {
+        0 => "contiguous".into(),
+        gap => format!("pieces of {} with gaps of {}", bytes(view.piece), bytes(gap)),
+    }
+}
+
+/// The file's stripes, or else its block size.
+pub fn striping(detail: &FileDetail) -> Option<String> {
+    if detail.stripes.is_empty() {
+        return detail.block_size.map(|size| format!("blocks of {}", bytes(size)));
+    }
+    let components = detail.stripes.iter().map(|part| {
+        let shape = format!("{} of {}", plural(part.count.into(), "stripe"), bytes(part.size));
+        if part.from == 0 { shape } else { format!("{shape} from {}", bytes(part.from)) }
+    });
+    Some(components.collect::<Vec<_>>().join(", "))
+}
+
+/// How a dataset is shaped, stored and transferred.
+pub fn dataset(dataset: &Dataset) -> Facts {
+    let element = dataset.element_size.map(|size| format!(", elements of {}", bytes(size)));
+    let extents = if dataset.shape.is_empty() { None } else { Some(shape(&dataset.shape)) };
+    present([
+        ("Shape", extents.map(|extents| extents + &element.unwrap_or_default())),
+        ("Storage", Some(storage(dataset))),
+        ("Transfer", Some(transfer(dataset))),
+        ("Source", dataset.source.as_ref().map(ToString::to_string)),
+    ])
+}
+
+/// `128x128x64`.
+pub fn shape(extents: &[u64]) -> String {
+    extents.iter().map(u64::to_string).collect::<Vec<_>>().join("x")
+}
+
+/// How a dataset is stored: `chunked 1x1x1, 4,096 chunks, deflate`.
+pub fn storage(dataset: &Dataset) -> String {
+    let layout = [dataset.layout.clone().unwrap_or_default(), shape(&dataset.chunk_shape)];
+    let layout = Some(layout.join(" ").trim().to_owned()).filter(|layout| !layout.is_empty());
+    let chunks = dataset.chunks.map(|chunks| plural(chunks, "chunk"));
+    let parts = layout.into_iter().chain(chunks).chain(dataset.filters.iter().cloned());
+    parts.collect::<Vec<_>>().join(", ")
+}
+
+/// The transfer mode used, and if it is not the one asked for, why.
+pub fn transfer(dataset: &Dataset) -> String {
+    let mode = match (&dataset.transfer_requested, &dataset.transfer_used) {
+        (Some(asked), Some(used)) if asked != used => format!("{used}, though {asked} was asked"),
+        (_, Some(used)) => used.clone(),
+        (Some(asked), None) => format!("{asked} asked"),
+        (None, None) => String::new(),
+    };
+    dataset.fallback_reason.iter().fold(mode, |mode, reason| format!("{mode}: {reason}"))
+}
+
+/// How much of a layer's time the layer beneath explains.
+pub fn nesting(nesting: &Nesting) -> String {
+    let (upper, lower) = (nesting.upper_seconds.mean, nesting.lower_seconds.mean);
+    let share = if lower <= upper { format!(" ({})", percent(lower / upper)) } else { "".into() };
+    format!(
+        "A rank spent {} in {} on average, and {}{share} in the {} calls beneath.",
+        seconds(upper),
+        nesting.upper.title(),
+        seconds(lower),
+        nesting.lower.title(),
+    )
+}
+
+/// Why each idle layer is idle.
+pub fn idle_layers(report: &Report) -> Vec<String> {
+    let idle = report.layers.iter().filter_map(|layer| {
+        Some(format!("No {} calls: {}.", layer.layer.title(), layer.idle_because.as_ref()?))
+    });
+    idle.collect()
+}
+
+fn pairs(pairs: &Pairs) -> String {
+    pairs.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(" ")
+}
+
+fn present<const N: usize>(facts: [(&'static str, Option<String>); N]) -> Facts {
+    let known = facts.into_iter().filter_map(|(label, fact)| Some((label, fact?)));
+    known.filter(|(_, fact)| !fact.is_empty()).collect()
+}

@@ -1,0 +1,153 @@
+//! Folds files with like names into one entry, so that 1,600 of them do not hide the one that matters.
+
+use std::collections::BTreeMap;
+
+use crate::report::{FileSummary, Layer, Totals};
+
+/// Fewer files that differ only in numbers are listed one by one.
+const NUMBERED: usize = 4;
+/// Fewer files that only share a folder and an extension are listed one by one.
+const ALIKE: usize = 20;
+
+#[derive(Debug)]
+pub struct Group<'a> {
+    /// The path, or a glob for several.
+    pub name: String,
+    pub files: Vec<&'a FileSummary>,
+    /// Summed over the files.
+    pub seconds: f64,
+}
+
+impl<'a> Group<'a> {
+    fn new(name: String, files: Vec<&'a FileSummary>) -> Self {
+        Self { name, seconds: files.iter().map(|file| file.seconds).sum(), files }
+    }
+
+    pub fn single(file: &'a FileSummary) -> Self {
+        Self::new(file.path.clone(), vec![file])
+    }
+
+    /// What reached the file system; where the input lacks that, what the topmost layer did.
+    pub fn totals(&self) -> Totals {
+        let mut sum = Totals::default();
+        for file in &self.files {
+            let lowest = [Layer::Posix, Layer::Stdio].map(|layer| file.layer(layer));
+            match (lowest, file.layers.iter().min_by_key(|(layer, _)| *layer)) {
+                ([None, None], Some((_, totals))) => sum += *totals,
+                _ => lowest.into_iter().flatten().for_each(|totals| sum += *totals),
+            }
+        }
+        sum
+    }
+}
+
+/// The files in groups, most time first.
+pub fn group<'a>(files: impl IntoIterator<Item = &'a FileSummary>) -> Vec<Group<'a>> {
+    let mut groups = Vec::new();
+    let mut rest = Vec::new();
+    for (_, files) in gather(files, |path| pieces(path).map(mask).collect()) {
+        let files = without_outliers(files, NUMBERED, &mut rest);
+        if !files.is_empty() {
+            groups.push(Group::new(numbered_name(&files), files));
+        }
+    }
+    let mut singles = Vec::new();
+    for (name, files) in gather(rest, folder_and_extension) {
+        let files = without_outliers(files, ALIKE, &mut singles);
+        if !files.is_empty() {
+            groups.push(Group::new(name, files));
+        }
+    }
+    groups.extend(singles.into_iter().map(Group::single));
+    groups.sort_by(|a, b| b.seconds.total_cmp(&a.seconds).then_with(|| a.name.cmp(&b.name)));
+    groups
+}
+
+fn gather<'a>(
+    files: impl IntoIterator<Item = &'a FileSummary>,
+    key: impl Fn(&str) -> String,
+) -> BTreeMap<String, Vec<&'a FileSummary>> {
+    let mut gathered = BTreeMap::<_, Vec<_>>::new();
+    for file in files {
+        gathered.entry(key(&file.path)).or_default().push(file);
+    }
+    gathered
+}
+
+/// Moves to `apart` the files that stand out from the rest, or all if fewer than `least` remain.
+fn without_outliers<'a>(
+    mut files: Vec<&'a FileSummary>,
+    least: usize,
+    apart: &mut Vec<&'a FileSummary>,
+) -> Vec<&'a FileSummary> {
+    files.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
+    let total: f64 = files.iter().map(|file| file.seconds).sum();
+    let usual = files[files.len() / 2].seconds;
+    let ordinary = files.partition_point(|file| file.seconds <= (20.0 * usual).max(total / 10.0));
+    apart.extend(files.drain(if ordinary < least { 0 } else { ordinary }..));
+    files
+}
+
+/// Runs of digits and runs of anything else, in turn.
+fn pieces(mut path: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let digits = path.chars().next()?.is_ascii_digit();
+        let end = path.find(|next: char| next.is_ascii_digit() != digits).unwrap_or(path.len());
+        let piece;
+        (piece, path) = path.split_at(end);
+        Some(piece)
+    })
+}
+
+fn mask(piece: &str) -> &str {
+    if piece.starts_with(|first: char| first.is_ascii_digit()) { "0" } else { piece }
+}
+
+/// The common name, with `*` only for the numbers that differ.
+fn numbered_name(files: &[&FileSummary]) -> String {
+    let mut name: Vec<&str> = pieces(&files[0].path).collect();
+    for file in files {
+        for (common, piece) in name.iter_mut().zip(pieces(&file.path)) {
+            if *common != piece {
+                *common = "*";
+            }
+        }
+    }
+    name.concat()
+}
+
+fn folder_and_extension(path: &str) -> String {
+    let (folder, name) = path.split_at(path.rfind('/').map_or(0, |slash| slash + 1));
+    format!("{folder}*{}", name.rfind('.').map_or("", |dot| &name[dot..]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn names(files: impl Iterator<Item = (String, f64)>) -> Vec<(String, usize)> {
+        let file = |(path, seconds)| FileSummary { path, seconds, ..Default::default() };
+        let files: Vec<_> = files.map(file).collect();
+        group(&files).into_iter().map(|group| (group.name, group.files.len())).collect()
+    }
+
+    #[test]
+    fn numbered_files_fold_and_the_slow_one_stands_alone() {
+        let seconds = |n| if n == 7 { 50.0 } else { 0.01 };
+        let files = (0..1600).map(|n| (format!("/run2/out.{n:04}.h5"), seconds(n)));
+        let wanted = [("/run2/out.0007.h5".into(), 1), ("/run2/out.*.h5".into(), 1599)];
+        assert_eq!(names(files), wanted);
+    }
+
+    #[test]
+    fn a_few_files_keep_their_names() {
+        let files = (0..2).map(|n| (format!("/log.{n}"), 1.0));
+        assert_eq!(names(files), [("/log.0".into(), 1), ("/log.1".into(), 1)]);
+    }
+
+    #[test]
+    fn random_names_fold_by_folder_and_extension() {
+        let files = ('a'..='z').map(|letter| (format!("/tmp/cc{letter}.s"), 1.0));
+        assert_eq!(names(files), [("/tmp/*.s".into(), 26)]);
+    }
+}

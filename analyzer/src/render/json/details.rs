@@ -1,0 +1,227 @@
+//! The JSON form of each part of the report.
+
+use serde_json::{Value, json};
+
+use super::Counts;
+use crate::report::{
+    CallSummary, Collectives, Dataset, FileDetail, HelperSummary, HostSummary, Job, LayerSummary,
+    Nesting, Pairs, Percentiles, RankSummary, Region, Report, Sizes, SourceLine, Split, Spread,
+    ThreadSummary, Work,
+};
+
+pub fn job(job: &Job) -> Value {
+    let unfinished = job.unfinished.iter().map(|group| {
+        json!({
+            "ranks": group.ranks,
+            "call": group.call,
+            "file": group.file,
+            "never_arrived": group.never_arrived,
+            "known_until": group.known_until,
+        })
+    });
+    json!({
+        "ranks": job.ranks,
+        "processes": job.processes,
+        "seconds": job.seconds,
+        "complete": job.complete,
+        "running": job.running,
+        "source": job.source,
+        "run": job.run,
+        "runs": job.runs,
+        "command": job.command,
+        "started": job.started,
+        "cores": job.cores,
+        "mpi_library": job.mpi_library,
+        "calls": job.calls,
+        "counters_only": job.counters_only,
+        "unfinished": Value::from_iter(unfinished),
+        "missing_ranks": job.missing_ranks,
+        "clock_uncertainty": job.clock_uncertainty,
+        "settings": pairs(&job.settings),
+        "filters": job.filters,
+    })
+}
+
+pub fn collectives(all: &Collectives) -> Value {
+    let slowest = all.slowest.iter().map(|call| {
+        let own = json!({
+            "call": call.call,
+            "file": call.file,
+            "start": call.interval.start,
+            "end": call.interval.end,
+            "ranks": call.ranks,
+            "last_to_arrive": call.last_to_arrive,
+            "sentence": call.sentence,
+        });
+        merged(own, split(&call.split))
+    });
+    let slowest = Value::from_iter(slowest);
+    merged(
+        split(&all.split),
+        json!({ "count": all.count, "sentence": all.sentence, "slowest": slowest }),
+    )
+}
+
+pub fn layer(layer: &LayerSummary) -> Value {
+    let own = json!({ "seconds": spread(layer.seconds), "idle_because": layer.idle_because });
+    merged(json!(Counts::from(&layer.totals)), own)
+}
+
+pub fn nesting(nesting: &Nesting) -> Value {
+    json!({
+        "upper": nesting.upper.key(),
+        "lower": nesting.lower.key(),
+        "upper_seconds": spread(nesting.upper_seconds),
+        "lower_seconds": spread(nesting.lower_seconds),
+        "upper_bytes": nesting.upper_bytes,
+        "lower_bytes": nesting.lower_bytes,
+    })
+}
+
+pub fn call(call: &CallSummary) -> Value {
+    json!({
+        "call": call.name,
+        "layer": call.layer.key(),
+        "count": call.count,
+        "failed": call.failed,
+        "bytes": call.bytes,
+        "seconds": call.seconds,
+    })
+}
+
+pub fn sizes(sizes: &Sizes) -> Value {
+    let percentiles =
+        |it: Percentiles| json!({ "p50": it.p50, "p90": it.p90, "p99": it.p99, "max": it.max });
+    let buckets = sizes.buckets.iter().map(|bucket| {
+        json!({ "min": bucket.min, "max": bucket.max, "calls": bucket.calls, "bytes": bucket.bytes })
+    });
+    json!({
+        "layer": sizes.layer.key(),
+        "direction": sizes.direction.name(),
+        "buckets": Value::from_iter(buckets),
+        "size": sizes.size.map(percentiles),
+        "latency": sizes.latency.map(percentiles),
+    })
+}
+
+pub fn file(detail: &FileDetail) -> Value {
+    let collectives = detail.collectives.as_ref().map(|all| {
+        let own = json!({
+            "count": all.count,
+            "sentence": all.sentence,
+            "ranks": all.ranks,
+            "aggregators": all.aggregators,
+            "aggregator_hosts": all.aggregator_hosts,
+            "concurrency": all.concurrency,
+        });
+        merged(split(&all.split), own)
+    });
+    let stripes = detail.stripes.iter();
+    let stripes = stripes.map(|it| json!({ "from": it.from, "count": it.count, "size": it.size }));
+    json!({
+        "collectives": collectives,
+        "hints_requested": pairs(&detail.hints_requested),
+        "hints_in_effect": pairs(&detail.hints_in_effect),
+        "view": detail.view.map(|view| json!({ "piece": view.piece, "gap": view.gap })),
+        "block_size": detail.block_size,
+        "stripes": Value::from_iter(stripes),
+        "opened_at": detail.opened_at.as_ref().map(source),
+    })
+}
+
+pub fn rank(report: &Report, rank: &RankSummary) -> Value {
+    let own = json!({
+        "rank": rank.rank,
+        "host": rank.host.and_then(|host| report.hosts.get(host)).map(|host| &host.name),
+        "program": rank.program,
+        "ended": rank.ended,
+        "waited_seconds": rank.waited_seconds,
+    });
+    merged(own, work(rank.work))
+}
+
+pub fn host(host: &HostSummary) -> Value {
+    merged(json!({ "name": host.name, "ranks": host.ranks, "cores": host.cores }), work(host.work))
+}
+
+pub fn helper(helper: &HelperSummary) -> Value {
+    merged(json!({ "program": helper.program, "processes": helper.processes }), work(helper.work))
+}
+
+pub fn thread(thread: &ThreadSummary) -> Value {
+    merged(json!({ "thread": thread.ordinal, "ranks": thread.ranks }), work(thread.work))
+}
+
+pub fn dataset(dataset: &Dataset) -> Value {
+    let own = json!({
+        "name": dataset.name,
+        "file": dataset.file,
+        "layer": dataset.layer.key(),
+        "shape": dataset.shape,
+        "element_size": dataset.element_size,
+        "layout": dataset.layout,
+        "chunk_shape": dataset.chunk_shape,
+        "chunks": dataset.chunks,
+        "filters": dataset.filters,
+        "transfer_requested": dataset.transfer_requested,
+        "transfer_used": dataset.transfer_used,
+        "fallback_reason": dataset.fallback_reason,
+        "own_seconds": dataset.own_seconds,
+        "source": dataset.source.as_ref().map(source),
+    });
+    merged(own, json!(Counts::from(&dataset.totals)))
+}
+
+pub fn region(region: &Region) -> Value {
+    json!({
+        "name": region.name,
+        "depth": region.depth,
+        "thread": region.thread,
+        "count": region.count,
+        "seconds": spread(region.seconds),
+        "io_seconds": spread(region.io_seconds),
+    })
+}
+
+pub fn source(source: &SourceLine) -> Value {
+    json!({
+        "function": source.function,
+        "file": source.file,
+        "line": source.line,
+        "module": source.module,
+        "offset": source.offset,
+        "unresolved_because": source.unresolved_because,
+    })
+}
+
+fn split(split: &Split) -> Value {
+    let parts = split.parts().map(|(part, seconds)| (part.key(), seconds));
+    [("seconds", split.seconds())].into_iter().chain(parts).collect()
+}
+
+fn spread(spread: Spread) -> Value {
+    json!({ "min": spread.min, "mean": spread.mean, "max": spread.max, "max_rank": spread.max_rank })
+}
+
+fn work(work: Work) -> Value {
+    json!({
+        "calls": work.calls,
+        "bytes_read": work.bytes_read,
+        "bytes_written": work.bytes_written,
+        "io_seconds": work.io_seconds,
+        "mpiio_seconds": work.mpiio_seconds,
+        "posix_seconds": work.posix_seconds,
+    })
+}
+
+fn pairs(pairs: &Pairs) -> Value {
+    pairs.iter().cloned().collect()
+}
+
+/// One object with the members of both.
+fn merged(mut object: Value, more: Value) -> Value {
+    if let (Some(object), Value::Object(more)) = (object.as_object_mut(), more) {
+        object.extend(more);
+    }
+    object
+}

@@ -1,0 +1,55 @@
+//! A comparison of two runs as JSON.
+
+use std::io::{self, Write};
+
+use serde_json::{Value, json};
+
+use super::{SCHEMA, details, finding, print, verdict};
+use crate::render::diff::{Amount, Change, Diff};
+use crate::report::Report;
+
+pub fn write_diff(diff: &Diff, out: impl Write) -> io::Result<()> {
+    let side =
+        |report: &Report| json!({ "job": details::job(&report.job), "verdict": verdict(report) });
+    let changes = |changes: &[Change]| changes.iter().map(change).collect::<Value>();
+    let findings = diff.findings.iter().map(|change| {
+        json!({
+            "rule": change.finding.rule,
+            "state": change.state(),
+            "change": change.seconds(),
+            "before": change.before.map(finding),
+            "after": change.after.map(finding),
+        })
+    });
+    let differences = diff.differences.iter().map(
+        |it| json!({ "kind": it.kind, "name": it.name, "before": it.before, "after": it.after }),
+    );
+    let document = json!({
+        "schema": SCHEMA,
+        "headline": diff.headline(),
+        "detail": diff.detail(),
+        "largest": diff.largest().map(change),
+        "findings": Value::from_iter(findings),
+        "differences": Value::from_iter(differences),
+        "layers": changes(&diff.layers),
+        "calls": changes(&diff.calls),
+        "collectives": changes(&diff.parts),
+        "files": changes(&diff.files),
+        "regions": changes(&diff.regions),
+        "before": side(diff.before),
+        "after": side(diff.after),
+        "warnings": diff.warnings(),
+    });
+    print(&document, out)
+}
+
+fn change(change: &Change) -> Value {
+    let amount =
+        |it: Amount| json!({ "seconds": it.seconds, "calls": it.calls, "bytes": it.bytes });
+    json!({
+        "name": change.name,
+        "change": change.seconds(),
+        "before": amount(change.before),
+        "after": amount(change.after),
+    })
+}

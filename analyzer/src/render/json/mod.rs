@@ -1,0 +1,155 @@
+//! The report as JSON. These types are the stable interface that `docs/json.md` describes.
+
+mod details;
+mod diff;
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+use serde::{Serialize, Serializer};
+use serde_json::{Value, json};
+
+use super::verdict::{self, Verdict};
+use crate::report::{FileSummary, Finding, Report, Totals};
+
+pub use diff::write_diff;
+
+/// Raised only when a name is removed or changes its meaning.
+const SCHEMA: u32 = 1;
+
+#[derive(Serialize)]
+struct Document<'a> {
+    schema: u32,
+    verdict: Value,
+    job: Value,
+    findings: Vec<Value>,
+    warnings: Vec<String>,
+    notes: Vec<String>,
+    collectives: Value,
+    layers: Value,
+    nestings: Vec<Value>,
+    calls: Vec<Value>,
+    sizes: Vec<Value>,
+    #[serde(serialize_with = "files")]
+    files: &'a [FileSummary],
+    #[serde(serialize_with = "ranks")]
+    ranks: &'a Report,
+    hosts: Vec<Value>,
+    helpers: Vec<Value>,
+    threads: Vec<Value>,
+    datasets: Vec<Value>,
+    regions: Vec<Value>,
+}
+
+#[derive(Serialize)]
+struct File<'a> {
+    path: &'a str,
+    seconds: f64,
+    ranks: u32,
+    file_system: Option<&'a str>,
+    #[serde(flatten)]
+    layers: BTreeMap<&'static str, Counts>,
+    #[serde(flatten)]
+    detail: Option<Value>,
+}
+
+#[derive(Serialize)]
+struct Counts {
+    opens: u64,
+    reads: u64,
+    writes: u64,
+    stats: u64,
+    bytes_read: u64,
+    bytes_written: u64,
+    calls: u64,
+    failed: u64,
+    read_seconds: f64,
+    write_seconds: f64,
+    other_seconds: f64,
+}
+
+impl From<&Totals> for Counts {
+    fn from(totals: &Totals) -> Self {
+        Self {
+            opens: totals.opens,
+            reads: totals.reads,
+            writes: totals.writes,
+            stats: totals.stats,
+            bytes_read: totals.bytes_read,
+            bytes_written: totals.bytes_written,
+            calls: totals.calls,
+            failed: totals.failed,
+            read_seconds: totals.read_seconds,
+            write_seconds: totals.write_seconds,
+            other_seconds: totals.other_seconds,
+        }
+    }
+}
+
+pub fn write(report: &Report, out: impl Write) -> io::Result<()> {
+    let document = Document {
+        schema: SCHEMA,
+        verdict: verdict(report),
+        job: details::job(&report.job),
+        findings: report.findings.iter().map(finding).collect(),
+        warnings: verdict::warnings(report),
+        notes: verdict::notes(report),
+        collectives: details::collectives(&report.collectives),
+        layers: report.layers.iter().map(|it| (it.layer.key(), details::layer(it))).collect(),
+        nestings: report.nestings.iter().map(details::nesting).collect(),
+        calls: report.calls.iter().map(details::call).collect(),
+        sizes: report.sizes.iter().map(details::sizes).collect(),
+        files: &report.files,
+        ranks: report,
+        hosts: report.hosts.iter().map(details::host).collect(),
+        helpers: report.helpers.iter().map(details::helper).collect(),
+        threads: report.threads.iter().map(details::thread).collect(),
+        datasets: report.datasets.iter().map(details::dataset).collect(),
+        regions: report.regions.iter().map(details::region).collect(),
+    };
+    print(&document, out)
+}
+
+fn print(document: &impl Serialize, mut out: impl Write) -> io::Result<()> {
+    serde_json::to_writer_pretty(&mut out, document)?;
+    writeln!(out)
+}
+
+fn verdict(report: &Report) -> Value {
+    let Verdict { tone, headline, detail } = Verdict::of(report);
+    json!({ "tone": tone.name(), "headline": headline, "detail": detail })
+}
+
+fn finding(finding: &Finding) -> Value {
+    json!({
+        "rule": finding.rule,
+        "severity": finding.severity.name(),
+        "seconds": finding.seconds,
+        "ranks": finding.ranks,
+        "file": finding.file,
+        "summary": finding.summary,
+        "evidence": finding.evidence,
+        "advice": finding.advice,
+        "start": finding.interval.map(|interval| interval.start),
+        "end": finding.interval.map(|interval| interval.end),
+        "dataset": finding.dataset,
+        "source": finding.source.as_ref().map(details::source),
+    })
+}
+
+// The two lists that grow with the job are written one entry at a time.
+
+fn files<S: Serializer>(files: &[FileSummary], out: S) -> Result<S::Ok, S::Error> {
+    out.collect_seq(files.iter().map(|file| File {
+        path: &file.path,
+        seconds: file.seconds,
+        ranks: file.ranks,
+        file_system: file.file_system.as_deref(),
+        layers: file.layers.iter().map(|(layer, totals)| (layer.key(), totals.into())).collect(),
+        detail: file.detail.as_deref().map(details::file),
+    }))
+}
+
+fn ranks<S: Serializer>(report: &Report, out: S) -> Result<S::Ok, S::Error> {
+    out.collect_seq(report.ranks.iter().map(|rank| details::rank(report, rank)))
+}

@@ -1,0 +1,16 @@
+//! Shows a [`Report`](crate::report::Report) as terminal text, JSON, HTML or a picture.
+//!
+//! The private modules hold what the media share, so that each fact is worded once.
+
+pub mod diff;
+mod facts;
+mod grid;
+mod groups;
+pub mod json;
+mod table;
+mod tables;
+pub mod terminal;
+mod ticks;
+pub mod verdict;
+
+pub use grid::Measure;

@@ -1,0 +1,134 @@
+//! A table of typed values, which the terminal and the HTML page each lay out in their own way.
+
+use serde::Serialize;
+
+use crate::text;
+
+/// How a column's values are written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    Text,
+    /// Text whose end matters most.
+    Path,
+    /// A number that names something, such as a rank.
+    Id,
+    Count,
+    Bytes,
+    Seconds,
+    Share,
+    /// A difference in seconds, with its sign.
+    Change,
+}
+
+impl Kind {
+    pub fn is_text(self) -> bool {
+        matches!(self, Self::Text | Self::Path)
+    }
+
+    pub fn show(self, value: &Value) -> String {
+        match (value, self) {
+            (Value::Empty, _) => String::new(),
+            (Value::Text(text), _) => text::printable(text).into_owned(),
+            (&Value::Whole(whole), Self::Bytes) => text::bytes(whole),
+            (&Value::Whole(whole), Self::Count) => text::count(whole),
+            (Value::Whole(whole), _) => whole.to_string(),
+            (&Value::Real(real), Self::Share) => text::percent(real.into()),
+            (&Value::Real(real), Self::Change) if real > 0.0 => {
+                format!("+{}", text::seconds(real.into()))
+            }
+            (&Value::Real(real), _) => text::seconds(real.into()),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(untagged)]
+pub enum Value {
+    Empty,
+    Text(String),
+    Whole(u64),
+    /// Three digits are shown, so more would only make the page larger.
+    Real(f32),
+}
+
+impl From<String> for Value {
+    fn from(text: String) -> Self {
+        if text.is_empty() { Self::Empty } else { Self::Text(text::printable(&text).into_owned()) }
+    }
+}
+
+impl From<&str> for Value {
+    fn from(text: &str) -> Self {
+        text.to_owned().into()
+    }
+}
+
+impl From<u64> for Value {
+    fn from(whole: u64) -> Self {
+        Self::Whole(whole)
+    }
+}
+
+impl From<u32> for Value {
+    fn from(whole: u32) -> Self {
+        Self::Whole(whole.into())
+    }
+}
+
+impl From<f64> for Value {
+    fn from(real: f64) -> Self {
+        Self::Real(real as f32)
+    }
+}
+
+impl<T: Into<Value>> From<Option<T>> for Value {
+    fn from(value: Option<T>) -> Self {
+        value.map_or(Self::Empty, Into::into)
+    }
+}
+
+/// A row of anything that converts to a [`Value`].
+macro_rules! row {
+    ($($value:expr),* $(,)?) => { vec![$($crate::render::table::Value::from($value)),*] };
+}
+pub(super) use row;
+
+/// Columns stand in order of importance: a narrow terminal drops them from the right.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Table {
+    pub title: &'static str,
+    pub columns: Vec<(&'static str, Kind)>,
+    pub rows: Vec<Vec<Value>>,
+    /// Rows beyond the limit.
+    pub omitted: usize,
+}
+
+impl Table {
+    /// The first `limit` rows, without the columns in which they say nothing.
+    pub fn new(
+        title: &'static str,
+        columns: &[(&'static str, Kind)],
+        rows: impl IntoIterator<Item = Vec<Value>>,
+        limit: usize,
+    ) -> Self {
+        let mut rest = rows.into_iter();
+        let mut rows: Vec<_> = rest.by_ref().take(limit).collect();
+        let omitted = match rest.size_hint() {
+            (least, Some(most)) if least == most => least,
+            _ => rest.count(),
+        };
+        let mut columns = columns.to_vec();
+        for index in (1..columns.len()).rev() {
+            let silent = |row: &Vec<Value>| match row[index] {
+                Value::Whole(0) => columns[index].1 != Kind::Id,
+                ref value => *value == Value::Empty,
+            };
+            if rows.iter().all(silent) {
+                columns.remove(index);
+                rows.iter_mut().for_each(|row| drop(row.remove(index)));
+            }
+        }
+        Self { title, columns, rows, omitted }
+    }
+}

@@ -1,0 +1,59 @@
+//! The split of collective time: for the job, the top files and the slowest calls.
+
+use super::page::{BOLD, CYAN, DIM, PLAIN, Page};
+use super::sizes::bar;
+use crate::render::facts;
+use crate::report::{Report, Split};
+use crate::text::{percent, plural, seconds};
+
+const SLOWEST: usize = 3;
+
+pub fn show(page: &mut Page, report: &Report) {
+    let all = &report.collectives;
+    if all.split.seconds() > 0.0 {
+        let time = format!("{} summed over ranks", seconds(all.split.seconds()));
+        let calls = (all.count > 0).then(|| plural(all.count, "call") + ", ");
+        page.heading("Collective file calls", &(calls.unwrap_or_default() + &time));
+        split(page, &all.split);
+        all.sentence.iter().for_each(|sentence| page.paragraph(2, PLAIN, sentence));
+    }
+    if !all.slowest.is_empty() {
+        page.blank();
+        page.paragraph(2, BOLD, "Slowest calls");
+    }
+    for call in all.slowest.iter().take(SLOWEST) {
+        let sentence = format!("At {}: {}", seconds(call.interval.start), call.sentence);
+        page.hanging((DIM, "  - "), (PLAIN, &sentence));
+    }
+    files(page, report);
+}
+
+fn split(page: &mut Page, split: &Split) {
+    let room = page.options.width.saturating_sub(44).min(40);
+    let names = 24.min(page.options.width - 18);
+    for (part, time) in split.parts().into_iter().filter(|(_, time)| *time > 0.0) {
+        let share = time / split.seconds();
+        let (title, time) = (part.title(), seconds(time));
+        let label = format!("  {title:names$.names$} {time:>9} {:>5} ", percent(share));
+        page.line(&[(PLAIN, &label), (CYAN, &bar(page, share, room))]);
+    }
+}
+
+fn files(page: &mut Page, report: &Report) {
+    let described = report.files.iter().filter_map(|file| {
+        let detail = file.detail.as_ref()?;
+        let mpi = detail.collectives.is_some() || !detail.hints_in_effect.is_empty();
+        (mpi || !detail.stripes.is_empty() || detail.opened_at.is_some()).then_some((file, detail))
+    });
+    for (index, (file, detail)) in described.take(page.options.top.div_ceil(4)).enumerate() {
+        if index == 0 {
+            page.heading("Top files in detail", "");
+        } else {
+            page.blank();
+        }
+        page.paragraph(2, BOLD, &file.path);
+        let sentence = detail.collectives.as_ref().and_then(|all| all.sentence.as_ref());
+        sentence.iter().for_each(|sentence| page.paragraph(4, PLAIN, sentence));
+        page.facts(4, &facts::file(file));
+    }
+}

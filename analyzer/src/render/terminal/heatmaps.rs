@@ -1,0 +1,124 @@
+//! Rank-by-time heatmaps in characters, readable without colour.
+
+use anstyle::Style;
+
+use super::page::{BOLD, CYAN, DIM, PLAIN, Page};
+use crate::render::grid::{self, Grid, Selection};
+use crate::render::{Measure, tables, ticks};
+use crate::report::{Band, Interval, Layer, Report};
+use crate::text::seconds;
+
+pub const ROWS: usize = 16;
+
+/// Four shades for values up to these limits. Anything above nothing gets at least the first.
+pub struct Shades {
+    limits: [f64; 4],
+    marks: [&'static str; 5],
+    measure: Measure,
+}
+
+impl Shades {
+    pub fn new(page: &Page, measure: Measure, largest: f64) -> Self {
+        let shares = match measure {
+            Measure::Time => [0.1, 0.4, 0.75, 1.0],
+            Measure::Bytes | Measure::Calls => [1.0 / 256.0, 1.0 / 16.0, 0.5, 1.0],
+        };
+        let marks = match page.options.unicode {
+            true => ["·", "░", "▒", "▓", "█"],
+            false => [".", "-", "+", "*", "#"],
+        };
+        let round = |limit: f64| if measure == Measure::Time { limit } else { limit.ceil() };
+        Self { limits: shares.map(|share| round(share * largest)), marks, measure }
+    }
+
+    fn level(&self, value: f64) -> usize {
+        usize::from(value > 0.0) + self.limits[..3].iter().filter(|&&limit| value > limit).count()
+    }
+
+    /// Draws the grid with each cell `repeat` characters wide.
+    pub fn draw(&self, page: &mut Page, grid: &Grid, labels: &[String], repeat: usize) {
+        for (row, label) in grid.iter().zip(labels) {
+            let runs = row.chunk_by(|a, b| self.level(*a) == self.level(*b)).map(|run| {
+                let level = self.level(run[0]);
+                (if level == 0 { DIM } else { CYAN }, self.marks[level].repeat(run.len() * repeat))
+            });
+            let runs: Vec<(Style, String)> = runs.collect();
+            let runs = runs.iter().map(|(style, marks)| (*style, marks.as_str()));
+            page.line(&[(PLAIN, label.as_str())].into_iter().chain(runs).collect::<Vec<_>>());
+        }
+    }
+
+    pub fn legend(&self) -> String {
+        let used = (1..=4).filter(|&level| self.level(self.limits[level - 1]) == level);
+        let steps = used.map(|level| {
+            format!(", {} up to {}", self.marks[level], self.measure.show(self.limits[level - 1]))
+        });
+        format!("{} none{}", self.marks[0], steps.collect::<String>())
+    }
+}
+
+/// Row labels of one width, with their margins.
+pub fn labels(bands: &[Band]) -> Vec<String> {
+    let labels: Vec<_> = bands.iter().map(|&band| grid::band_label(band)).collect();
+    let width = labels.iter().map(String::len).max().unwrap_or(0);
+    labels.iter().map(|label| format!("  {label:>width$} ")).collect()
+}
+
+pub fn show(page: &mut Page, report: &Report) {
+    let timeline = &report.timeline;
+    let bands = grid::bands(&timeline.rows, ROWS);
+    let labels = labels(&bands);
+    let layers = shown_layers(report);
+    let (Some(margin), false) = (labels.first().map(String::len), layers.is_empty()) else {
+        return;
+    };
+    let room = page.options.width - margin;
+    let stride = timeline.columns.div_ceil(room).max(1);
+    let columns = timeline.columns.div_ceil(stride).max(1);
+    let repeat = room / columns;
+    let measure = page.options.measure.unwrap_or_else(|| Measure::best_for(timeline));
+    let step = timeline.interval.seconds() * stride as f64 / timeline.columns as f64;
+    let grids: Vec<Grid> = layers
+        .iter()
+        .map(|&layer| Selection { layer, direction: None, measure, file: None })
+        .map(|selection| grid::peaks(timeline, selection, ROWS, stride))
+        .collect();
+    // Peaks of different ranks and threads add up, but no rank is busy for longer than the step.
+    let most = if measure == Measure::Time { step } else { f64::INFINITY };
+    let shades = Shades::new(page, measure, grid::largest(&grids).min(most));
+
+    let member = tables::member(report);
+    page.heading(&format!("Activity by {member} and time"), "");
+    for (layer, grid) in layers.iter().zip(&grids) {
+        page.paragraph(margin, BOLD, layer.title());
+        shades.draw(page, grid, &labels, repeat);
+    }
+    let start = timeline.interval.start;
+    axis(page, margin, Interval { start, end: start + step * columns as f64 }, columns * repeat);
+    let joined = bands.iter().any(|band| band.first != band.last);
+    let whose = if joined { format!("each row's busiest {member}") } else { format!("a {member}") };
+    let (title, step, legend) = (measure.title(), seconds(step), shades.legend());
+    page.paragraph(2, DIM, &format!("Shades are {title} of {whose} in {step}: {legend}"));
+}
+
+/// MPI-IO and POSIX, and the other layers where they matter.
+fn shown_layers(report: &Report) -> Vec<Layer> {
+    let time = |layer| report.layer(layer).map_or(0.0, |summary| summary.seconds.max);
+    let main = time(Layer::MpiIo).max(time(Layer::Posix));
+    let mut layers = grid::layers(&report.timeline);
+    layers
+        .retain(|&layer| matches!(layer, Layer::MpiIo | Layer::Posix) || time(layer) >= main / 4.0);
+    layers
+}
+
+fn axis(page: &mut Page, margin: usize, interval: Interval, width: usize) {
+    let mut line = String::new();
+    for (instant, label) in ticks::time(interval, width / 12) {
+        let at = ((instant - interval.start) / interval.seconds() * width as f64) as usize;
+        let used = line.chars().count();
+        if at >= used && at + label.len() < width {
+            line += &format!("{:1$}|{label}", "", at - used);
+        }
+    }
+    page.line(&[(PLAIN, &" ".repeat(margin)), (PLAIN, &line)]);
+}

@@ -1,0 +1,109 @@
+//! The report as text: the verdict first, then the evidence from coarse to fine.
+
+mod collectives;
+mod diff;
+mod findings;
+mod heatmaps;
+mod page;
+mod sizes;
+
+use super::verdict::{self, Verdict};
+use super::{Measure, facts, tables};
+use crate::report::Report;
+use crate::text::{self, plural};
+pub use diff::render_diff;
+use page::{BOLD, DIM, PLAIN, Page};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    /// No line is longer; at least 40.
+    pub width: usize,
+    pub color: bool,
+    /// Whether shades and bars may use more than ASCII.
+    pub unicode: bool,
+    /// The most rows in a table.
+    pub top: usize,
+    /// What heatmaps show; by default, busy time where the input has it.
+    pub measure: Option<Measure>,
+    /// Whether to show threads apart.
+    pub threads: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { width: 100, color: false, unicode: false, top: 10, measure: None, threads: false }
+    }
+}
+
+pub fn render(report: &Report, options: Options) -> String {
+    let mut page = Page::new(options);
+    job(&mut page, "", report);
+    findings::verdict(&mut page, report);
+    findings::list(&mut page, report);
+    findings::warnings(&mut page, report);
+    layers(&mut page, report);
+    collectives::show(&mut page, report);
+    heatmaps::show(&mut page, report);
+    sizes::show(&mut page, report);
+    files(&mut page, report);
+    program(&mut page, report);
+    let notes = verdict::notes(report);
+    if !notes.is_empty() {
+        page.heading("Notes", "");
+        notes.iter().for_each(|note| page.hanging((PLAIN, "  - "), (PLAIN, note)));
+    }
+    page.finish()
+}
+
+/// The verdict in at most three unwrapped lines: the cause, the cost and the change to make.
+pub fn brief(report: &Report) -> String {
+    let Verdict { tone, headline, detail } = Verdict::of(report);
+    let advice = report.findings.first().filter(|_| matches!(tone, verdict::Tone::Slow(_)));
+    let lines = [Some(headline), Some(detail), advice.map(|it| format!("Try: {}", it.advice))];
+    lines.iter().flatten().map(|line| text::printable(line).into_owned() + "\n").collect()
+}
+
+fn job(page: &mut Page, label: &str, report: &Report) {
+    let command = text::command_line(&report.job.command);
+    let title = if command.is_empty() { &report.job.source } else { &command };
+    let title = page::shorten(&text::printable(title), page.options.width - label.len(), false);
+    page.line(&[(DIM, label), (BOLD, &title)]);
+    page.paragraph(label.len(), DIM, &facts::job(report).join(", "));
+}
+
+fn layers(page: &mut Page, report: &Report) {
+    let table = tables::layers(report);
+    page.heading("Time per layer", &format!("per {}", tables::member(report)));
+    if !table.rows.is_empty() {
+        page.table(&table);
+    }
+    let sentences = report.nestings.iter().map(facts::nesting).chain(facts::idle_layers(report));
+    sentences.for_each(|sentence| page.paragraph(2, PLAIN, &sentence));
+    page.section(&tables::calls(report, page.options.top), "time is summed over processes");
+}
+
+fn files(page: &mut Page, report: &Report) {
+    let top = page.options.top;
+    page.section(&tables::file_groups(report, top), "most time first, summed over processes");
+    page.section(&tables::helpers(report, top), "not ranks, and not in the figures above");
+    page.section(&tables::helper_files(report, top.div_ceil(3)), "");
+}
+
+fn program(page: &mut Page, report: &Report) {
+    let top = page.options.top;
+    page.section(&tables::datasets(report, top), "time is summed over ranks");
+    for dataset in report.datasets.iter().take(top.div_ceil(3)) {
+        page.blank();
+        page.paragraph(2, BOLD, &format!("{} in {}", dataset.name, dataset.file));
+        page.facts(4, &facts::dataset(dataset));
+    }
+    let remark = format!("time per {}, children included", tables::member(report));
+    page.section(&tables::regions(report, top.saturating_mul(5)), &remark);
+    if page.options.threads {
+        page.section(&tables::threads(report, top), "summed over ranks; 0 is the main thread");
+    } else if report.threads.len() > 1 {
+        page.blank();
+        let threads = plural(report.threads.len() as u64, "thread");
+        page.paragraph(0, DIM, &format!("Up to {threads} made calls; --threads shows them apart."));
+    }
+}

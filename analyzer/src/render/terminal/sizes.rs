@@ -1,0 +1,103 @@
+//! Request sizes: histograms by count and by bytes, the same by rank, and percentiles.
+
+use super::heatmaps::{self, Shades};
+use super::page::{BOLD, CYAN, DIM, PLAIN, Page};
+use crate::render::{Measure, grid, tables};
+use crate::report::{Report, SizeBucket, Sizes};
+use crate::text::{self, bytes};
+
+const RANK_ROWS: usize = 8;
+/// The characters of one size class in the map by rank.
+const CELL: usize = 5;
+
+/// A bar for a share of 1. Anything above nothing shows.
+pub fn bar(page: &Page, share: f64, width: usize) -> String {
+    let full = (share.clamp(0.0, 1.0) * width as f64).round() as usize;
+    let (mark, sliver) = if page.options.unicode { ("█", "▏") } else { ("#", "|") };
+    if full == 0 && share > 0.0 && width > 0 { sliver.into() } else { mark.repeat(full) }
+}
+
+pub fn show(page: &mut Page, report: &Report) {
+    if report.sizes.is_empty() {
+        return;
+    }
+    page.heading("Request sizes", "");
+    for sizes in &report.sizes {
+        histogram(page, sizes);
+        by_rank(page, report, sizes);
+        page.blank();
+    }
+    let percentiles = tables::percentiles(report);
+    if !percentiles.rows.is_empty() {
+        page.table(&percentiles);
+    }
+}
+
+fn histogram(page: &mut Page, sizes: &Sizes) {
+    let total = |measure| sizes.buckets.iter().map(|it| grid::weight(it, measure)).sum::<f64>();
+    let (all_calls, all_bytes) = (total(Measure::Calls), total(Measure::Bytes));
+    let room = (page.options.width.saturating_sub(49) / 2).min(20);
+    let columns = |name: &str, calls: &str| format!("  {name:<20} {calls:>11} ");
+    // A narrow terminal has no room for the bytes.
+    let by_bytes = page.options.width >= 49 && all_bytes > 0.0;
+    let second = |text: &str| if by_bytes { format!(" {text:>10} ") } else { String::new() };
+
+    let title = format!("  {:<20}", format!("{} {}s", sizes.layer.title(), sizes.direction.name()));
+    let titles = format!(" {:>11} {:room$}{}", "calls", "", second("bytes"));
+    page.line(&[(BOLD, &title), (DIM, titles.trim_end())]);
+    for bucket in &sizes.buckets {
+        let share = |measure, all: f64| bar(page, grid::weight(bucket, measure) / all, room);
+        let (calls, moved) = (share(Measure::Calls, all_calls), share(Measure::Bytes, all_bytes));
+        page.line(&[
+            (PLAIN, &columns(&grid::bucket_label(bucket), &text::count(bucket.calls))),
+            (CYAN, &format!("{calls:room$}")),
+            (PLAIN, &second(&bucket.bytes.map(bytes).unwrap_or_default())),
+            (CYAN, &moved),
+        ]);
+    }
+}
+
+fn by_rank(page: &mut Page, report: &Report, sizes: &Sizes) {
+    if sizes.rows.len() < 2 {
+        return;
+    }
+    let member = tables::member(report);
+    if sizes.rows.windows(2).all(|pair| pair[0] == pair[1]) {
+        let single = report.timeline.rows.iter().all(|band| band.first == band.last);
+        let each = if single { member.into() } else { format!("band of {member}s") };
+        return page.paragraph(4, DIM, &format!("The same on every {each}."));
+    }
+    let labels = heatmaps::labels(&grid::bands(&report.timeline.rows, RANK_ROWS));
+    let labels: Vec<_> = labels.iter().map(|label| format!("  {label}")).collect();
+    let margin = labels.first().map_or(0, String::len);
+    let room = page.options.width - margin;
+    let cell = (room / sizes.buckets.len().max(1)).clamp(1, CELL);
+    let heads = sizes.buckets.iter().step_by(CELL.div_ceil(cell));
+    let heads: String =
+        heads.map(|it| format!("{:1$}", short(it), CELL.div_ceil(cell) * cell)).collect();
+    for measure in [Measure::Calls, Measure::Bytes] {
+        let mut grid = grid::by_size(sizes, measure, RANK_ROWS);
+        grid.iter_mut().for_each(|row| row.truncate(room));
+        let largest = grid::largest([&grid]);
+        // With one size class, bytes would repeat the picture of the calls.
+        if largest > 0.0 && (measure == Measure::Calls || sizes.buckets.len() > 1) {
+            let shades = Shades::new(page, measure, largest);
+            page.paragraph(
+                4,
+                DIM,
+                &format!("{} by {member}: {}", measure.title(), shades.legend()),
+            );
+            page.line(&[
+                (PLAIN, &" ".repeat(margin)),
+                (DIM, heads[..heads.len().min(room)].trim_end()),
+            ]);
+            shades.draw(page, &grid, &labels, cell);
+        }
+    }
+}
+
+/// The bucket's least size in at most four characters.
+fn short(bucket: &SizeBucket) -> String {
+    let power = bucket.min.max(1).ilog2() as usize / 10;
+    format!("{}{}", bucket.min >> (10 * power), ["", "K", "M", "G", "T", "P", "E"][power])
+}
