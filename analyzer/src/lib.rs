@@ -1,6 +1,7 @@
 //! Reads traces and explains where the I/O time went.
 
 pub mod model;
+pub mod read;
 
 pub mod render;
 pub mod report;

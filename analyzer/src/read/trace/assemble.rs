@@ -1,0 +1,215 @@
+//! Builds the model of the chosen run.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::sync::Arc;
+
+use iotrace_format::note::Note;
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use super::align::Sampler;
+use super::blocks::{self, Blocks};
+use super::gather::Gathered;
+use super::hosts::{self, Domain};
+use super::identity::{Identity, visit_notes};
+use super::index::Index;
+use super::objects::{OTHER_FILES, Objects, Table, UNKNOWN_FILE};
+use super::stream::{Stream, TraceSource, to_counter};
+use super::survey::{Survey, survey};
+use super::{limits, runs, warnings};
+use crate::model::{OpenCall, Process, ProcessId, Rank, Run, Text};
+use crate::read::Problem;
+
+pub fn assemble(gathered: Gathered, asked: Option<usize>) -> Result<Run, Problem> {
+    let Gathered { index, processes, warnings } = gathered;
+    if processes.is_empty() {
+        let is_whole = index.processes.is_empty() && index.flaws.stray_bytes == 0;
+        let none = if is_whole { Problem::NoProcess } else { Problem::NothingWhole };
+        return Err(index.flaws.newer.map_or(none, Problem::Newer));
+    }
+    let groups = runs::group(&processes);
+    let chosen = runs::choose(&groups, &processes, asked)?;
+    let members = Vec::from_iter(groups[chosen].members.iter().map(|&at| &processes[at]));
+
+    let mut run = Run::default();
+    run.runs = groups.iter().zip(1..).map(|(group, n)| group.summary(n, &processes)).collect();
+    (run.number, run.world_size) = (chosen + 1, run.runs[chosen].ranks);
+    run.command = run.runs[chosen].command.clone();
+    let library = members.iter().find_map(|identity| identity.mpi.as_ref());
+    run.mpi_library = library.map(|mpi| Text(mpi.library.clone())).filter(|name| !name.is_empty());
+    run.job_id = ["SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID"]
+        .iter()
+        .find_map(|name| members[0].clue(name))
+        .map(Text::from);
+    warnings.into_iter().for_each(|warning| run.warn(warning));
+    warnings::about_file(&mut run, &index, processes.len());
+
+    let source = read_members(&mut run, index, &members)?;
+    run.set_source(source);
+    warnings::about_processes(&mut run);
+    if asked.is_none() {
+        warnings::about_other_runs(&mut run);
+    }
+    Ok(run)
+}
+
+fn read_members(
+    run: &mut Run,
+    index: Index,
+    members: &[&Identity],
+) -> Result<TraceSource, Problem> {
+    let (mut domains, domain_of) = hosts::domains(run, members);
+    run.processes = describe(members, domain_of.iter().map(|&at| &domains[at]));
+    let mut objects = Objects::default();
+    let tables = read_notes(run, &mut objects, &index, members)?;
+
+    let surveys = members.par_iter().zip(&tables).zip(&domain_of);
+    let surveys = surveys.map_init(Vec::new, |buffer, ((identity, table), &domain)| {
+        let blocks = blocks::resolve(&index.processes[identity.frames], &index.pieces, buffer)?;
+        let aligns = run.hosts.len() > 1 && identity.world().is_some();
+        let mut sampler = aligns.then(|| Sampler::new(run));
+        let survey = survey(&blocks, &index.pieces, table, sampler.as_mut(), buffer)?;
+        if let Some(sampler) = sampler {
+            let counter = |ticks| to_counter(ticks, identity.process.tick_shift);
+            domains[domain].meetings.lock().add(sampler, counter);
+        }
+        Ok((blocks, survey))
+    });
+    let surveys: Vec<(Blocks, Survey)> = surveys.collect::<io::Result<_>>()?;
+
+    let mut stand_in = |name: &str, used: fn(&Survey) -> bool| {
+        surveys.iter().any(|(_, survey)| used(survey)).then(|| objects.file(run, name.into()))
+    };
+    let other_files = stand_in(OTHER_FILES, |survey| survey.uses_other_files);
+    let unknown_file = stand_in(UNKNOWN_FILE, |survey| survey.uses_unknown_file);
+    objects.finish(run);
+
+    let (mut streams, mut findings) = (Vec::new(), Vec::new());
+    for (at, ((blocks, survey), table)) in surveys.into_iter().zip(tables).enumerate() {
+        let (clock, tick_shift) = (domain_of[at], members[at].process.tick_shift);
+        if let Some((first, last)) = survey.span.get() {
+            domains[clock].span.cover(to_counter(first, tick_shift), to_counter(last, tick_shift));
+        }
+        // Blocks that a process never delivered are part of its not having ended.
+        let process = &mut run.processes[at];
+        process.damaged =
+            blocks.damaged || survey.malformed || blocks.has_gap && process.ending.is_normal();
+        streams.push(Stream { places: blocks.places, table, clock, tick_shift });
+        findings.push(survey);
+    }
+    let timelines = hosts::timelines(run, domains, members[0].started_wall());
+    let source =
+        TraceSource { pieces: index.pieces, streams, timelines, other_files, unknown_file };
+    check_totals(&source, &findings)?;
+    for (id, survey) in run.process_ids().zip(findings) {
+        place_in_time(&mut run.processes[id.index()], id, members[id.index()], survey, &source);
+    }
+    Ok(source)
+}
+
+/// The processes, but for what only their calls can tell.
+fn describe<'a>(members: &[&Identity], domains: impl Iterator<Item = &'a Domain>) -> Vec<Process> {
+    // Thousands of ranks have one command between them.
+    let mut programs = FxHashMap::<_, (Arc<[Text]>, Arc<Text>)>::default();
+    let describe = |(identity, domain): (_, &Domain)| {
+        let identity: &Identity = identity;
+        let note = &identity.process;
+        let (command, executable) = programs
+            .entry((&note.command, &note.executable))
+            .or_insert_with(|| {
+                let command = note.command.iter().cloned().map(Text).collect();
+                (command, Arc::new(Text(note.executable.clone())))
+            })
+            .clone();
+        Process {
+            rank: identity.world().map(|(rank, _)| Rank(rank)),
+            launch_rank: note.launch_rank.map(Rank),
+            host: domain.host,
+            pid: note.lineage.first().map_or(0, |task| task.pid),
+            command,
+            executable,
+            mpi_loaded: note.mpi_loaded || identity.mpi.is_some(),
+            cores: hosts::count_cores(&note.cores),
+            ending: identity.ending,
+            ..Process::default()
+        }
+    };
+    members.iter().copied().zip(domains).map(describe).collect()
+}
+
+fn read_notes(
+    run: &mut Run,
+    objects: &mut Objects,
+    index: &Index,
+    members: &[&Identity],
+) -> Result<Vec<Table>, Problem> {
+    let read = |identity: &&Identity| {
+        let mut notes = Vec::new();
+        visit_notes(&index.processes[identity.frames], &index.pieces, |_, note| {
+            if !matches!(note, Note::Process(_) | Note::Clock(_)) {
+                notes.push(note);
+            }
+        })?;
+        Ok(notes)
+    };
+    let (mut tables, mut complaints) = (Vec::new(), BTreeMap::new());
+    // A batch at a time, as all ranks together may name a great many files.
+    for batch in members.chunks(64) {
+        for notes in batch.par_iter().map(read).collect::<io::Result<Vec<_>>>()? {
+            let lost = &mut run.processes[tables.len()].lost_calls;
+            for note in &notes {
+                match note {
+                    Note::Lost { calls } => *lost = lost.saturating_add(*calls),
+                    Note::Warning(text) => *complaints.entry(Text(text.clone())).or_insert(0) += 1,
+                    _ => {}
+                }
+            }
+            tables.push(objects.add(run, notes));
+            Problem::check("files", run.files.len() as u64, limits::FILES)?;
+        }
+    }
+    warnings::from_library(run, complaints);
+    Ok(tables)
+}
+
+fn check_totals(source: &TraceSource, surveys: &[Survey]) -> Result<(), Problem> {
+    let rates = Vec::from_iter(source.timelines.iter().map(|timeline| timeline.steepest()));
+    let (mut calls, mut bytes, mut nanos) = (0.0, 0.0, 0.0);
+    for (stream, survey) in source.streams.iter().zip(surveys) {
+        calls += survey.events as f64 + survey.folded_calls as f64;
+        bytes += survey.bytes as f64;
+        nanos += survey.busy as f64 * (1u64 << stream.tick_shift) as f64 * rates[stream.clock];
+    }
+    let totals = [("calls", calls), ("bytes", bytes), ("nanoseconds in calls", nanos)];
+    totals
+        .into_iter()
+        .try_for_each(|(what, total)| Problem::check(what, total as u64, limits::TOTAL))
+}
+
+fn place_in_time(
+    process: &mut Process,
+    id: ProcessId,
+    identity: &Identity,
+    survey: Survey,
+    source: &TraceSource,
+) {
+    let timeline = &source.timelines[source.streams[id.index()].clock];
+    let mut translator = source.translator(id);
+    let mut span = |(first, last)| (translator.time(first), translator.time(last));
+    process.start = timeline.at(identity.process.started.counter);
+    process.known_until = timeline.at(identity.alive_at);
+    if let Some((first, last)) = survey.span.get().map(&mut span) {
+        process.start = process.start.min(first);
+        process.known_until = process.known_until.max(last);
+    }
+    process.folded_span = survey.folded_span.get().map(span);
+    (process.events, process.folded_calls) = (survey.events, survey.folded_calls);
+    if !process.ending.is_normal() {
+        let open = survey.open.into_iter().map(|(thread, stack)| OpenCall {
+            thread,
+            stack: stack.iter().map(|scope| translator.scope(scope)).collect(),
+        });
+        process.open_calls = open.collect();
+    }
+}

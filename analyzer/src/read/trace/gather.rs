@@ -1,0 +1,158 @@
+//! Brings together all that there is of a trace: the file, its parts, and this host's spools.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+
+use iotrace_format::frame::{Frame, HEADER_SIZE, Header, Kind};
+use rayon::prelude::*;
+use rustc_hash::FxHashSet;
+
+use super::identity::Identity;
+use super::index::Index;
+use super::piece::{Piece, parts, parts_folder};
+use super::spools::{self, Spool};
+use super::this_host::ThisHost;
+use crate::model::{Ending, Warning};
+use crate::read::Problem;
+
+pub struct Gathered {
+    pub index: Index,
+    /// Without those whose first note is lost.
+    pub processes: Vec<Identity>,
+    pub warnings: Vec<Warning>,
+}
+
+impl Gathered {
+    pub fn new(mut index: Index) -> Result<Self, Problem> {
+        index.finish();
+        let frames = index.processes.par_iter().enumerate();
+        let read =
+            frames.filter_map(|(at, frames)| Identity::read(at, frames, &index.pieces).transpose());
+        let processes = read.collect::<Result<_, _>>()?;
+        Ok(Self { index, processes, warnings: Vec::new() })
+    }
+
+    /// Reads the file and its parts, and then `spools`, which were read before them.
+    pub fn from_files(trace: &Path, spools: Vec<Vec<u8>>) -> Result<Self, Problem> {
+        let (mut index, mut warnings) = (Index::default(), Vec::new());
+        // Parts first: one that a collector removes meanwhile is in the file by then.
+        let parts = parts(trace).unwrap_or_else(|error| {
+            let folder = parts_folder(trace);
+            warnings.push(format!("Other hosts are left out: {}: {error}.", folder.display()));
+            Vec::new()
+        });
+        for part in parts {
+            match Piece::open(&part).and_then(|piece| index.add(piece)) {
+                Ok(()) | Err(Problem::Missing | Problem::Empty) => {}
+                Err(limit @ Problem::Limit { .. }) => return Err(limit),
+                Err(why) => warnings.push(format!("{} is left out: {why}.", part.display())),
+            }
+        }
+        match Piece::open(trace).and_then(|piece| index.add(piece)) {
+            Err(Problem::Missing | Problem::Empty | Problem::NothingWhole)
+                if !index.processes.is_empty() || !spools.is_empty() =>
+            {
+                let trace = trace.display();
+                warnings.push(format!(
+                    "{trace} is missing or empty: this report is from its parts and spools alone."
+                ));
+            }
+            added => added?,
+        }
+        for frames in spools {
+            index.add(Piece::memory(frames))?;
+        }
+        Ok(Self { warnings, ..Self::new(index)? })
+    }
+}
+
+/// Reads everything, and moves the spools of dead processes into the trace if it can be written.
+pub fn gather(given: &Path) -> Result<Gathered, Problem> {
+    let (trace, host) = (&absolute(given)?, ThisHost::new());
+    let first = Gathered::from_files(trace, Vec::new());
+    let processes = match &first {
+        Ok(first) => &first.processes[..],
+        Err(Problem::Missing | Problem::Empty | Problem::NothingWhole) => &[],
+        Err(_) => return first,
+    };
+    let found = spools::find(trace, processes, &host);
+    // Such a process may have ended, and removed its spool, since the files were read.
+    let open_here = |identity: &Identity| {
+        identity.ending == Ending::Unknown && identity.process.boot_id == host.boot_id
+    };
+    if found.is_empty() && !processes.iter().any(open_here) {
+        return first;
+    }
+    drop(first);
+
+    let destination = destination(trace, &host);
+    let (mut live, mut in_place) = (FxHashSet::default(), Vec::new());
+    for spool in found.into_iter().filter_map(|found| Spool::read(found, trace, &host)) {
+        if spool.is_live {
+            live.insert(spool.process);
+        }
+        let moved = |to: &PathBuf| append(to, &host, &spool.frames).is_ok();
+        if spool.is_removable && destination.as_ref().is_some_and(moved) {
+            // One that stays is only delivered again.
+            let _ = fs::remove_file(&spool.path);
+        } else if !spool.frames.is_empty() {
+            in_place.push(spool.frames);
+        }
+    }
+    // A block that left a live spool while that was read has reached the files by now.
+    let mut gathered = Gathered::from_files(trace, in_place)?;
+    for identity in &mut gathered.processes {
+        let id = gathered.index.processes[identity.frames].id;
+        if identity.ending == Ending::Unknown && live.contains(&id) {
+            identity.ending = Ending::Running;
+            if let Some(now) = identity.clocks.iter().map(|clock| clock.counter).max() {
+                identity.alive_at = identity.alive_at.max(now);
+            }
+        }
+    }
+    Ok(gathered)
+}
+
+/// The path with its links resolved, as far as it exists.
+pub fn absolute(path: &Path) -> io::Result<PathBuf> {
+    path.canonicalize().or_else(|error| {
+        let path = std::path::absolute(path)?;
+        let (folder, name) = path.parent().zip(path.file_name()).ok_or(error)?;
+        Ok(folder.canonicalize().as_deref().unwrap_or(folder).join(name))
+    })
+}
+
+/// The key of the one host that appends to `trace`.
+pub fn owner(trace: &Path) -> Option<u64> {
+    let mut start = [0; HEADER_SIZE];
+    File::open(trace).and_then(|mut file| file.read_exact(&mut start)).ok()?;
+    let header = Header::parse(&start).filter(|header| header.kind == Some(Kind::Owner))?;
+    Some(header.process.0)
+}
+
+/// Where this host appends; `None` if the trace is not there or is marked read-only.
+fn destination(trace: &Path, host: &ThisHost) -> Option<PathBuf> {
+    fs::metadata(trace).ok().filter(|status| !status.permissions().readonly())?;
+    if owner(trace)? == host.key() {
+        return Some(trace.to_owned());
+    }
+    let name = String::from_utf8_lossy(&host.name).replace('/', "_");
+    Some(parts_folder(trace).join(format!("{name}-{:016x}.bin", host.key())))
+}
+
+/// Appends whole frames in one write, so that no other writer's can land inside them, and waits
+/// until they are safe.
+pub fn append(path: &Path, host: &ThisHost, frames: &[u8]) -> io::Result<()> {
+    path.parent().map_or(Ok(()), fs::create_dir_all)?;
+    let mut file = File::options().append(true).create(true).open(path)?;
+    if file.metadata()?.len() == 0 {
+        file.write_all(&Frame::owner(host.key()).header())?;
+    }
+    if file.write(frames)? < frames.len() {
+        return Err(io::ErrorKind::StorageFull.into());
+    }
+    file.sync_data()?;
+    // A collector may have taken the file away meanwhile.
+    fs::metadata(path).map(drop)
+}

@@ -1,0 +1,107 @@
+//! Where each process's frames are, with the copies of a growing block reduced to the longest.
+
+use std::collections::hash_map::Entry;
+use std::io;
+
+use iotrace_format::frame::{Header, Kind, ProcessId};
+use rustc_hash::FxHashMap;
+
+use super::limits;
+use super::piece::Piece;
+use super::scan::{Flaws, scan};
+use crate::read::Problem;
+
+/// Pieces past this many are not held open, as a process often may have only 1,024 descriptors.
+const OPEN_PIECES: usize = 256;
+
+/// The place of one frame's payload.
+#[derive(Clone, Copy, Debug)]
+pub struct Place {
+    pub kind: Kind,
+    pub number: u32,
+    pub piece: u32,
+    pub offset: u64,
+    pub length: u32,
+}
+
+/// The frames of one process.
+#[derive(Debug, Default)]
+pub struct Frames {
+    pub id: ProcessId,
+    /// By kind and number, once the index is finished.
+    pub places: Vec<Place>,
+    pub torn: Vec<Header>,
+}
+
+impl Frames {
+    pub fn of_kind(&self, kind: Kind) -> impl Iterator<Item = &Place> {
+        self.places.iter().filter(move |place| place.kind == kind)
+    }
+}
+
+#[derive(Default)]
+pub struct Pieces(Vec<Piece>);
+
+impl Pieces {
+    pub fn read(&self, place: &Place, buffer: &mut Vec<u8>) -> io::Result<()> {
+        self.0[place.piece as usize].read(place.offset, place.length as usize, buffer)
+    }
+}
+
+#[derive(Default)]
+pub struct Index {
+    pub pieces: Pieces,
+    pub processes: Vec<Frames>,
+    pub flaws: Flaws,
+    by_id: FxHashMap<ProcessId, usize>,
+    frames: u64,
+}
+
+impl Index {
+    pub fn add(&mut self, mut piece: Piece) -> Result<(), Problem> {
+        let number_of_piece = self.pieces.0.len();
+        let scanned = scan(&piece, |header, offset, _| match header.kind {
+            None | Some(Kind::Owner) => Ok(()),
+            Some(kind) => {
+                let Header { number, length, .. } = *header;
+                let place = Place { kind, number, piece: number_of_piece as u32, offset, length };
+                self.process(header.process)?.places.push(place);
+                Ok(())
+            }
+        });
+        if number_of_piece >= OPEN_PIECES {
+            piece.close();
+        }
+        // Even after an error, since places may point into it.
+        self.pieces.0.push(piece);
+        let flaws = scanned?;
+        self.flaws.stray_bytes += flaws.stray_bytes;
+        self.flaws.newer = self.flaws.newer.max(flaws.newer);
+        for header in flaws.torn {
+            self.process(header.process)?.torn.push(header);
+        }
+        Ok(())
+    }
+
+    /// Drops the duplicates. Of equal copies the earliest stays.
+    pub fn finish(&mut self) {
+        for Frames { places, .. } in &mut self.processes {
+            places.sort_by_key(|place| (place.kind, place.number, u32::MAX - place.length));
+            places.dedup_by_key(|place| (place.kind, place.number));
+        }
+    }
+
+    fn process(&mut self, id: ProcessId) -> Result<&mut Frames, Problem> {
+        self.frames += 1;
+        Problem::check("frames", self.frames, limits::FRAMES)?;
+        let at = match self.by_id.entry(id) {
+            Entry::Occupied(known) => *known.get(),
+            Entry::Vacant(new) => {
+                self.processes.push(Frames { id, ..Frames::default() });
+                Problem::check("processes", self.processes.len() as u64, limits::PROCESSES)?;
+                *new.insert(self.processes.len() - 1)
+            }
+        };
+        Ok(&mut self.processes[at])
+    }
+}

@@ -1,0 +1,56 @@
+//! Reads iotrace's own traces.
+//!
+//! ```text
+//! pieces, spools -> scan -> index -> identity -> runs -> objects, survey -> clock, align -> assemble
+//! ```
+//!
+//! Only the places of the frames stay in memory. `stream` reads them again on demand.
+
+mod align;
+mod assemble;
+mod blocks;
+mod clock;
+mod collect;
+mod file_system;
+mod gather;
+mod hosts;
+mod identity;
+mod index;
+mod objects;
+mod piece;
+mod runs;
+mod scan;
+mod spools;
+mod stream;
+mod survey;
+mod this_host;
+mod warnings;
+mod worlds;
+
+use std::path::Path;
+
+pub use collect::{Collected, collect};
+
+use super::Problem;
+use crate::model::Run;
+
+/// The most that a trace may hold. `docs/traces.md` lists these.
+mod limits {
+    pub const PROCESSES: u64 = 1 << 22;
+    pub const FRAMES: u64 = 1 << 26;
+    pub const FILES: u64 = 1 << 24;
+    /// For a run's calls, bytes and nanoseconds in calls, so that no sum of them overflows.
+    pub const TOTAL: u64 = 1 << 62;
+}
+
+pub fn open(path: &Path, run: Option<usize>) -> Result<Run, Problem> {
+    let mut run = assemble::assemble(gather::gather(path)?, run)?;
+    run.path = path.to_owned();
+    Ok(run)
+}
+
+pub fn from_bytes(bytes: Vec<u8>, run: Option<usize>) -> Result<Run, Problem> {
+    let mut index = index::Index::default();
+    index.add(piece::Piece::memory(bytes))?;
+    assemble::assemble(gather::Gathered::new(index)?, run)
+}

@@ -1,0 +1,195 @@
+//! Gives the files and communicators that each process numbered for itself ids for the whole run.
+
+use std::collections::BTreeSet;
+
+use iotrace_format::ObjectId;
+use iotrace_format::note::{self, Note};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::file_system;
+use crate::model::{
+    CommId, Communicator, File, FileId, FileSystem, Hints, MpiFile, MpiFileId, Object, Pairs, Run,
+    Text, Unseen, View,
+};
+
+/// The entry for files past the library's limit for one process.
+pub const OTHER_FILES: &str = "<other files>";
+/// The entry for files whose name was in a damaged block.
+pub const UNKNOWN_FILE: &str = "<unknown file>";
+
+/// How many distinct sets of hints are kept for a file.
+const HINT_SETS: usize = 64;
+
+/// An object with the file behind it.
+pub type Target = (Object, Option<FileId>);
+
+/// What one process's ids stand for.
+#[derive(Default)]
+pub struct Table {
+    dense: Vec<Option<Target>>,
+    /// Ids far past the rest, which must not cost a vector of their size.
+    sparse: FxHashMap<ObjectId, Target>,
+}
+
+impl Table {
+    #[inline(always)]
+    pub fn get(&self, id: ObjectId) -> Option<Target> {
+        match self.dense.get(id.0 as usize) {
+            Some(&Some(target)) => Some(target),
+            _ if id == ObjectId::NONE => Some((Object::None, None)),
+            _ => self.sparse.get(&id).copied(),
+        }
+    }
+
+    fn set(&mut self, id: ObjectId, target: Target) {
+        let at = id.0 as usize;
+        if at < self.dense.len() + 16 {
+            self.dense.resize(self.dense.len().max(at + 1), None);
+            self.dense[at] = Some(target);
+        } else {
+            self.sparse.insert(id, target);
+        }
+    }
+
+    fn file(&self, id: ObjectId) -> Option<FileId> {
+        self.get(id)?.1
+    }
+
+    fn mpi_file(&self, id: ObjectId) -> Option<MpiFileId> {
+        match self.get(id)?.0 {
+            Object::MpiFile(id) => Some(id),
+            _ => None,
+        }
+    }
+}
+
+/// Fills in a run's objects from the notes of its processes.
+#[derive(Default)]
+pub struct Objects {
+    files: FxHashMap<Text, FileId>,
+    communicators: FxHashMap<(u64, u32), CommId>,
+    mpi_files: FxHashMap<(FileId, Option<CommId>), MpiFileId>,
+    views: FxHashMap<(MpiFileId, View), u32>,
+    unseen: BTreeSet<Unseen>,
+}
+
+impl Objects {
+    pub fn file(&mut self, run: &mut Run, path: Text) -> FileId {
+        *self.files.entry(path).or_insert_with_key(|path| {
+            run.files.push(File { path: path.clone(), ..File::default() });
+            FileId::at(run.files.len() - 1)
+        })
+    }
+
+    /// Takes in all notes of one process.
+    pub fn add(&mut self, run: &mut Run, mut notes: Vec<Note>) -> Table {
+        // Threads fill blocks side by side, so a note may come before one that it refers to.
+        notes.sort_by_key(|note| match note {
+            Note::File { id, .. } | Note::Communicator(note::Communicator { id, .. }) => (0, *id),
+            Note::MpiFile { id, .. } => (1, *id),
+            _ => (2, ObjectId::NONE),
+        });
+        let (mut table, mut views) = (Table::default(), FxHashSet::default());
+        for note in notes {
+            match note {
+                Note::View(view) => {
+                    views.extend(table.mpi_file(view.mpi_file).zip(Some(shape(view))))
+                }
+                note => self.note(run, &mut table, note),
+            }
+        }
+        views.into_iter().for_each(|view| *self.views.entry(view).or_default() += 1);
+        table
+    }
+
+    fn note(&mut self, run: &mut Run, table: &mut Table, note: Note) {
+        match note {
+            Note::File { id, path } => {
+                let file = self.file(run, Text(path));
+                table.set(id, (Object::File(file), Some(file)));
+            }
+            Note::Communicator(note) if (1..=run.world_size).contains(&note.size) => {
+                let id = note.id;
+                table.set(id, (Object::Communicator(self.communicator(run, note)), None));
+            }
+            Note::MpiFile { id, file, communicator } => {
+                let file =
+                    table.file(file).unwrap_or_else(|| self.file(run, stand_in(file).into()));
+                let communicator =
+                    table.get(communicator).and_then(|(on, _)| run.communicator_of(on));
+                let mpi_file = *self.mpi_files.entry((file, communicator)).or_insert_with(|| {
+                    run.mpi_files.push(MpiFile { file, communicator, ..MpiFile::default() });
+                    MpiFileId::at(run.mpi_files.len() - 1)
+                });
+                table.set(id, (Object::MpiFile(mpi_file), Some(file)));
+            }
+            Note::FileSystem(note::FileSystem { file, magic, block_size }) => {
+                if let Some(file) = table.file(file) {
+                    let describe = || FileSystem { name: file_system::name(magic), block_size };
+                    run.files[file.index()].file_system.get_or_insert_with(describe);
+                }
+            }
+            Note::Hints { mpi_file, requested, effective } => {
+                let hints = Hints { requested: pairs(requested), effective: pairs(effective) };
+                if let Some(known) =
+                    table.mpi_file(mpi_file).map(|id| &mut run.mpi_files[id.index()])
+                    && known.hints.len() < HINT_SETS
+                    && !known.hints.contains(&hints)
+                {
+                    known.hints.push(hints);
+                }
+            }
+            Note::Settings(settings) if run.settings.is_empty() => run.settings = pairs(settings),
+            Note::Mpi(note::Mpi { world: None, .. }) => self.unseen.extend([Unseen::UnknownMpi]),
+            Note::Unseen(unseen) => self.unseen.extend(match unseen {
+                note::Unseen::IoUring => Some(Unseen::IoUring),
+                note::Unseen::KernelAio => Some(Unseen::KernelAio),
+                note::Unseen::StaticProgram(path) => Some(Unseen::StaticProgram(Text(path))),
+                note::Unseen::InlineStdio(file) => table.file(file).map(Unseen::InlineStdio),
+            }),
+            _ => {}
+        }
+    }
+
+    fn communicator(&mut self, run: &mut Run, note: note::Communicator) -> CommId {
+        let id = *self.communicators.entry((note.key, note.size)).or_insert_with(|| {
+            run.communicators.push(Communicator { size: note.size, members: Vec::new() });
+            CommId::at(run.communicators.len() - 1)
+        });
+        let world = 0..i64::from(run.world_size);
+        let in_world = |ranks: &note::RankRun| {
+            let last =
+                i64::from(ranks.first) + (i64::from(ranks.count) - 1) * i64::from(ranks.stride);
+            world.contains(&ranks.first.into()) && world.contains(&last)
+        };
+        let listed: u64 = note.members.iter().map(|ranks| u64::from(ranks.count)).sum();
+        let known = &mut run.communicators[id.index()].members;
+        if known.is_empty() && listed == note.size.into() && note.members.iter().all(in_world) {
+            *known = note.members;
+        }
+        id
+    }
+
+    pub fn finish(self, run: &mut Run) {
+        let mut views = Vec::from_iter(self.views);
+        views.sort_by_key(|&(key, processes)| (u32::MAX - processes, key));
+        for ((mpi_file, view), processes) in views {
+            run.mpi_files[mpi_file.index()].views.push(View { processes, ..view });
+        }
+        run.unseen = self.unseen.into_iter().collect();
+    }
+}
+
+/// The name for a file that no note defines.
+pub fn stand_in(id: ObjectId) -> &'static str {
+    if id == ObjectId::OVERFLOW { OTHER_FILES } else { UNKNOWN_FILE }
+}
+
+fn shape(view: note::View) -> View {
+    let note::View { size, extent, piece, gap, .. } = view;
+    View { size, extent, piece, gap, processes: 0 }
+}
+
+fn pairs(pairs: note::Pairs) -> Pairs {
+    pairs.into_iter().map(|(name, value)| (Text(name), Text(value))).collect()
+}

@@ -1,0 +1,82 @@
+//! The places where frames are kept: the trace file, other hosts' parts, and copies of spools.
+//!
+//! Files are read with `pread` and not mapped: mapped pages count as resident memory, and a file
+//! that shrinks under a mapping kills the reader.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use crate::read::Problem;
+
+pub struct Piece {
+    /// Empty for a piece in memory.
+    pub path: PathBuf,
+    /// What is appended later is ignored.
+    pub length: u64,
+    storage: Storage,
+}
+
+enum Storage {
+    Memory(Vec<u8>),
+    Open(File),
+    Closed,
+}
+
+impl Piece {
+    pub fn memory(bytes: Vec<u8>) -> Self {
+        Self { path: PathBuf::new(), length: bytes.len() as u64, storage: Storage::Memory(bytes) }
+    }
+
+    pub fn open(path: &Path) -> Result<Self, Problem> {
+        // Opening a pipe would wait for its writer.
+        let kind = fs::metadata(path)?;
+        if !kind.is_file() {
+            return Err(if kind.is_dir() { Problem::Folder } else { Problem::Special });
+        }
+        let file = File::open(path)?;
+        let length = file.metadata()?.len();
+        Ok(Self { path: path.to_owned(), length, storage: Storage::Open(file) })
+    }
+
+    /// Gives up the descriptor, so that each later read opens the file.
+    pub fn close(&mut self) {
+        if matches!(self.storage, Storage::Open(_)) {
+            self.storage = Storage::Closed;
+        }
+    }
+
+    /// Fills `buffer` with the `length` bytes at `offset`.
+    pub fn read(&self, offset: u64, length: usize, buffer: &mut Vec<u8>) -> io::Result<()> {
+        buffer.resize(length, 0);
+        match &self.storage {
+            Storage::Open(file) => file.read_exact_at(buffer, offset),
+            Storage::Closed => File::open(&self.path)?.read_exact_at(buffer, offset),
+            Storage::Memory(bytes) => {
+                let wanted = bytes.get(offset as usize..offset as usize + length);
+                buffer.copy_from_slice(wanted.ok_or(io::ErrorKind::UnexpectedEof)?);
+                Ok(())
+            }
+        }
+    }
+}
+
+/// The folder of the other hosts' parts of `trace`.
+pub fn parts_folder(trace: &Path) -> PathBuf {
+    let mut name = trace.as_os_str().to_owned();
+    name.push(".d");
+    name.into()
+}
+
+/// The other hosts' parts of `trace`, by name.
+pub fn parts(trace: &Path) -> io::Result<Vec<PathBuf>> {
+    let entries = match fs::read_dir(parts_folder(trace)) {
+        Err(error) if error.kind() != io::ErrorKind::PermissionDenied => return Ok(Vec::new()),
+        entries => entries?,
+    };
+    let mut paths = entries.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+    paths.retain(|path| path.extension().is_some_and(|ending| ending == "bin"));
+    paths.sort();
+    Ok(paths)
+}

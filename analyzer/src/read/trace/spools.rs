@@ -1,0 +1,129 @@
+//! Finds the spools on this host that belong to a trace, and reads them as frames.
+
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::fs::{self, File, TryLockError};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use iotrace_format::frame::{COLLECTOR, Frame, Kind, ProcessId};
+use iotrace_format::note::{self, Note};
+use iotrace_format::spool::{self, Header};
+use rustc_hash::FxHashMap;
+
+use super::identity::Identity;
+use super::this_host::{ThisHost, read_clock};
+
+pub struct Spool {
+    pub path: PathBuf,
+    pub process: ProcessId,
+    /// Its process holds the lock.
+    pub is_live: bool,
+    /// Its process is dead and was this host's, and no other trace has a claim to it.
+    pub is_removable: bool,
+    pub frames: Vec<u8>,
+}
+
+/// A file that may be a spool.
+pub struct Found {
+    path: PathBuf,
+    origin: Option<Origin>,
+}
+
+/// Where a spool's process ran: the folder may be shared, or may have outlived a reboot.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Origin {
+    ThisBoot,
+    EarlierBoot,
+    OtherHost,
+}
+
+impl Origin {
+    fn of(process: &note::Process, host: &ThisHost) -> Self {
+        match (process.host == host.name, process.boot_id == host.boot_id) {
+            (true, true) => Self::ThisBoot,
+            (true, false) => Self::EarlierBoot,
+            (false, _) => Self::OtherHost,
+        }
+    }
+}
+
+/// The files that may be spools of the trace at `trace`, an absolute path.
+pub fn find(trace: &Path, processes: &[Identity], host: &ThisHost) -> Vec<Found> {
+    let named = processes
+        .iter()
+        .map(|identity| (Path::new(OsStr::from_bytes(&identity.process.spool)), identity));
+    let named: FxHashMap<_, _> = named.collect();
+    // A folder that only other hosts name is theirs, or has the same name and nothing of theirs.
+    let local = named.iter().filter(|(_, identity)| identity.process.host == host.name);
+    let mut folders: BTreeSet<&Path> = local.filter_map(|(path, _)| path.parent()).collect();
+    let usual = usual_folders();
+    folders.extend(usual.iter().map(PathBuf::as_path));
+
+    let prefix = spool::name_prefix(trace.as_os_str().as_bytes());
+    let entries = folders.into_iter().flat_map(fs::read_dir).flatten().flatten();
+    let wanted = entries.filter(|entry| {
+        let name = entry.file_name();
+        name.as_bytes().ends_with(b".spool")
+            && (name.as_bytes().starts_with(prefix.as_bytes())
+                || named.contains_key(&*entry.path()))
+    });
+    let found = wanted.map(|entry| {
+        let path = entry.path();
+        let origin = named.get(&*path).map(|identity| Origin::of(&identity.process, host));
+        Found { path, origin }
+    });
+    found.collect()
+}
+
+fn usual_folders() -> Vec<PathBuf> {
+    let uid = rustix::process::geteuid().as_raw();
+    let chosen = std::env::var_os("IOTRACE_SPOOL").map(PathBuf::from);
+    let defaults = ["/dev/shm", "/tmp"].map(|top| PathBuf::from(format!("{top}/iotrace-{uid}")));
+    chosen.into_iter().chain(defaults).collect()
+}
+
+impl Spool {
+    /// `None` for anything but a spool of this user.
+    pub fn read(found: Found, trace: &Path, host: &ThisHost) -> Option<Self> {
+        let Found { path, mut origin } = found;
+        let flags = libc::O_NOFOLLOW | libc::O_NONBLOCK;
+        let file = File::options().read(true).custom_flags(flags).open(&path).ok()?;
+        let status = file.metadata().ok()?;
+        (status.is_file() && status.uid() == rustix::process::geteuid().as_raw()).then_some(())?;
+        let read_at = |buffer: &mut [u8], at: usize| file.read_exact_at(buffer, at as u64).is_ok();
+        let header = Header::read(&read_at)?;
+        // Shared, so that two readers do not take each other for the process.
+        let lock = file.try_lock_shared();
+        let is_live = matches!(lock, Err(TryLockError::WouldBlock));
+
+        let mut frames = Vec::new();
+        spool::read_frames(header.process, &read_at, |frame| {
+            if frame.kind == Kind::Events {
+                frame.append_to(&mut frames);
+            }
+        });
+        // Notes second, so that they define every file that the events of a live process name.
+        spool::read_frames(header.process, &read_at, |frame| {
+            if frame.kind == Kind::Notes {
+                if let Some(Ok(Note::Process(process))) = note::decode(frame.payload).next() {
+                    origin = Some(Origin::of(&process, host));
+                }
+                frame.append_to(&mut frames);
+            }
+        });
+        if origin == Some(Origin::ThisBoot)
+            && let Some(payload) =
+                read_clock(header.counter).and_then(|now| Note::Clock(now).encode())
+        {
+            let (process, payload) = (header.process, &payload[..]);
+            Frame { kind: Kind::Notes, process, number: COLLECTOR, payload }.append_to(&mut frames);
+        }
+        let output = Path::new(OsStr::from_bytes(&header.output));
+        let is_ours = output == trace || output.canonicalize().map_or(true, |real| real == trace);
+        let is_local = origin != Some(Origin::OtherHost);
+        let is_removable = lock.is_ok() && is_ours && is_local;
+        Some(Self { path, process: header.process, is_live, is_removable, frames })
+    }
+}

@@ -1,0 +1,170 @@
+//! Streams a process's blocks as the model's events.
+
+use std::io;
+
+use iotrace_format as format;
+use iotrace_format::decode::{Visitor, decode};
+use iotrace_format::event::MAX_DEPTH;
+use iotrace_format::fold::{Fold, Key, Sums};
+use iotrace_format::frame::Kind;
+use iotrace_format::{ObjectId, Ticks};
+
+use super::clock::{Segment, Timeline};
+use super::index::{Pieces, Place};
+use super::objects::{Table, Target};
+use super::survey::acts_on_file;
+use crate::model::{
+    Call, Event, FileId, Nanos, Object, ProcessId, Row, Scope, Sink, SizeRange, Source,
+};
+
+pub struct Stream {
+    pub places: Vec<Place>,
+    pub table: Table,
+    /// Its place among the timelines.
+    pub clock: usize,
+    pub tick_shift: u8,
+}
+
+pub struct TraceSource {
+    pub pieces: Pieces,
+    pub streams: Vec<Stream>,
+    pub timelines: Vec<Timeline>,
+    pub other_files: Option<FileId>,
+    pub unknown_file: Option<FileId>,
+}
+
+impl TraceSource {
+    pub fn translator(&self, process: ProcessId) -> Translator<'_> {
+        let stream = &self.streams[process.index()];
+        let timeline = &self.timelines[stream.clock];
+        Translator { source: self, stream, timeline, segment: Segment::default() }
+    }
+}
+
+impl Source for TraceSource {
+    fn stream(&self, process: ProcessId, sink: &mut dyn Sink) -> io::Result<()> {
+        let (raw, inside) = Default::default();
+        let mut pump = Pump { translator: self.translator(process), sink, raw, inside, depth: 0 };
+        let mut buffer = Vec::new();
+        for place in &self.streams[process.index()].places {
+            self.pieces.read(place, &mut buffer)?;
+            let mut events = &buffer[..];
+            if place.kind == Kind::Fold {
+                let fold = Fold::parse(&buffer).map_err(io::Error::other)?;
+                for (key, sums) in &fold.rows {
+                    pump.sink.row(&pump.translator.row(key, sums));
+                }
+                events = fold.kept;
+            }
+            // The survey has met this block, and warned if its end is malformed.
+            let _ = decode(events, &mut pump);
+        }
+        Ok(())
+    }
+}
+
+/// Turns one process's ticks and ids into the run's.
+pub struct Translator<'a> {
+    source: &'a TraceSource,
+    stream: &'a Stream,
+    timeline: &'a Timeline,
+    /// The one that was used last.
+    segment: Segment,
+}
+
+#[inline(always)]
+pub fn to_counter(ticks: Ticks, shift: u8) -> u64 {
+    ticks.min(u64::MAX >> shift) << shift
+}
+
+impl Translator<'_> {
+    #[inline(always)]
+    pub fn time(&mut self, ticks: Ticks) -> Nanos {
+        let counter = to_counter(ticks, self.stream.tick_shift);
+        self.segment.at(counter).unwrap_or_else(|| self.seek(counter))
+    }
+
+    #[cold]
+    fn seek(&mut self, counter: u64) -> Nanos {
+        self.segment = self.timeline.segment(counter);
+        self.timeline.at(counter)
+    }
+
+    /// `busy` ticks spent between `first` and `last`.
+    fn busy(&mut self, busy: Ticks, first: Ticks, last: Ticks) -> Nanos {
+        let nanos = self.time(last) - self.time(first);
+        (u128::from(busy) * u128::from(nanos)).checked_div((last - first).into()).unwrap_or(0)
+            as Nanos
+    }
+
+    #[inline(always)]
+    fn target(&self, call: Call, id: ObjectId) -> Target {
+        self.stream.table.get(id).unwrap_or_else(|| {
+            let TraceSource { other_files, unknown_file, .. } = *self.source;
+            let file = if id == ObjectId::OVERFLOW { other_files } else { unknown_file };
+            let file = file.filter(|_| acts_on_file(call));
+            (file.map_or(Object::None, Object::File), file)
+        })
+    }
+
+    pub fn scope(&mut self, raw: &format::Scope) -> Scope {
+        let (object, file) = self.target(raw.call, raw.object);
+        Scope { call: raw.call, object, file, start: self.time(raw.start), aux: raw.aux }
+    }
+
+    fn row(&mut self, key: &Key, sums: &Sums) -> Row {
+        let (object, file) = self.target(key.call, key.object);
+        Row {
+            call: key.call,
+            parent: Some(key.parent).filter(|&parent| parent != Call::Unknown),
+            object,
+            file,
+            sizes: SizeRange::of_bucket(key.bucket),
+            failed: key.failed,
+            unbuffered: key.unbuffered,
+            count: sums.count,
+            bytes: sums.bytes,
+            busy: self.busy(sums.busy, sums.first, sums.last),
+            first: self.time(sums.first),
+            last: self.time(sums.last),
+        }
+    }
+}
+
+struct Pump<'a> {
+    translator: Translator<'a>,
+    sink: &'a mut dyn Sink,
+    /// The enclosing calls as they were last seen, so that each is translated once.
+    raw: [format::Scope; MAX_DEPTH],
+    inside: [Scope; MAX_DEPTH],
+    depth: usize,
+}
+
+impl Visitor for Pump<'_> {
+    #[inline(always)]
+    fn event(&mut self, thread: u32, raw: &format::Event, inside: &[format::Scope]) {
+        for (at, scope) in inside.iter().enumerate() {
+            if at >= self.depth || self.raw[at] != *scope {
+                (self.raw[at], self.inside[at]) = (*scope, self.translator.scope(scope));
+                self.depth = self.depth.max(at + 1);
+            }
+        }
+        let (object, file) = self.translator.target(raw.call, raw.object);
+        let mut event = Event {
+            call: raw.call,
+            thread,
+            object,
+            file,
+            offset: raw.known_offset(),
+            bytes: raw.bytes,
+            start: self.translator.time(raw.start),
+            end: self.translator.time(raw.end),
+            error: raw.error,
+            aux: raw.aux,
+        };
+        if matches!(raw.call, Call::FoldedReads | Call::FoldedWrites | Call::FoldedOthers) {
+            event.aux = self.translator.busy(raw.aux.min(raw.end - raw.start), raw.start, raw.end);
+        }
+        self.sink.event(&event, &self.inside[..inside.len()]);
+    }
+}

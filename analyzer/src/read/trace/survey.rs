@@ -1,0 +1,155 @@
+//! One pass over a process's calls, for what must be known before they are streamed.
+
+use std::io;
+
+use iotrace_format::decode::{Visitor, decode};
+use iotrace_format::fold::Fold;
+use iotrace_format::frame::Kind;
+use iotrace_format::{Call, Event, Layer, Malformed, ObjectId, Op, Scope, Ticks};
+use rustc_hash::FxHashMap;
+
+use super::align::Sampler;
+use super::blocks::Blocks;
+use super::index::Pieces;
+use super::objects::Table;
+
+/// From the earliest instant seen to the latest.
+#[derive(Clone, Copy, Debug)]
+pub struct Span {
+    pub first: u64,
+    pub last: u64,
+}
+
+impl Default for Span {
+    fn default() -> Self {
+        Self { first: u64::MAX, last: 0 }
+    }
+}
+
+impl Span {
+    #[inline(always)]
+    pub fn cover(&mut self, first: u64, last: u64) {
+        self.first = self.first.min(first);
+        self.last = self.last.max(last);
+    }
+
+    pub fn get(self) -> Option<(u64, u64)> {
+        (self.first <= self.last).then_some((self.first, self.last))
+    }
+}
+
+/// Times are in the process's ticks.
+#[derive(Default)]
+pub struct Survey {
+    pub span: Span,
+    pub folded_span: Span,
+    pub events: u64,
+    pub folded_calls: u64,
+    pub bytes: u64,
+    pub busy: Ticks,
+    /// The threads whose latest word is that they were inside a call.
+    pub open: Vec<(u32, Vec<Scope>)>,
+    pub uses_other_files: bool,
+    pub uses_unknown_file: bool,
+    pub malformed: bool,
+}
+
+pub fn survey(
+    blocks: &Blocks,
+    pieces: &Pieces,
+    table: &Table,
+    sampler: Option<&mut Sampler<'_>>,
+    buffer: &mut Vec<u8>,
+) -> io::Result<Survey> {
+    let (survey, stands) = Default::default();
+    let mut surveyor = Surveyor { survey, stands, table, sampler, checked: ObjectId::NONE };
+    for place in &blocks.places {
+        pieces.read(place, buffer)?;
+        surveyor.survey.malformed |= surveyor.block(place.kind, buffer).is_err();
+    }
+    let Surveyor { mut survey, stands, .. } = surveyor;
+    let open = stands.into_iter().filter(|(_, (_, open))| !open.is_empty());
+    survey.open = open.map(|(thread, (_, open))| (thread, open)).collect();
+    survey.open.sort_by_key(|&(thread, _)| thread);
+    Ok(survey)
+}
+
+/// Whether the object of this call is a file, or has one behind it.
+#[inline(always)]
+pub fn acts_on_file(call: Call) -> bool {
+    !matches!(call.layer(), Layer::Mpi | Layer::Tracer)
+}
+
+/// Whether a call's bytes are data, and not a length that may be anything, as a truncation's is.
+#[inline(always)]
+fn moves_bytes(call: Call) -> bool {
+    call.op() != Op::Resize && call != Call::Mmap
+}
+
+struct Surveyor<'a, 'b> {
+    survey: Survey,
+    stands: FxHashMap<u32, (Ticks, Vec<Scope>)>,
+    table: &'a Table,
+    sampler: Option<&'a mut Sampler<'b>>,
+    /// The last object that was found in the table.
+    checked: ObjectId,
+}
+
+impl Surveyor<'_, '_> {
+    fn block(&mut self, kind: Kind, payload: &[u8]) -> Result<(), Malformed> {
+        if kind != Kind::Fold {
+            return decode(payload, self);
+        }
+        let fold = Fold::parse(payload)?;
+        for (key, sums) in &fold.rows {
+            self.survey.folded_calls = self.survey.folded_calls.saturating_add(sums.count);
+            self.survey.folded_span.cover(sums.first, sums.last);
+            self.survey.span.cover(sums.first, sums.last);
+            self.add(key.call, key.object, sums.bytes, sums.busy);
+        }
+        decode(fold.kept, self)
+    }
+
+    #[inline(always)]
+    fn add(&mut self, call: Call, object: ObjectId, bytes: u64, busy: Ticks) {
+        if moves_bytes(call) {
+            self.survey.bytes = self.survey.bytes.saturating_add(bytes);
+        }
+        self.survey.busy = self.survey.busy.saturating_add(busy);
+        if object != self.checked {
+            self.check(call, object);
+        }
+    }
+
+    fn check(&mut self, call: Call, object: ObjectId) {
+        if self.table.get(object).is_some() {
+            self.checked = object;
+        } else if acts_on_file(call) {
+            self.survey.uses_other_files |= object == ObjectId::OVERFLOW;
+            self.survey.uses_unknown_file |= object != ObjectId::OVERFLOW;
+        }
+    }
+}
+
+impl Visitor for Surveyor<'_, '_> {
+    #[inline(always)]
+    fn event(&mut self, _: u32, event: &Event, _: &[Scope]) {
+        self.survey.events += 1;
+        self.survey.span.cover(event.start, event.end);
+        self.add(event.call, event.object, event.bytes, event.end - event.start);
+        if let Some(sampler) = &mut self.sampler {
+            sampler.event(event, self.table);
+        }
+    }
+
+    fn stands(&mut self, thread: u32, time: Ticks, open: &[Scope]) {
+        for scope in open {
+            self.survey.span.cover(scope.start, scope.start);
+        }
+        let (latest, stack) = self.stands.entry(thread).or_default();
+        if *latest <= time {
+            *latest = time;
+            open.clone_into(stack);
+        }
+    }
+}
