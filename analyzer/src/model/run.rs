@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::filter::Selection;
 use super::{
@@ -99,6 +100,7 @@ pub struct Run {
     selection: Selection,
     source: Box<dyn Source>,
     failure: OnceLock<String>,
+    streamed: AtomicU64,
 }
 
 impl Default for Run {
@@ -126,6 +128,7 @@ impl Default for Run {
             selection: Selection::default(),
             source: Box::new(Vec::<Recorded>::new()),
             failure: OnceLock::new(),
+            streamed: AtomicU64::new(0),
         }
     }
 }
@@ -176,6 +179,13 @@ impl Run {
                 format!("Totals are too low: {path} could not be read again ({error}).")
             });
         }
+        self.streamed.fetch_add(self.process(process).events + 1, Relaxed);
+    }
+
+    /// How many times over the run has been streamed so far, for a progress bar.
+    pub fn passes(&self) -> f64 {
+        let all: u64 = self.processes.iter().map(|process| process.events + 1).sum();
+        self.streamed.load(Relaxed) as f64 / all.max(1) as f64
     }
 
     /// Whether the filter lets this process through.

@@ -164,7 +164,7 @@ impl Objects {
         };
         let listed: u64 = note.members.iter().map(|ranks| u64::from(ranks.count)).sum();
         let known = &mut run.communicators[id.index()].members;
-        if known.is_empty() && listed == note.size.into() && note.members.iter().all(in_world) {
+        if known.is_empty() && listed == u64::from(note.size) && note.members.iter().all(in_world) {
             *known = note.members;
         }
         id

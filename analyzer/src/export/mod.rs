@@ -1,0 +1,29 @@
+//! Writes a run's calls in other tools' formats. Each export streams, and follows the run's filter.
+
+pub mod csv;
+pub mod parquet;
+pub mod perfetto;
+mod table;
+
+use std::io;
+
+use crate::model::{Layer, Run};
+use crate::report;
+
+/// The name that a layer has in the JSON report.
+fn layer_key(layer: Layer) -> &'static str {
+    match layer {
+        Layer::Posix => report::Layer::Posix.key(),
+        Layer::Stdio => report::Layer::Stdio.key(),
+        Layer::MpiIo => report::Layer::MpiIo.key(),
+        Layer::Hdf5 => report::Layer::Hdf5.key(),
+        Layer::Pnetcdf => report::Layer::Pnetcdf.key(),
+        Layer::Mpi => report::Layer::Mpi.key(),
+        Layer::Tracer => "tracer",
+    }
+}
+
+/// An export has no place for a warning, so one that lacks calls it should have is an error.
+fn check_whole(run: &Run) -> io::Result<()> {
+    run.failure().map_or(Ok(()), |why| Err(io::Error::other(why)))
+}

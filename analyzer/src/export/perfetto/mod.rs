@@ -1,0 +1,167 @@
+//! A Perfetto trace: a track for each process and thread, with calls nested as they were made.
+//!
+//! Slices on one track must nest, so calls that overlap others, as asynchronous ones and sums do,
+//! go to as many further tracks as they need.
+
+mod proto;
+mod tracks;
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+use self::tracks::{Details, Track, Tracks};
+use super::check_whole;
+use crate::model::{Call, Event, FileId, Nanos, Process, Row, Run, Scope, Sink, Text};
+use crate::text;
+
+/// A search for a free track gives up after this many, and adds another.
+const LANES_TRIED: usize = 256;
+
+/// Writes a slice for each call that passes the run's filter.
+pub fn write(run: &Run, out: impl Write) -> io::Result<()> {
+    let mut tracks = Tracks::new(out);
+    let command = Vec::from_iter(run.command.iter().map(Text::to_string));
+    let job = tracks
+        .add(None, if command.is_empty() { "job".into() } else { text::command_line(&command) });
+    for id in run.process_ids().filter(|&id| run.keeps_process(id)) {
+        let process = run.process(id);
+        let parent = tracks.add(Some(job), title(run, process));
+        let (threads, lanes) = Default::default();
+        let mut slices = Slices { run, tracks: &mut tracks, parent, threads, lanes };
+        run.stream(id, &mut slices);
+        slices.finish(process);
+        tracks.flush()?;
+    }
+    tracks.flush()?;
+    check_whole(run)
+}
+
+fn title(run: &Run, process: &Process) -> String {
+    let program = process.command.first().map_or("process".into(), Text::to_string);
+    let name = match run.rank_of(process) {
+        _ if process.shared => return "all ranks".into(),
+        Some(rank) => format!("rank {rank}"),
+        None => text::base_name(&program).to_owned(),
+    };
+    let host = Some(run.host(process.host).name.to_string()).filter(|name| !name.is_empty());
+    let pid = (process.pid != 0).then(|| format!("pid {}", process.pid));
+    let place = Vec::from_iter(host.into_iter().chain(pid)).join(", ");
+    if place.is_empty() { name } else { format!("{name} ({place})") }
+}
+
+struct Thread {
+    track: Track,
+    /// The slices that have begun and not ended, by call and start.
+    open: Vec<(Call, Nanos)>,
+    /// The time of the last begin or end.
+    now: Nanos,
+}
+
+struct Slices<'a, W> {
+    run: &'a Run,
+    tracks: &'a mut Tracks<W>,
+    parent: Track,
+    threads: BTreeMap<u32, Thread>,
+    /// For each kind of overlapping slice, its tracks and when each is free again.
+    lanes: BTreeMap<&'static str, Vec<(Track, Nanos)>>,
+}
+
+fn about(run: &Run, file: Option<FileId>) -> Details {
+    Details::default().text("path", file.map(|file| run.file(file).path.to_string()))
+}
+
+impl<W: Write> Slices<'_, W> {
+    /// Brings a thread's track into the calls `inside`, and then into `leaving` if it is there.
+    fn enter(&mut self, id: u32, inside: &[Scope], leaving: Option<(Call, Nanos)>) -> &mut Thread {
+        let thread = self.threads.entry(id).or_insert_with(|| {
+            let name = if id == 0 { "calls".into() } else { format!("thread {id}") };
+            Thread { track: self.tracks.add(Some(self.parent), name), open: Vec::new(), now: 0 }
+        });
+        let shown = || inside.iter().filter(|scope| self.run.keeps_call(scope.file, scope.start));
+        let wanted = shown().map(|scope| (scope.call, scope.start)).chain(leaving);
+        let kept =
+            thread.open.iter().zip(wanted).take_while(|&(open, wanted)| *open == wanted).count();
+        // The program jumped out of these, or their ends were folded.
+        for _ in thread.open.drain(kept..) {
+            self.tracks.end(
+                thread.track,
+                thread.now,
+                Details::default().text("end", Some("not known".into())),
+            );
+        }
+        for scope in shown().skip(kept) {
+            thread.now = thread.now.max(scope.start);
+            thread.open.push((scope.call, scope.start));
+            self.tracks.begin(thread.track, thread.now, scope.call, Details::default());
+        }
+        thread
+    }
+
+    fn overlapping(
+        &mut self,
+        kind: &'static str,
+        call: Call,
+        start: Nanos,
+        end: Nanos,
+        details: Details,
+    ) {
+        let lanes = self.lanes.entry(kind).or_default();
+        let recent = lanes.len().saturating_sub(LANES_TRIED)..lanes.len();
+        let at = recent.into_iter().find(|&at| lanes[at].1 <= start).unwrap_or_else(|| {
+            lanes.push((self.tracks.add(Some(self.parent), kind.into()), 0));
+            lanes.len() - 1
+        });
+        lanes[at].1 = end;
+        self.tracks.begin(lanes[at].0, start, call, details);
+        self.tracks.end(lanes[at].0, end, Details::default());
+    }
+
+    /// Calls that never returned are left open, which Perfetto shows as "did not end".
+    fn finish(mut self, process: &Process) {
+        let stacks = BTreeMap::from_iter(
+            process.open_calls.iter().map(|open| (open.thread, &open.stack[..])),
+        );
+        for id in Vec::from_iter(self.threads.keys().chain(stacks.keys()).copied()) {
+            self.enter(id, stacks.get(&id).copied().unwrap_or_default(), None);
+        }
+    }
+}
+
+impl<W: Write> Sink for Slices<'_, W> {
+    fn event(&mut self, event: &Event, inside: &[Scope]) {
+        let Event { call, start, end, .. } = *event;
+        // The rows hold these same calls.
+        if matches!(call, Call::FoldedReads | Call::FoldedWrites | Call::FoldedOthers) {
+            return;
+        }
+        let details = about(self.run, event.file)
+            .number("offset", event.offset)
+            .number("bytes", Some(event.bytes).filter(|&bytes| bytes > 0))
+            .number("errno", Some(event.error.into()).filter(|&errno| errno != 0));
+        if call.is_span() {
+            return self.overlapping("asynchronous calls", call, start, end, details);
+        }
+        let thread = self.enter(event.thread, inside, Some((call, start)));
+        let track = thread.track;
+        if thread.open.pop_if(|open| *open == (call, start)).is_some() {
+            thread.now = thread.now.max(end);
+            let now = thread.now;
+            self.tracks.end(track, now, details);
+        } else if start >= thread.now {
+            thread.now = end;
+            self.tracks.begin(track, start, call, details);
+            self.tracks.end(track, end, Details::default());
+        } else {
+            self.overlapping("overlapping calls", call, start, end, details);
+        }
+    }
+
+    fn row(&mut self, row: &Row) {
+        let details = about(self.run, row.file)
+            .number("calls", Some(row.count))
+            .number("bytes", Some(row.bytes))
+            .number("busy_ns", Some(row.busy))
+            .number("failed", row.failed.then_some(row.count));
+        self.overlapping("summed calls", row.call, row.first, row.last, details);
+    }
+}

@@ -1,0 +1,142 @@
+//! The table of calls that CSV and Parquet both hold.
+
+use std::io;
+
+use super::{check_whole, layer_key};
+use crate::model::{Call, Event, FileId, HostId, Nanos, Op, Process, Row, Run, Scope, Sink};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Type {
+    Integer,
+    Seconds,
+    Text,
+}
+
+pub const COLUMNS: [(&str, Type); 17] = [
+    ("rank", Type::Integer),
+    ("pid", Type::Integer),
+    ("tid", Type::Integer),
+    ("layer", Type::Text),
+    ("call", Type::Text),
+    ("path", Type::Text),
+    ("offset", Type::Integer),
+    ("bytes", Type::Integer),
+    ("start", Type::Seconds),
+    ("end", Type::Seconds),
+    ("errno", Type::Integer),
+    ("op", Type::Text),
+    ("inside", Type::Text),
+    ("host", Type::Text),
+    ("calls", Type::Integer),
+    ("seconds", Type::Seconds),
+    ("length", Type::Integer),
+];
+
+/// Text from the job stands as an id, so that each format prepares it once.
+#[derive(Clone, Copy)]
+pub enum Cell {
+    Unknown,
+    /// At most `i64::MAX`.
+    Integer(u64),
+    Seconds(Nanos),
+    Name(&'static str),
+    Path(FileId),
+    Host(HostId),
+}
+
+/// One row, in the order of [`COLUMNS`].
+pub type Cells = [Cell; COLUMNS.len()];
+
+/// Visits the rows process by process, until `visit` fails.
+pub fn for_each(run: &Run, mut visit: impl FnMut(&Cells) -> io::Result<()>) -> io::Result<()> {
+    for id in run.process_ids() {
+        let mut rows = Rows { run, process: run.process(id), visit: &mut visit, outcome: Ok(()) };
+        run.stream(id, &mut rows);
+        rows.outcome?;
+    }
+    check_whole(run)
+}
+
+struct Rows<'a, F> {
+    run: &'a Run,
+    process: &'a Process,
+    visit: F,
+    outcome: io::Result<()>,
+}
+
+/// What a row has beyond an event.
+struct Sum {
+    inside: Option<Call>,
+    errno: Option<u32>,
+    calls: u64,
+    busy: Nanos,
+}
+
+impl<F: FnMut(&Cells) -> io::Result<()>> Rows<'_, F> {
+    fn add(&mut self, event: &Event, sum: Sum) {
+        let (call, process) = (event.call, self.process);
+        if call.is_pseudo() || self.outcome.is_err() {
+            return;
+        }
+        let integer = |value: Option<u64>| {
+            value.filter(|&value| value <= i64::MAX as u64).map_or(Cell::Unknown, Cell::Integer)
+        };
+        let id = |id: u32| integer((id != 0).then_some(id.into()));
+        let moved = matches!(call.op(), Op::Read | Op::Write | Op::Communicate);
+        let has_host = !process.shared && !self.run.host(process.host).name.is_empty();
+        self.outcome = (self.visit)(&[
+            integer(self.run.rank_of(process).map(|rank| rank.0.into())),
+            id(process.pid),
+            id(event.thread),
+            Cell::Name(layer_key(call.layer())),
+            Cell::Name(call.name()),
+            event.file.map_or(Cell::Unknown, Cell::Path),
+            integer(event.offset),
+            integer(Some(if moved { event.bytes } else { 0 })),
+            Cell::Seconds(event.start),
+            Cell::Seconds(event.end),
+            integer(sum.errno.map(u64::from)),
+            Cell::Name(op_key(call.op())),
+            sum.inside.map_or(Cell::Unknown, |call| Cell::Name(call.name())),
+            if has_host { Cell::Host(process.host) } else { Cell::Unknown },
+            integer(Some(sum.calls)),
+            Cell::Seconds(sum.busy),
+            integer(
+                (!moved && (event.bytes > 0 || call.op() == Op::Resize)).then_some(event.bytes),
+            ),
+        ]);
+    }
+}
+
+impl<F: FnMut(&Cells) -> io::Result<()>> Sink for Rows<'_, F> {
+    fn event(&mut self, event: &Event, inside: &[Scope]) {
+        let inside = inside.last().map(|scope| scope.call);
+        self.add(event, Sum { inside, errno: Some(event.error), calls: 1, busy: event.duration() });
+    }
+
+    fn row(&mut self, row: &Row) {
+        let Row { call, file, bytes, first: start, last: end, .. } = *row;
+        let errno = (!row.failed).then_some(0);
+        let sum = Sum { inside: row.parent, errno, calls: row.count, busy: row.busy };
+        self.add(&Event { call, file, bytes, start, end, ..Event::default() }, sum);
+    }
+}
+
+fn op_key(op: Op) -> &'static str {
+    match op {
+        Op::Open => "open",
+        Op::Close => "close",
+        Op::Read => "read",
+        Op::Write => "write",
+        Op::Seek => "seek",
+        Op::Sync => "sync",
+        Op::Flush => "flush",
+        Op::Stat => "stat",
+        Op::Lock => "lock",
+        Op::Resize => "resize",
+        Op::Namespace => "namespace",
+        Op::View => "view",
+        Op::Communicate => "communicate",
+        Op::Other => "other",
+    }
+}
