@@ -30,10 +30,7 @@ impl Job {
                 command.env_remove(name);
             }
         }
-        command
-            .current_dir(sandbox.dir())
-            .env("PWD", sandbox.dir())
-            .envs(ONE_MACHINE);
+        command.current_dir(sandbox.dir()).env("PWD", sandbox.dir()).envs(ONE_MACHINE);
         command.env("IOTRACE_SPOOL", sandbox.spool());
         // Two Open MPI jobs that start at once race to make the one session folder in /tmp.
         command.env("OMPI_MCA_orte_tmpdir_base", sandbox.aside());
@@ -67,9 +64,7 @@ impl Job {
     }
 
     pub fn current_dir(mut self, folder: impl AsRef<Path>) -> Self {
-        self.command
-            .current_dir(&folder)
-            .env("PWD", folder.as_ref());
+        self.command.current_dir(&folder).env("PWD", folder.as_ref());
         self
     }
 
@@ -99,15 +94,10 @@ impl Job {
     /// Starts the job, for a test that acts on it while it runs.
     pub fn spawn(mut self) -> Running {
         let tracer = self.traced.then(|| product::library().to_owned());
-        let libraries = self
-            .before_tracer
-            .into_iter()
-            .chain(tracer)
-            .chain(self.after_tracer);
+        let libraries = self.before_tracer.into_iter().chain(tracer).chain(self.after_tracer);
         let libraries: Vec<OsString> = libraries.map(PathBuf::into_os_string).collect();
         if !libraries.is_empty() {
-            self.command
-                .env("LD_PRELOAD", libraries.join(OsStr::new(":")));
+            self.command.env("LD_PRELOAD", libraries.join(OsStr::new(":")));
         }
         Running::start(self.command, self.limit)
     }

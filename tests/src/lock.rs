@@ -33,18 +33,11 @@ impl Cores {
     /// A test that already has a claim gets it again, or it would wait for itself.
     pub(crate) fn claim(alone: bool) -> Arc<Self> {
         if let Some(held) = CLAIM.with_borrow(Weak::upgrade) {
-            assert!(
-                held.alone || !alone,
-                "call Sandbox::alone before Sandbox::new"
-            );
+            assert!(held.alone || !alone, "call Sandbox::alone before Sandbox::new");
             return held;
         }
         let lock = open("cores");
-        let locked = if alone {
-            lock.lock()
-        } else {
-            lock.lock_shared()
-        };
+        let locked = if alone { lock.lock() } else { lock.lock_shared() };
         locked.expect("the target folder supports locks");
         let claim = Arc::new(Self { _lock: lock, alone });
         CLAIM.set(Arc::downgrade(&claim));

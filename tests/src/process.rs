@@ -33,31 +33,16 @@ pub struct Finished {
 
 impl Running {
     pub(crate) fn start(mut command: Command, limit: Duration) -> Self {
-        let words = [command.get_program()]
-            .into_iter()
-            .chain(command.get_args());
-        let description = words
-            .map(|word| word.to_string_lossy())
-            .collect::<Vec<_>>()
-            .join(" ");
+        let words = [command.get_program()].into_iter().chain(command.get_args());
+        let description = words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ");
         // Pipes, because output that goes to a file would be part of the trace.
-        command
-            .stdin(Stdio::null())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped());
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = command.process_group(0).spawn().unwrap_or_else(|error| {
             panic!("cannot start `{description}`: {error}; scripts/setup.sh installs the tools")
         });
         let stdout = drain(child.stdout.take().expect("it is piped"));
         let stderr = drain(child.stderr.take().expect("it is piped"));
-        Self {
-            child,
-            description,
-            limit,
-            reaped: false,
-            stdout,
-            stderr,
-        }
+        Self { child, description, limit, reaped: false, stdout, stderr }
     }
 
     pub fn id(&self) -> u32 {
@@ -73,11 +58,7 @@ impl Running {
     #[track_caller]
     pub fn wait_until(&self, what: &str, condition: impl FnMut() -> bool) {
         let held = poll(self.limit, condition);
-        assert!(
-            held,
-            "`{}`: waited {:?} for {what}",
-            self.description, self.limit
-        );
+        assert!(held, "`{}`: waited {:?} for {what}", self.description, self.limit);
     }
 
     /// Waits for the end, and fails at the time limit.
@@ -92,10 +73,7 @@ impl Running {
         };
         assert!(in_time, "still running after {:?}: {finished}", self.limit);
         let refused = finished.stderr.contains("cannot be preloaded");
-        assert!(
-            !refused,
-            "the loader ran the program without a preload: {finished}"
-        );
+        assert!(!refused, "the loader ran the program without a preload: {finished}");
         finished
     }
 
@@ -132,10 +110,7 @@ impl Finished {
     /// Fails, showing the output, unless the exit status is `code`.
     #[track_caller]
     pub fn expect_code(self, code: i32) -> Self {
-        assert!(
-            self.status.code() == Some(code),
-            "expected status {code}: {self}"
-        );
+        assert!(self.status.code() == Some(code), "expected status {code}: {self}");
         self
     }
 
@@ -148,16 +123,8 @@ impl Finished {
 
 impl std::fmt::Display for Finished {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let Self {
-            status,
-            stdout,
-            stderr,
-            description,
-        } = self;
-        write!(
-            f,
-            "`{description}` gave {status}\n--- stdout\n{stdout}\n--- stderr\n{stderr}"
-        )
+        let Self { status, stdout, stderr, description } = self;
+        write!(f, "`{description}` gave {status}\n--- stdout\n{stdout}\n--- stderr\n{stderr}")
     }
 }
 

@@ -24,17 +24,13 @@ pub fn target_dir() -> PathBuf {
 /// `libiotrace.so`, always optimised: that is the code which runs in users' signal handlers.
 pub fn library() -> &'static Path {
     static PATH: OnceLock<PathBuf> = OnceLock::new();
-    once(&PATH, || {
-        folder_with("iotrace-interpose", true).join("libiotrace.so")
-    })
+    once(&PATH, || folder_with("iotrace-interpose", true).join("libiotrace.so"))
 }
 
 /// The `iotrace` command, in the profile under test.
 pub fn iotrace() -> &'static Path {
     static PATH: OnceLock<PathBuf> = OnceLock::new();
-    once(&PATH, || {
-        folder_with("iotrace", !cfg!(debug_assertions)).join("iotrace")
-    })
+    once(&PATH, || folder_with("iotrace", !cfg!(debug_assertions)).join("iotrace"))
 }
 
 /// The `analyze` command, in the profile under test.
@@ -48,10 +44,7 @@ pub fn bench(mpi: Mpi) -> &'static Path {
     once(&PATHS[mpi as usize], || {
         let target = target_dir().join(mpi.name());
         let mut cargo = cargo_build("iotrace-bench", true);
-        cargo
-            .env("MPICC", mpi.tool("mpicc"))
-            .arg("--target-dir")
-            .arg(&target);
+        cargo.env("MPICC", mpi.tool("mpicc")).arg("--target-dir").arg(&target);
         build(cargo);
         target.join("release/iotrace-bench")
     })
@@ -60,11 +53,7 @@ pub fn bench(mpi: Mpi) -> &'static Path {
 /// A command of the Python environment that `scripts/setup.sh` makes, such as `python`.
 pub fn python_tool(name: &str) -> PathBuf {
     let path = target_dir().join("venv/bin").join(name);
-    assert!(
-        path.exists(),
-        "{} is missing: run scripts/setup.sh",
-        path.display()
-    );
+    assert!(path.exists(), "{} is missing: run scripts/setup.sh", path.display());
     path
 }
 
@@ -86,9 +75,7 @@ fn folder_with(package: &str, release: bool) -> PathBuf {
 
 fn cargo_build(package: &str, release: bool) -> Command {
     let mut cargo = Command::new(env!("CARGO"));
-    cargo
-        .current_dir(root())
-        .args(["build", "--quiet", "--package", package]);
+    cargo.current_dir(root()).args(["build", "--quiet", "--package", package]);
     cargo.args(release.then_some("--release"));
     // Build scripts watch some of the variables that cargo sets for a test, and would run again.
     for (name, _) in env::vars_os() {

@@ -67,11 +67,7 @@ impl Program {
             let mut command = Command::new(self.command());
             // Fortran modules and wrappers' object files land in the current folder.
             command.current_dir(&folder).args(["-O2", "-g", "-pthread"]);
-            command
-                .arg(&self.source)
-                .args(&self.flags)
-                .arg("-o")
-                .arg(&output);
+            command.arg(&self.source).args(&self.flags).arg("-o").arg(&output);
             product::build(command);
             fs::write(done, "").expect("the target folder is writable");
         }
@@ -88,8 +84,7 @@ impl Program {
             Some("f90" | "F90" | "f") => ("gfortran", "mpifort"),
             _ => panic!("no compiler is known for {}", self.source.display()),
         };
-        self.mpi
-            .map_or_else(|| serial.into(), |mpi| mpi.tool(parallel))
+        self.mpi.map_or_else(|| serial.into(), |mpi| mpi.tool(parallel))
     }
 
     /// Covers the source, the headers beside it, and the files and `-I` folders among the flags.

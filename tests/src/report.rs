@@ -24,21 +24,14 @@ impl Report {
     /// The entry of a file; `path` is absolute or relative to the sandbox.
     pub fn find_file(&self, path: impl AsRef<Path>) -> Option<&Value> {
         let path = self.folder.join(path);
-        self.files()
-            .iter()
-            .find(|file| file["path"].as_str() == path.to_str())
+        self.files().iter().find(|file| file["path"].as_str() == path.to_str())
     }
 
     /// The entry of a file that must be there.
     #[track_caller]
     pub fn file(&self, path: impl AsRef<Path>) -> &Value {
         self.find_file(&path).unwrap_or_else(|| {
-            let listed: Vec<_> = self
-                .files()
-                .iter()
-                .take(20)
-                .map(|file| &file["path"])
-                .collect();
+            let listed: Vec<_> = self.files().iter().take(20).map(|file| &file["path"]).collect();
             panic!("{} is not among {listed:?}", path.as_ref().display())
         })
     }
@@ -48,9 +41,7 @@ impl Report {
     pub fn count(&self, path: impl AsRef<Path>, layer: &str, key: &str) -> u64 {
         match &self.file(path)[layer] {
             Value::Null => 0,
-            totals => totals[key]
-                .as_u64()
-                .unwrap_or_else(|| panic!("no {key} in {totals}")),
+            totals => totals[key].as_u64().unwrap_or_else(|| panic!("no {key} in {totals}")),
         }
     }
 
@@ -67,28 +58,18 @@ impl Report {
     /// The costliest finding, which must be of this rule.
     #[track_caller]
     pub fn expect_first(&self, rule: &str) -> &Value {
-        assert_eq!(
-            self.first_rule(),
-            Some(rule),
-            "findings: {:#}",
-            self["findings"]
-        );
+        assert_eq!(self.first_rule(), Some(rule), "findings: {:#}", self["findings"]);
         &self.findings()[0]
     }
 
     /// The costliest finding of a rule.
     pub fn finding(&self, rule: &str) -> Option<&Value> {
-        self.findings()
-            .iter()
-            .find(|finding| finding["rule"] == rule)
+        self.findings().iter().find(|finding| finding["rule"] == rule)
     }
 
     /// The findings of medium or high severity.
     pub fn alarms(&self) -> Vec<&Value> {
-        self.findings()
-            .iter()
-            .filter(|finding| finding["severity"] != "low")
-            .collect()
+        self.findings().iter().filter(|finding| finding["severity"] != "low").collect()
     }
 
     pub fn warnings(&self) -> &[Value] {
@@ -96,9 +77,7 @@ impl Report {
     }
 
     fn list(&self, key: &str) -> &[Value] {
-        self[key]
-            .as_array()
-            .unwrap_or_else(|| panic!("the report has no list of {key}"))
+        self[key].as_array().unwrap_or_else(|| panic!("the report has no list of {key}"))
     }
 }
 

@@ -22,10 +22,7 @@ pub struct Sandbox {
 
 impl Sandbox {
     /// For a test that may run beside others.
-    #[expect(
-        clippy::new_without_default,
-        reason = "it waits for a lock and makes folders"
-    )]
+    #[expect(clippy::new_without_default, reason = "it waits for a lock and makes folders")]
     pub fn new() -> Self {
         Self::with(Cores::claim(false))
     }
@@ -38,19 +35,13 @@ impl Sandbox {
 
     fn with(cores: Arc<Cores>) -> Self {
         // Reports give resolved paths.
-        let temp = env::temp_dir()
-            .canonicalize()
-            .expect("the temporary folder exists");
+        let temp = env::temp_dir().canonicalize().expect("the temporary folder exists");
         let root = TempDir::with_prefix_in("iotest-", temp).expect("it is writable");
         for name in ["work", "spool", "aside"] {
             let made = DirBuilder::new().mode(0o700).create(root.path().join(name));
             made.expect("the sandbox is writable");
         }
-        Self {
-            work: root.path().join("work"),
-            root,
-            _cores: cores,
-        }
+        Self { work: root.path().join("work"), root, _cores: cores }
     }
 
     /// The folder in which jobs start. It begins empty.
@@ -85,9 +76,7 @@ impl Sandbox {
 
     /// A traced `mpirun -n RANKS PROGRAM`.
     pub fn mpirun(&self, mpi: Mpi, ranks: u32, program: impl AsRef<OsStr>) -> Job {
-        self.job(mpi.tool("mpirun"))
-            .args(["-n", &ranks.to_string()])
-            .arg(program)
+        self.job(mpi.tool("mpirun")).args(["-n", &ranks.to_string()]).arg(program)
     }
 
     /// The `iotrace` command.
@@ -104,11 +93,7 @@ impl Sandbox {
     /// The report of `iotrace analyze --json ARGS`.
     #[track_caller]
     pub fn report_of<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Report {
-        let json = self
-            .iotrace(["analyze", "--json"])
-            .args(args)
-            .succeed()
-            .json();
+        let json = self.iotrace(["analyze", "--json"]).args(args).succeed().json();
         Report::new(json, self.work.clone())
     }
 }

@@ -18,3 +18,8 @@ pub fn slowdisk() -> PathBuf {
 pub fn hotloop() -> PathBuf {
     Program::new("workloads/hotloop.c").build()
 }
+
+/// A preload that slows `MPI_Win_fence` and the first `MPI_File_write_at_all`.
+pub fn slowmpi(mpi: Mpi) -> PathBuf {
+    Program::new("workloads/slowmpi.c").mpi(mpi).shared().build()
+}
