@@ -1,8 +1,10 @@
 //! One run, whatever it was read from: its facts in memory, and its calls as a stream.
 
+pub mod counters;
 mod event;
 mod filter;
 mod ids;
+mod layout;
 mod mpi;
 mod process;
 mod run;
@@ -12,6 +14,7 @@ pub use event::{Event, Object, Row, Scope, SizeRange};
 pub use filter::{Filter, FilterError, PathPattern, RankSet, parse_seconds};
 pub use ids::{Bytes, CommId, FileId, HostId, MpiFileId, Nanos, ProcessId, Rank, Text, seconds};
 pub use iotrace_format::{Call, Layer, Op};
+pub use layout::Component;
 pub use mpi::{Communicator, Hints, MpiFile, Pairs, View};
 pub use process::{Ending, Host, OpenCall, Process};
 pub use run::{File, FileSystem, Origin, Run, RunSummary, Unseen, Warning};

@@ -23,6 +23,8 @@ pub struct File {
     /// Absolute, but for the stand-ins whose names are in angle brackets.
     pub path: Text,
     pub file_system: Option<FileSystem>,
+    /// Its Lustre layout in order of offset; empty if it is not known.
+    pub layout: Vec<super::Component>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -95,6 +97,7 @@ pub struct Run {
     /// `None` if nothing bounds it, so that the hosts' wall clocks had to be taken on trust.
     pub clock_uncertainty: Option<Nanos>,
     pub unseen: Vec<Unseen>,
+    pub counters: super::counters::Counters,
     /// Add to these with [`Run::warn`].
     warnings: Vec<Warning>,
     selection: Selection,
@@ -124,6 +127,7 @@ impl Default for Run {
             mpi_files: Vec::new(),
             clock_uncertainty: Some(0),
             unseen: Vec::new(),
+            counters: Default::default(),
             warnings: Vec::new(),
             selection: Selection::default(),
             source: Box::new(Vec::<Recorded>::new()),

@@ -54,6 +54,8 @@ pub enum Problem {
     #[error("it cannot be written, so nothing was removed: {0}")]
     Unwritable(io::Error),
     #[error("{0}")]
+    Darshan(super::darshan::Problem),
+    #[error("{0}")]
     Io(io::Error),
 }
 

@@ -1,10 +1,12 @@
 //! Turns a file into a [`Run`], whatever state it is in.
 
+pub(crate) mod darshan;
 mod error;
 mod trace;
 
 use std::path::PathBuf;
 
+pub use darshan::Problem as LogProblem;
 pub use error::{Error, Problem};
 pub use trace::{Collected, collect};
 
@@ -19,10 +21,14 @@ pub struct Options {
     pub filter: Filter,
 }
 
-/// Opens a trace, with its other hosts' parts and the spools on this host.
+/// Opens a trace, with its other hosts' parts and the spools on this host, or the Darshan logs of
+/// one job.
 ///
 /// Damage gives a run with warnings. Spools of dead processes are moved into the trace.
 pub fn open(paths: &[PathBuf], options: &Options) -> Result<Run, Error> {
+    if paths.iter().any(|path| darshan::is_log(path)) {
+        return narrow_log(darshan::open(paths)?, options);
+    }
     let [path] = paths else {
         let path = paths.get(1).cloned().unwrap_or_default();
         return Err(Problem::Several.at(&path));
@@ -31,10 +37,23 @@ pub fn open(paths: &[PathBuf], options: &Options) -> Result<Run, Error> {
     narrow(run, &options.filter)
 }
 
-/// Opens a trace that is held in memory. It touches no file.
+/// Opens a trace or a log that is held in memory. It touches no file.
 pub fn from_bytes(bytes: Vec<u8>, options: &Options) -> Result<Run, Error> {
     let name = PathBuf::from("<memory>");
+    if darshan::sniff(&bytes) {
+        return narrow_log(darshan::parse(&[(&name, bytes)])?, options);
+    }
     let run = trace::from_bytes(bytes, options.run).map_err(|problem| problem.at(&name))?;
+    narrow(run, &options.filter)
+}
+
+fn narrow_log(mut run: Run, options: &Options) -> Result<Run, Error> {
+    if let Some(asked) = options.run.filter(|&asked| asked != 1) {
+        return Err(Problem::NoSuchRun { asked, runs: 1 }.at(&run.path));
+    }
+    if options.filter.ranks.is_some() && run.processes.iter().any(|process| process.shared) {
+        run.warn("--ranks leaves out the records in which Darshan summed all ranks.");
+    }
     narrow(run, &options.filter)
 }
 

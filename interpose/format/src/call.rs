@@ -207,6 +207,24 @@ calls! {
     117 MpiReduceScatterBlock "MPI_Reduce_scatter_block" Mpi Communicate [COLLECTIVE SYNCHRONIZING],
     118 MpiScan "MPI_Scan" Mpi Communicate [COLLECTIVE],
     119 MpiExscan "MPI_Exscan" Mpi Communicate [COLLECTIVE],
+
+    // Calls that a Darshan log sums without telling them apart. No trace has them.
+    240 SumPosixMetadata "POSIX metadata" Posix Other [],
+    241 SumStdioMetadata "stdio metadata" Stdio Other [],
+    242 SumMpiMetadata "MPI-IO metadata" MpiIo Other [],
+    243 SumMpiRead "MPI-IO read" MpiIo Read [],
+    244 SumMpiWrite "MPI-IO write" MpiIo Write [],
+    245 SumHdf5Open "HDF5 open" Hdf5 Open [],
+    246 SumHdf5Read "HDF5 read" Hdf5 Read [],
+    247 SumHdf5Write "HDF5 write" Hdf5 Write [],
+    248 SumHdf5Flush "HDF5 flush" Hdf5 Sync [],
+    249 SumHdf5Metadata "HDF5 metadata" Hdf5 Other [],
+    250 SumNcOpen "PnetCDF open" Pnetcdf Open [],
+    251 SumNcRead "PnetCDF read" Pnetcdf Read [],
+    252 SumNcWrite "PnetCDF write" Pnetcdf Write [],
+    253 SumNcSync "PnetCDF sync" Pnetcdf Sync [],
+    254 SumNcWait "PnetCDF wait" Pnetcdf Other [],
+    255 SumNcMetadata "PnetCDF metadata" Pnetcdf Other [],
 }
 
 // The derive would need an attribute on one row of the table.
