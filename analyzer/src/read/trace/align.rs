@@ -12,7 +12,7 @@
 use iotrace_format::{Call, Event};
 use rustc_hash::FxHashMap;
 
-use super::clock::{Curve, median, minus};
+use super::clock::{Curve, median};
 use super::objects::Table;
 use crate::model::{CommId, Object, Run};
 
@@ -88,6 +88,8 @@ impl<'a> Sampler<'a> {
 pub struct Unaligned<'a> {
     pub time: &'a Curve,
     pub meetings: &'a Meetings,
+    /// The first and the last counter value that need a correction.
+    pub span: [u64; 2],
 }
 
 /// What to add to a host's time, and how far that may be out.
@@ -142,17 +144,13 @@ fn correct(host: &Unaligned<'_>, known: &FxHashMap<Key, (f64, f64, f64)>) -> Opt
     bounds.dedup_by_key(|bound| bound.counter);
     bounds.first()?;
     let mut correction = Correction::default();
-    fit(&bounds, &mut correction);
-    if let [(from, first), .., (to, last)] = correction.curve.knots[..] {
-        correction.curve.slope = (last - first) / minus(to, from);
-    }
+    fit(&bounds, host.span, host.time, &mut correction);
     Some(correction)
 }
 
-/// Adds one line for `bounds`, or lines for its halves if none fits.
-fn fit(bounds: &[Bound], correction: &mut Correction) {
-    let ends = [&bounds[0], &bounds[bounds.len() - 1]];
-    let origin = ends[0].left;
+/// Adds one line for `bounds` that reaches to the counter values `ends`, or lines for the halves.
+fn fit(bounds: &[Bound], ends: [u64; 2], time: &Curve, correction: &mut Correction) {
+    let origin = bounds[0].left;
     // The least and the most that a line of this slope may be at the origin.
     let room = |slope: f64| {
         let narrow = |(least, most): (f64, f64), bound: &Bound| {
@@ -165,8 +163,8 @@ fn fit(bounds: &[Bound], correction: &mut Correction) {
     let slopes = [USUAL_DRIFT, WORST_DRIFT].into_iter().find_map(|drift| feasible(width, drift));
     if slopes.is_none() && bounds.len() >= 4 {
         let (early, late) = bounds.split_at(bounds.len() / 2);
-        fit(early, correction);
-        return fit(late, correction);
+        fit(early, [ends[0], early[early.len() - 1].counter], time, correction);
+        return fit(late, [late[0].counter, ends[1]], time, correction);
     }
 
     let (low, high) = slopes.unwrap_or_default();
@@ -175,16 +173,17 @@ fn fit(bounds: &[Bound], correction: &mut Correction) {
     let mut likely = Vec::from_iter(bounds.iter().map(|b| b.likely - slope * (b.left - origin)));
     let start = median(&mut likely).clamp(least.min(most), least.max(most));
     for end in ends {
-        let value = start + slope * (end.left - origin);
+        let since = time.at(end) - origin;
+        let value = start + slope * since;
         // The lines within the bounds form a convex set, which is sampled along its slopes.
         for other in (0..=8).map(|step| low + (high - low) * f64::from(step) / 8.0) {
             for other_start in <[f64; 2]>::from(room(other)) {
-                let apart = (other_start + other * (end.left - origin) - value).abs();
+                let apart = (other_start + other * since - value).abs();
                 correction.uncertainty = correction.uncertainty.max(apart);
             }
         }
-        if correction.curve.knots.last().is_none_or(|&(last, _)| last < end.counter) {
-            correction.curve.knots.push((end.counter, value));
+        if correction.curve.knots.last().is_none_or(|&(last, _)| last < end) {
+            correction.curve.knots.push((end, value));
         }
     }
 }

@@ -18,7 +18,7 @@ pub struct Curve {
 }
 
 /// `a - b`, exact for counters that are near each other.
-pub fn minus(a: u64, b: u64) -> f64 {
+fn minus(a: u64, b: u64) -> f64 {
     (i128::from(a) - i128::from(b)) as f64
 }
 

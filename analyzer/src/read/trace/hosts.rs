@@ -116,7 +116,11 @@ fn corrections(run: &mut Run, domains: &mut [Domain], times: &[Curve]) -> Vec<Co
     let ranked =
         Vec::from_iter(domains.iter().map(|domain| domain.has_ranks || run.world_size == 0));
     let hosts = domains.iter_mut().zip(times);
-    let hosts = hosts.map(|(domain, time)| Unaligned { time, meetings: domain.meetings.get_mut() });
+    let hosts = hosts.map(|(domain, time)| Unaligned {
+        time,
+        span: [domain.span.first, domain.span.last],
+        meetings: domain.meetings.get_mut(),
+    });
     let found = align(&Vec::from_iter(hosts));
     if run.hosts.len() > 1 {
         let bounds = found.iter().zip(ranked).filter(|&(_, counts)| counts);

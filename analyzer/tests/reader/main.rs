@@ -1,0 +1,8 @@
+//! Tests of reading, on traces made with the real encoder.
+
+mod clocks;
+mod damage;
+mod files;
+mod folds;
+mod made;
+mod runs;

@@ -1,0 +1,112 @@
+//! Several jobs in one trace are told apart, and the right one is shown.
+
+use iotrace::read::{self, Options};
+
+use crate::made::{MS, Made, SECOND, Skew, open, trace, warnings};
+
+/// The programs of each run, in order.
+fn runs(processes: Vec<Made>) -> Vec<String> {
+    let bytes = trace(processes);
+    let programs = |number| {
+        let options = Options { run: Some(number), ..Options::default() };
+        let run = read::from_bytes(bytes.clone(), &options).unwrap();
+        Vec::from_iter(run.processes.iter().map(|process| process.command[0].to_string())).join(" ")
+    };
+    (1..=open(&bytes).runs.len()).map(programs).collect()
+}
+
+/// Two ranks under the launcher with this pid.
+fn job(program: &str, launcher: &[u32], start: u64) -> Vec<Made> {
+    let rank = |rank| {
+        let pids = [&[launcher[0] + 1 + rank], launcher].concat();
+        Made::new(program, &pids, start + u64::from(rank) * 10 * MS).rank(rank, 2)
+    };
+    vec![rank(0), rank(1)]
+}
+
+#[test]
+fn jobs_in_turn_and_at_once_are_never_mixed() {
+    for second_start in [5 * MS, 2 * SECOND, 3600 * SECOND] {
+        let mut second = job("b", &[200], second_start);
+        (second[0].start, second[1].start) = (second[1].start, second[0].start);
+        assert_eq!(runs([job("a", &[100], 0), second].concat()), ["a a", "b b"]);
+    }
+}
+
+#[test]
+fn a_missing_rank_is_not_borrowed_from_the_next_job() {
+    let (mut a, mut b) = (job("a", &[100], 0), job("b", &[200], 5 * SECOND));
+    a.pop();
+    b.remove(0);
+    assert_eq!(runs([a.clone(), job("b", &[200], 5 * SECOND)].concat()), ["a", "b b"]);
+    let named = |job: Vec<Made>, port| job[0].clone().clue("control-port", port);
+    assert_eq!(runs(vec![named(a, "h:1"), named(b, "h:2")]), ["a", "b"]);
+}
+
+#[test]
+fn jobs_across_skewed_hosts_stay_apart_with_no_clue() {
+    let behind = Skew { wall: -5 * SECOND as i64, ..Skew::default() };
+    let spread = |mut job: Vec<Made>| vec![job.remove(0), job.remove(0).host(1, behind)];
+    let jobs = [spread(job("a", &[100], 0)), spread(job("b", &[200], 2 * SECOND))];
+    assert_eq!(runs(jobs.concat()), ["a a", "b b"]);
+}
+
+#[test]
+fn a_repeated_rank_splits_a_named_run() {
+    let jobs = [job("a", &[100], 0), job("b", &[200], 2 * SECOND)].concat();
+    let named = jobs.into_iter().map(|made| made.clue("IOTRACE_RUN", "x"));
+    assert_eq!(runs(named.collect()), ["a a", "b b"]);
+}
+
+#[test]
+fn launcher_and_helpers_join_their_job() {
+    let others = vec![
+        Made::new("script", &[50], 0),
+        Made::new("mpirun", &[100, 50], SECOND),
+        Made::new("gzip", &[110, 101, 100, 50], 2 * SECOND),
+    ];
+    let one = [others, job("a", &[100, 50], SECOND + MS)].concat();
+    assert_eq!(runs(one.clone()), ["a a script mpirun gzip"]);
+
+    let two = [one, job("b", &[200, 50], 9 * SECOND)].concat();
+    assert_eq!(runs(two.clone()), ["script", "a a mpirun gzip", "b b"]);
+    assert_eq!(open(&trace(two)).number, 3);
+}
+
+#[test]
+fn slurm_steps_and_restarts_are_runs_of_their_own() {
+    let task = |program, host: u32, step, restarts, start| {
+        let mut made = Made::new(program, &[10], start).host(host, Skew::default());
+        made.note.lineage[0].start_time = start;
+        made.note.launch_rank = Some(host);
+        made.clue("SLURM_JOB_ID", "7")
+            .clue("SLURM_STEP_ID", step)
+            .clue("SLURM_RESTART_COUNT", restarts)
+    };
+    let steps = [("a", "0", "0", 0), ("b", "1", "0", MS), ("c", "0", "1", 2 * MS)];
+    let tasks = steps.iter().flat_map(|&(p, s, r, at)| [0, 1].map(|host| task(p, host, s, r, at)));
+    assert_eq!(runs(tasks.collect()), ["a a", "b b", "c c"]);
+
+    let in_one_shell = vec![task("ls", 0, "0", "0", 0), task("cat", 0, "0", "0", SECOND)];
+    assert_eq!(runs(in_one_shell), ["ls", "cat"]);
+}
+
+#[test]
+fn the_latest_job_is_shown_before_a_stray_command() {
+    let stray = Made::new("cat", &[300], 20 * SECOND);
+    let jobs = [job("a", &[100], 0), job("b", &[200], 10 * SECOND), vec![stray.clone()]].concat();
+    let run = open(&trace(jobs.clone()));
+    assert_eq!((run.number, run.command[0].to_string()), (2, "b".into()));
+    assert_eq!(
+        warnings(&run),
+        "The trace holds 3 runs, and this is run 2. \
+         --run N shows another: 3 (cat, no MPI), 1 (a, 2 ranks)."
+    );
+
+    let named = stray.clue("IOTRACE_RUN", "meant");
+    assert_eq!(open(&trace([&jobs[..4], &[named]].concat())).number, 3);
+
+    let options = Options { run: Some(4), ..Options::default() };
+    let error = read::from_bytes(trace(jobs), &options).err().unwrap();
+    assert!(error.to_string().ends_with("there is no run 4; --run takes 1 to 3 here"), "{error}");
+}
