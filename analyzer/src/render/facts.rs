@@ -8,6 +8,8 @@ use crate::text::{self, bytes, percent, plural, seconds};
 
 pub type Facts = Vec<(&'static str, String)>;
 
+pub const IN_EFFECT: &str = "In effect";
+
 /// The job at a glance, as short phrases.
 pub fn job(report: &Report) -> Vec<String> {
     let job = &report.job;
@@ -30,6 +32,17 @@ pub fn job(report: &Report) -> Vec<String> {
     phrases.into_iter().flatten().collect()
 }
 
+/// What ran, or failing that, the name of the input.
+pub fn command(report: &Report) -> String {
+    let job = &report.job;
+    if job.command.is_empty() { job.source.clone() } else { text::command_line(&job.command) }
+}
+
+pub fn cost(report: &Report, finding: &Finding) -> String {
+    let share = percent(finding.seconds / report.job.seconds);
+    format!("{} lost, {share} of the run", seconds(finding.seconds))
+}
+
 /// Where a finding applies.
 pub fn finding(report: &Report, finding: &Finding) -> Facts {
     let ranks = (!finding.ranks.is_empty()).then(|| who(&report.job, &finding.ranks));
@@ -40,6 +53,20 @@ pub fn finding(report: &Report, finding: &Finding) -> Facts {
         ("Dataset", finding.dataset.clone()),
         ("Source", finding.source.as_ref().map(ToString::to_string)),
     ])
+}
+
+/// The files of which more is known than their totals, most time first.
+pub fn described_files(report: &Report) -> impl Iterator<Item = &FileSummary> {
+    report.files.iter().filter(|file| {
+        file.detail.as_ref().is_some_and(|detail| {
+            let mpi = detail.collectives.is_some() || !detail.hints_in_effect.is_empty();
+            mpi || !detail.stripes.is_empty() || detail.opened_at.is_some()
+        })
+    })
+}
+
+pub fn file_sentence(file: &FileSummary) -> Option<&str> {
+    file.detail.as_ref()?.collectives.as_ref()?.sentence.as_deref()
 }
 
 /// How a file was opened, laid out and written.
@@ -78,7 +105,7 @@ pub fn file(file: &FileSummary) -> Facts {
         ("View", detail.view.map(view)),
         ("Layout", Some(layout.join(", "))),
         ("Hints asked", Some(pairs(&detail.hints_requested))),
-        ("In effect", Some(pairs(&detail.hints_in_effect))),
+        (IN_EFFECT, Some(pairs(&detail.hints_in_effect))),
         ("Opened in", detail.opened_at.as_ref().map(ToString::to_string)),
     ])
 }

@@ -119,6 +119,11 @@ pub fn largest<'a>(grids: impl IntoIterator<Item = &'a Grid>) -> f64 {
     grids.into_iter().flatten().flatten().copied().fold(0.0, f64::max)
 }
 
+/// `POSIX writes`.
+pub fn sizes_title(sizes: &Sizes) -> String {
+    format!("{} {}s", sizes.layer.title(), sizes.direction.name())
+}
+
 /// `7` or `64-127`.
 pub fn band_label(band: Band) -> String {
     match band {

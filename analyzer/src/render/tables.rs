@@ -60,7 +60,7 @@ pub fn percentiles(report: &Report) -> Table {
         let [size, latency] = [sizes.size, sizes.latency]
             .map(|all| all.map_or([None; 4], |all| [all.p50, all.p90, all.p99, all.max].map(Some)));
         let size = size.map(|bytes| Value::from(bytes.map(|bytes| bytes as u64)));
-        let name = format!("{} {}s", sizes.layer.title(), sizes.direction.name());
+        let name = super::grid::sizes_title(sizes);
         [&[name.into()][..], &size, &latency.map(Value::from)].concat()
     });
     Table::new("Percentiles", &columns, rows, usize::MAX)

@@ -13,7 +13,7 @@ pub fn bytes(bytes: u64) -> String {
 /// `41.2 s`, `3.5 ms`, `1,163 s`. Long times stay in seconds, so that they compare at a glance.
 pub fn seconds(seconds: f64) -> String {
     let (scale, unit) = match seconds.abs() {
-        size if size >= 0.9995 || size < 0.5e-9 => (1.0, "s"),
+        size if !(0.5e-9..0.9995).contains(&size) => (1.0, "s"),
         size if size >= 0.9995e-3 => (1e3, "ms"),
         size if size >= 0.9995e-6 => (1e6, "µs"),
         _ => (1e9, "ns"),

@@ -40,20 +40,15 @@ fn split(page: &mut Page, split: &Split) {
 }
 
 fn files(page: &mut Page, report: &Report) {
-    let described = report.files.iter().filter_map(|file| {
-        let detail = file.detail.as_ref()?;
-        let mpi = detail.collectives.is_some() || !detail.hints_in_effect.is_empty();
-        (mpi || !detail.stripes.is_empty() || detail.opened_at.is_some()).then_some((file, detail))
-    });
-    for (index, (file, detail)) in described.take(page.options.top.div_ceil(4)).enumerate() {
+    let described = facts::described_files(report).take(page.options.top.div_ceil(4));
+    for (index, file) in described.enumerate() {
         if index == 0 {
             page.heading("Top files in detail", "");
         } else {
             page.blank();
         }
         page.paragraph(2, BOLD, &file.path);
-        let sentence = detail.collectives.as_ref().and_then(|all| all.sentence.as_ref());
-        sentence.iter().for_each(|sentence| page.paragraph(4, PLAIN, sentence));
+        page.paragraph(4, PLAIN, facts::file_sentence(file).unwrap_or_default());
         page.facts(4, &facts::file(file));
     }
 }

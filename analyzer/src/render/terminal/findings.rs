@@ -6,7 +6,6 @@ use super::page::{BOLD, DIM, GREEN, PLAIN, Page, RED, YELLOW};
 use crate::render::facts;
 use crate::render::verdict::{self, Tone, Verdict};
 use crate::report::{Finding, Report, Severity};
-use crate::text::{percent, seconds};
 
 fn style(severity: Severity) -> Style {
     match severity {
@@ -40,9 +39,8 @@ pub fn verdict(page: &mut Page, report: &Report) {
 pub fn list(page: &mut Page, report: &Report) {
     for (index, finding) in report.findings.iter().enumerate() {
         let lead = format!("{}. {} ", index + 1, finding.severity.name().to_uppercase());
-        let (lost, share) =
-            (seconds(finding.seconds), percent(finding.seconds / report.job.seconds));
-        let title = format!("{}: {lost} lost, {share} of the run", finding.rule);
+
+        let title = format!("{}: {}", finding.rule, facts::cost(report, finding));
         page.blank();
         page.hanging((style(finding.severity), &lead), (BOLD, &title));
         details(page, report, finding);

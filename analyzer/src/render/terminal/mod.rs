@@ -64,9 +64,8 @@ pub fn brief(report: &Report) -> String {
 }
 
 fn job(page: &mut Page, label: &str, report: &Report) {
-    let command = text::command_line(&report.job.command);
-    let title = if command.is_empty() { &report.job.source } else { &command };
-    let title = page::shorten(&text::printable(title), page.options.width - label.len(), false);
+    let title = facts::command(report);
+    let title = page::shorten(&text::printable(&title), page.options.width - label.len(), false);
     page.line(&[(DIM, label), (BOLD, &title)]);
     page.paragraph(label.len(), DIM, &facts::job(report).join(", "));
 }

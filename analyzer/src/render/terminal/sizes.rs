@@ -42,7 +42,7 @@ fn histogram(page: &mut Page, sizes: &Sizes) {
     let by_bytes = page.options.width >= 49 && all_bytes > 0.0;
     let second = |text: &str| if by_bytes { format!(" {text:>10} ") } else { String::new() };
 
-    let title = format!("  {:<20}", format!("{} {}s", sizes.layer.title(), sizes.direction.name()));
+    let title = format!("  {:<20}", grid::sizes_title(sizes));
     let titles = format!(" {:>11} {:room$}{}", "calls", "", second("bytes"));
     page.line(&[(BOLD, &title), (DIM, titles.trim_end())]);
     for bucket in &sizes.buckets {

@@ -1,0 +1,139 @@
+//! The data behind the charts, in the shape that `web/js/types.d.ts` declares.
+
+use serde_json::{Value, json};
+
+use super::cells::Packed;
+use super::summary::shown;
+use crate::render::{Measure, grid, tables};
+use crate::report::{
+    Access, CloseUp, CloseUpRow, Direction, FileSummary, Finding, Layer, Report, Sizes, Timeline,
+    limits,
+};
+use crate::text::{base_name, seconds};
+
+/// More stretches of ranks than there are rows could not be told apart.
+const MOST_MARKS: usize = 2 * limits::ROWS;
+
+/// A comparison has no use for the `details` of single calls.
+pub fn run(report: &Report, packed: &Packed, details: bool) -> Value {
+    let most = if details { usize::MAX } else { 0 };
+    json!({
+        "member": tables::member(report),
+        "timeline": timeline(&report.timeline, packed),
+        "findings": Value::from_iter(report.findings.iter().map(finding)),
+        "closeUps": Value::from_iter(report.collectives.slowest.iter().take(most).map(close_up)),
+        "sizes": Value::from_iter(report.sizes.iter().map(sizes)),
+        "offsets": Value::from_iter(plotted_files(report).take(most).map(offsets)),
+    })
+}
+
+fn timeline(timeline: &Timeline, packed: &Packed) -> Value {
+    let mut maps: Vec<_> = timeline.maps.iter().zip(&packed.places).collect();
+    maps.retain(|(map, _)| !map.cells.is_empty());
+    maps.sort_by_key(|(map, _)| (map.layer == Layer::Mpi, map.layer));
+    let maps = maps.into_iter().map(|(map, blob)| {
+        json!({
+            "layer": map.layer.title(),
+            "direction": map.direction.name(),
+            "file": map.file.as_deref().map(shown),
+            "blob": blob,
+        })
+    });
+    let step = timeline.interval.seconds() * packed.stride as f64 / timeline.columns.max(1) as f64;
+    json!({
+        "start": timeline.interval.start,
+        "step": step.max(1e-12),
+        "columns": timeline.columns.div_ceil(packed.stride),
+        "rows": Value::from_iter(timeline.rows.iter().map(|band| [band.first, band.last])),
+        "width": packed.width,
+        "maps": Value::from_iter(maps),
+    })
+}
+
+fn finding(finding: &Finding) -> Value {
+    let ranks = &finding.ranks;
+    let mut runs: Vec<_> = ranks.chunk_by(|a, b| a.checked_add(1) == Some(*b)).collect();
+    if runs.len() > MOST_MARKS {
+        runs = ranks.chunks(ranks.len().div_ceil(MOST_MARKS)).collect();
+    }
+    json!({
+        "ranks": Value::from_iter(runs.iter().map(|run| [run[0], run[run.len() - 1]])),
+        "file": finding.file.as_deref().map(shown),
+        "time": finding.interval.map(|interval| [interval.start, interval.end]),
+        "closeUp": finding.close_up,
+    })
+}
+
+/// Four digits, which is more than is shown and packs far better than sixteen.
+fn brief(value: f64) -> f64 {
+    format!("{value:.3e}").parse().unwrap_or(0.0)
+}
+
+fn close_up(call: &CloseUp) -> Value {
+    let (start, whole) = (call.interval.start, call.interval.seconds().max(1e-12));
+    let share = |instant: f64| ((instant - start) / whole * 2000.0).round() / 2000.0;
+    let row = |row: &CloseUpRow| {
+        let segments = row.segments.iter();
+        let segments =
+            segments.map(|(part, at)| json!([*part as u8, share(at.start), share(at.end)]));
+        json!({
+            "rank": row.rank,
+            "bytes": row.bytes,
+            "aggregator": row.aggregator,
+            "entered": brief(row.interval.start - start),
+            "parts": row.split.parts().map(|(_, time)| brief(time)),
+            "segments": Value::from_iter(segments),
+        })
+    };
+    let (name, file) = (&call.call, base_name(&call.file));
+    json!({
+        "title": shown(&format!("{}: {name} on {file}, at {}", seconds(whole), seconds(start))),
+        "sentence": shown(&call.sentence),
+        "seconds": whole,
+        "ranks": call.ranks,
+        "last": call.last_to_arrive,
+        "rows": Value::from_iter(call.rows.iter().map(row)),
+    })
+}
+
+fn sizes(sizes: &Sizes) -> Value {
+    let buckets = sizes.buckets.iter().map(|bucket| {
+        let label = grid::bucket_label(bucket);
+        json!({ "min": bucket.min, "label": label, "calls": bucket.calls, "bytes": bucket.bytes })
+    });
+    json!({
+        "layer": sizes.layer.title(),
+        "direction": sizes.direction.name(),
+        "buckets": Value::from_iter(buckets),
+        "calls": grid::by_size(sizes, Measure::Calls, limits::ROWS),
+        "bytes": grid::by_size(sizes, Measure::Bytes, limits::ROWS),
+    })
+}
+
+/// The files whose offsets are known, with their accesses.
+pub fn plotted_files(report: &Report) -> impl Iterator<Item = (&FileSummary, &[Access])> {
+    let files = report.files.iter();
+    let known = files.filter_map(|file| Some((file, file.detail.as_ref()?.accesses.as_slice())));
+    known.filter(|(_, accesses)| !accesses.is_empty()).take(limits::DETAILED_FILES)
+}
+
+fn offsets((file, accesses): (&FileSummary, &[Access])) -> Value {
+    let made = file.layer(Layer::Posix).map_or(0, |all| all.reads.saturating_add(all.writes));
+    let listed = accesses.iter().map(|access| {
+        let (start, duration) = (access.interval.start, brief(access.interval.seconds()));
+        let writes = access.direction == Direction::Write;
+        json!([
+            access.rank,
+            writes,
+            (start * 1e7).round() / 1e7,
+            duration,
+            access.offset,
+            access.bytes
+        ])
+    });
+    json!({
+        "file": shown(&file.path),
+        "sampled": (accesses.len() as u64) < made,
+        "accesses": Value::from_iter(listed),
+    })
+}

@@ -1,0 +1,137 @@
+//! The report as one HTML file that needs no network.
+//!
+//! The first screen is plain HTML from the templates in `web/`, so it reads without scripts. The
+//! charts and tables are drawn by `web/js/` from data packed into the page.
+
+mod assets;
+mod cells;
+mod data;
+mod summary;
+
+use std::io::{self, Write};
+
+use askama::Template;
+
+use super::diff::{self, Diff};
+use super::facts::{self, Facts};
+use super::table::Table;
+use super::{grid, tables};
+use crate::report::{Report, limits};
+use assets::Assets;
+use summary::{Summary, shown};
+
+#[derive(Template)]
+#[template(path = "report.html")]
+struct ReportPage {
+    assets: Assets,
+    run: Summary,
+    has: Sections,
+    files: Vec<FileFacts>,
+}
+
+/// The sections for which there is something to show.
+struct Sections {
+    heatmaps: bool,
+    close_ups: bool,
+    sizes: bool,
+    sizes_by_rank: bool,
+    offsets: bool,
+    tables: bool,
+    setup: bool,
+}
+
+struct FileFacts {
+    path: String,
+    sentence: Option<String>,
+    facts: Facts,
+}
+
+#[derive(Template)]
+#[template(path = "diff.html")]
+struct DiffPage {
+    assets: Assets,
+    tone: &'static str,
+    headline: String,
+    detail: String,
+    sides: [(&'static str, Summary); 2],
+    warnings: Vec<String>,
+    same_setup: bool,
+    has_heatmaps: bool,
+    has_sizes: bool,
+}
+
+pub fn write(report: &Report, mut out: impl Write) -> io::Result<()> {
+    let details = |limit| {
+        let (groups, files) =
+            (tables::file_groups(report, limit), tables::every_file(report, limit));
+        let folded = groups.rows.len() + groups.omitted < report.files.len();
+        let rest = [
+            tables::ranks,
+            tables::hosts,
+            tables::calls,
+            |report: &Report, _| tables::layers(report),
+            tables::datasets,
+            tables::regions,
+            tables::threads,
+            tables::helpers,
+            tables::helper_files,
+        ];
+        let files = [groups].into_iter().chain(folded.then_some(files));
+        filled(files.chain(rest.map(|table| table(report, limit))))
+    };
+    let setup = |limit| filled([tables::hints(report, limit), tables::settings(report, limit)]);
+    let assets = Assets::new(&[report], |limit| {
+        let percentiles = filled([tables::percentiles(report)]);
+        vec![("tables", details(limit)), ("setup", setup(limit)), ("percentiles", percentiles)]
+    })?;
+    let has = Sections {
+        heatmaps: has_heatmaps(report),
+        close_ups: !report.collectives.slowest.is_empty(),
+        sizes: !report.sizes.is_empty(),
+        sizes_by_rank: report.sizes.iter().any(|sizes| !sizes.rows.is_empty()),
+        offsets: data::plotted_files(report).next().is_some(),
+        tables: !details(1).is_empty(),
+        setup: !setup(1).is_empty(),
+    };
+    ReportPage { assets, run: Summary::of(report), has, files: files(report) }.write_into(&mut out)
+}
+
+pub fn write_diff(diff: &Diff, mut out: impl Write) -> io::Result<()> {
+    let reports = [diff.before, diff.after];
+    let assets = Assets::new(&reports, |limit| {
+        let differences = [diff::tables::findings(diff), diff::tables::differences(diff, limit)];
+        vec![("differences", filled(differences)), ("changes", diff::tables::changes(diff, limit))]
+    })?;
+    let page = DiffPage {
+        assets,
+        tone: diff.tone().name(),
+        headline: shown(&diff.headline()),
+        detail: shown(&diff.detail()),
+        sides: [("Before", Summary::of(diff.before)), ("After", Summary::of(diff.after))],
+        warnings: summary::lines(diff.warnings()),
+        same_setup: diff.differences.is_empty(),
+        has_heatmaps: reports.into_iter().any(has_heatmaps),
+        has_sizes: reports.iter().any(|report| !report.sizes.is_empty()),
+    };
+    page.write_into(&mut out)
+}
+
+fn has_heatmaps(report: &Report) -> bool {
+    !grid::layers(&report.timeline).is_empty()
+}
+
+fn filled(tables: impl IntoIterator<Item = Table>) -> Vec<Table> {
+    tables.into_iter().filter(|table| !table.rows.is_empty()).collect()
+}
+
+fn files(report: &Report) -> Vec<FileFacts> {
+    let described = facts::described_files(report).take(limits::DETAILED_FILES).map(|file| {
+        let facts = facts::file(file).into_iter().filter(|(label, _)| *label != facts::IN_EFFECT);
+        FileFacts {
+            path: shown(&file.path),
+            sentence: facts::file_sentence(file).map(shown),
+            facts: facts.map(|(label, fact)| (label, shown(&fact))).collect(),
+        }
+    });
+    described.collect()
+}

@@ -1,0 +1,136 @@
+//! What the first screen says about one run, ready for the templates.
+
+use crate::render::verdict::{self, Verdict};
+use crate::render::{facts, tables};
+use crate::report::{Finding, LayerSummary, Report};
+use crate::text::{self, percent, seconds};
+
+/// With these, no input can make the first screen large.
+const MOST_CHARACTERS: usize = 1500;
+const MOST_LINES: usize = 50;
+
+pub struct Summary {
+    pub tone: &'static str,
+    pub headline: String,
+    pub detail: String,
+    pub command: String,
+    pub job: String,
+    pub member: &'static str,
+    pub findings: Vec<Card>,
+    pub parts: Vec<Share>,
+    pub sentence: Option<String>,
+    pub layers: Vec<LayerBar>,
+    pub idle: Vec<String>,
+    pub warnings: Vec<String>,
+    pub notes: Vec<String>,
+}
+
+pub struct Card {
+    pub severity: &'static str,
+    pub rule: &'static str,
+    pub cost: String,
+    pub percent: f32,
+    pub summary: String,
+    pub facts: Vec<String>,
+    pub advice: String,
+}
+
+/// One part of the collective time.
+pub struct Share {
+    pub key: &'static str,
+    pub title: &'static str,
+    pub seconds: String,
+    pub share: String,
+    pub percent: f32,
+    pub largest: bool,
+}
+
+pub struct LayerBar {
+    pub name: &'static str,
+    pub mean: String,
+    pub slowest: String,
+    pub mean_percent: f32,
+    pub max_percent: f32,
+}
+
+impl Summary {
+    pub fn of(report: &Report) -> Self {
+        let Verdict { tone, headline, detail } = Verdict::of(report);
+        let busy = report.layers.iter().filter(|layer| layer.idle_because.is_none());
+        Self {
+            tone: tone.name(),
+            headline: shown(&headline),
+            detail: shown(&detail),
+            command: shown(&facts::command(report)),
+            job: shown(&facts::job(report).join(" · ")),
+            member: tables::member(report),
+            findings: report.findings.iter().map(|finding| card(report, finding)).collect(),
+            parts: parts(report),
+            sentence: report.collectives.sentence.as_deref().map(shown),
+            layers: busy.map(|layer| layer_bar(report, layer)).collect(),
+            idle: lines(facts::idle_layers(report)),
+            warnings: lines(verdict::warnings(report)),
+            notes: lines(verdict::notes(report)),
+        }
+    }
+}
+
+/// Text with its control characters spelled out. The templates escape the markup.
+pub fn shown(text: &str) -> String {
+    let text = text::printable(text);
+    match text.char_indices().nth(MOST_CHARACTERS) {
+        Some((end, _)) => format!("{}...", &text[..end]),
+        None => text.into_owned(),
+    }
+}
+
+pub fn lines(all: Vec<String>) -> Vec<String> {
+    let more = all.len().checked_sub(MOST_LINES).filter(|&more| more > 0);
+    let more = more.map(|more| format!("And {more} more, which --json lists."));
+    all.iter().take(MOST_LINES).map(|line| shown(line)).chain(more).collect()
+}
+
+/// A length for a bar.
+fn percent_of(part: f64, whole: f64) -> f32 {
+    if whole > 0.0 { (100.0 * part / whole).clamp(0.0, 100.0) as f32 } else { 0.0 }
+}
+
+fn card(report: &Report, finding: &Finding) -> Card {
+    let places = facts::finding(report, finding).into_iter();
+    let places = places.map(|(label, fact)| format!("{label}: {fact}"));
+    Card {
+        severity: finding.severity.name(),
+        rule: finding.rule,
+        cost: facts::cost(report, finding),
+        percent: percent_of(finding.seconds, report.job.seconds),
+        summary: shown(&finding.summary),
+        facts: lines(finding.evidence.iter().cloned().chain(places).collect()),
+        advice: shown(&finding.advice),
+    }
+}
+
+fn parts(report: &Report) -> Vec<Share> {
+    let split = report.collectives.split;
+    let used = split.parts().into_iter().filter(|(_, time)| *time > 0.0);
+    let shares = used.map(|(part, time)| Share {
+        key: part.key(),
+        title: part.title(),
+        seconds: seconds(time),
+        share: percent(time / split.seconds()),
+        percent: percent_of(time, split.seconds()),
+        largest: split.parts().iter().all(|(_, other)| *other <= time),
+    });
+    shares.collect()
+}
+
+fn layer_bar(report: &Report, layer: &LayerSummary) -> LayerBar {
+    let (time, run) = (layer.seconds, report.job.seconds);
+    let who = time.max_rank.map_or("slowest".into(), |rank| verdict::who(&report.job, &[rank]));
+    LayerBar {
+        name: layer.layer.title(),
+        mean: seconds(time.mean),
+        slowest: format!("{who}: {}", seconds(time.max)),
+        mean_percent: percent_of(time.mean, run),
+        max_percent: percent_of(time.max, run),
+    }
+}

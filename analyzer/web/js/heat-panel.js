@@ -1,0 +1,199 @@
+// One layer's heatmap, with its totals along the top and the right edge.
+
+/** @import { Box, Grid, Run, Scale, View } from "./types.d.ts" */
+import { Surface, fill, label, rankAxis, themed, timeAxis } from "./canvas.js";
+import { palette, shadeOf } from "./colors.js";
+import { amount, instant, members } from "./format.js";
+import { MEASURES, gridOf, isBanded, summarize } from "./heat-data.js";
+
+const MARGIN = { left: 76, top: 34, right: 96, bottom: 26 };
+const EDGE = 26;
+
+export class HeatPanel {
+  /** @type {Scale} */
+  scale = { low: 0, high: 0, logarithmic: false };
+  /** The totals that fill the edges, the same for all panels. */
+  edges = { row: 0, column: 0 };
+  /** @type {Map<string, Grid>} */
+  #grids = new Map();
+
+  /**
+   * @param {Run} run
+   * @param {string} layer
+   * @param {View} view shared by all panels, and changed in place
+   */
+  constructor(run, layer, view) {
+    this.run = run;
+    this.layer = layer;
+    this.view = view;
+    this.shown = this.refresh();
+    this.surface = new Surface(
+      `${layer} by ${run.member} and time`,
+      () => MARGIN.top + this.box.height + MARGIN.bottom,
+      (pen) => this.paint(pen),
+      (x, y) => this.describe(x, y),
+    );
+  }
+
+  /** @returns {Box} */
+  get box() {
+    const height = Math.min(256, Math.max(52, this.run.timeline.rows.length * 14));
+    const width = this.surface.width - MARGIN.left - MARGIN.right;
+    return { x: MARGIN.left, y: MARGIN.top, width, height };
+  }
+
+  grid(measure = this.view.measure) {
+    const key = `${measure} ${this.view.direction} ${this.view.file}`;
+    if (this.#grids.size > 6) this.#grids.clear();
+    const grid = this.#grids.get(key) ?? gridOf(this.run.timeline, this.layer, this.view, measure);
+    this.#grids.set(key, grid);
+    return grid;
+  }
+
+  refresh() {
+    this.shown = summarize(this.run.timeline, this.grid(), this.view);
+    return this.shown;
+  }
+
+  /** @param {number} column */
+  xOf(column) {
+    const [{ x, width }, { start, step }, [from, to]] = [this.box, this.run.timeline, this.view.time];
+    const share = Math.min(1, Math.max(0, (start + column * step - from) / (to - from)));
+    return Math.round((x + share * width) * 2) / 2;
+  }
+
+  /** @param {number} row */
+  yOf(row) {
+    const [{ y, height }, [from, to]] = [this.box, this.shown.rows];
+    return Math.round((y + ((row - from) / (to - from)) * height) * 2) / 2;
+  }
+
+  /**
+   * The time, row and column at a point, which may lie outside the box.
+   * @param {number} x
+   * @param {number} y
+   */
+  at(x, y) {
+    const [box, [from, to], [top, bottom]] = [this.box, this.view.time, this.shown.rows];
+    const time = from + ((x - box.x) / box.width) * (to - from);
+    const row = Math.floor(top + ((y - box.y) / box.height) * (bottom - top));
+    const column = Math.floor((time - this.run.timeline.start) / this.run.timeline.step);
+    return { time, row, column };
+  }
+
+  /** @param {CanvasRenderingContext2D} pen */
+  paint(pen) {
+    const [box, { rows, columns, active }] = [this.box, this.shown];
+    // In a comparison, the shorter run ends before the axis does.
+    fill(pen, "idle", { ...box, width: this.xOf(columns[1]) - box.x });
+    this.paintCells(pen);
+    this.paintEdges(pen);
+    const marks = this.paintMarks(pen);
+    const isFree = (/** @type {number} */ y) => marks.every((mark) => Math.abs(mark - y) > 12);
+    rankAxis(pen, box, this.run.timeline.rows.slice(...rows), isFree);
+    timeAxis(pen, box, this.view.time);
+    if (active === 0) {
+      label(pen, "Nothing here in this view", box.x + box.width / 2, box.y + box.height / 2, "center");
+    }
+    pen.font = `600 ${pen.font.replace("12px", "13px")}`;
+    label(pen, this.layer, 0, 12, "left", "text");
+  }
+
+  /** @param {CanvasRenderingContext2D} pen */
+  paintCells(pen) {
+    const [{ rows, columns, active }, { timeline }, { peak }] = [this.shown, this.run, this.grid()];
+    const colors = palette();
+    /** @type {number[][]} */
+    const byShade = colors.map(() => []);
+    const xs = Array.from({ length: timeline.columns + 1 }, (_, column) => this.xOf(column));
+    const tall = this.box.height / (rows[1] - rows[0]) >= 10;
+    // A few cells are drawn larger than they are, or one busy rank would be a speck.
+    const least = active < 0.02 * (rows[1] - rows[0]) * (columns[1] - columns[0]) ? 3 : 0.5;
+    for (let row = rows[0]; row < rows[1]; row++) {
+      const y = this.yOf(row);
+      const height = Math.max(least, this.yOf(row + 1) - y - Number(tall));
+      for (let column = columns[0]; column < columns[1]; column++) {
+        const value = peak[row * timeline.columns + column];
+        if (!(value > 0)) continue;
+        const width = Math.max(least, xs[column + 1] - xs[column]);
+        byShade[shadeOf(this.scale, value / timeline.step)].push(xs[column], y, width, height);
+      }
+      if (tall) fill(pen, "card", { ...this.box, y: y + height, height: 1 });
+    }
+    for (const [shade, cells] of byShade.entries()) {
+      pen.fillStyle = colors[shade];
+      for (let at = 0; at < cells.length; at += 4) {
+        pen.fillRect(cells[at], cells[at + 1], cells[at + 2], cells[at + 3]);
+      }
+    }
+  }
+
+  /** @param {CanvasRenderingContext2D} pen */
+  paintEdges(pen) {
+    const [box, { byRow, byColumn }] = [this.box, this.shown];
+    const right = box.x + box.width + 4;
+    pen.fillStyle = themed("edge");
+    for (const [column, total] of byColumn.entries()) {
+      const [x, share] = [this.xOf(column), total / this.run.timeline.step / this.edges.column];
+      const height = Math.max(1, share * EDGE);
+      if (total > 0) pen.fillRect(x, box.y - 3 - height, this.xOf(column + 1) - x, height);
+    }
+    for (const [row, total] of byRow.entries()) {
+      const [y, width] = [this.yOf(row), Math.max(1, (total / this.edges.row) * (MARGIN.right - 8))];
+      const height = this.yOf(row + 1) - y;
+      if (total > 0) pen.fillRect(right, y, width, height >= 10 ? height - 1 : Math.max(1, height));
+    }
+    const sum = byRow.reduce((sum, total) => sum + total, 0);
+    if (sum > 0) {
+      label(pen, "in all", right + 4, 9, "left");
+      label(pen, amount(this.view.measure, sum), right + 4, 23, "left", "text");
+    }
+  }
+
+  /**
+   * Marks the ranks that a finding names, and gives the heights of their labels.
+   * @param {CanvasRenderingContext2D} pen
+   */
+  paintMarks(pen) {
+    const [{ marked }, { x }, { rows }] = [this.view, this.box, this.run.timeline];
+    /** @type {number[]} */
+    const labelled = [];
+    for (let row = this.shown.rows[0]; row < this.shown.rows[1]; row++) {
+      const band = marked.find(([first, last]) => first <= rows[row][1] && last >= rows[row][0]);
+      if (!band) continue;
+      const [y, height] = [this.yOf(row), this.yOf(row + 1) - this.yOf(row)];
+      fill(pen, "high", { x: x - 5, y, width: 3, height: Math.max(3, height) });
+      const middle = y + height / 2;
+      if (band[0] === band[1] && labelled.every((other) => middle - other > 13)) {
+        label(pen, String(band[0]), x - 8, middle, "right", "high");
+        labelled.push(middle);
+      }
+    }
+    return labelled;
+  }
+
+  /**
+   * @param {number} x
+   * @param {number} y
+   */
+  describe(x, y) {
+    const [{ row, column }, { timeline, member }, shown] = [this.at(x, y), this.run, this.shown];
+    const inRows = row >= shown.rows[0] && row < shown.rows[1];
+    const inColumns = column >= shown.columns[0] && column < shown.columns[1];
+    const [start, step] = [timeline.start + column * timeline.step, timeline.step];
+    const when = `${instant(start, step, start + step)} to ${instant(start + step, step)}`;
+    const about = timeline.width < 3 ? "about " : "";
+    const show = (/** @type {number} */ value) => about + amount(this.view.measure, value);
+    if (!inRows) return inColumns ? [when, `${show(shown.byColumn[column])} in all rows`] : [];
+    const who = members(member, timeline.rows[row]);
+    if (!inColumns) return [who, `${show(shown.byRow[row])} in the time shown`];
+    const index = row * timeline.columns + column;
+    const busy = MEASURES.filter((measure) => this.grid(measure).total[index] > 0);
+    const values = busy.map((measure) => amount(measure, this.grid(measure).total[index]));
+    const lines = [`${who}, ${when}`, `${this.layer}: ${busy.length ? about + values.join(", ") : "idle"}`];
+    if (busy.length && isBanded(timeline)) {
+      lines.push(`busiest ${member}: up to ${amount(this.view.measure, this.grid().peak[index])}`);
+    }
+    return lines;
+  }
+}

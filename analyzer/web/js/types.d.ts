@@ -1,0 +1,118 @@
+// The data that render/html/data.rs puts into the page.
+
+export type Measure = "seconds" | "bytes" | "calls";
+export type Direction = "read" | "write" | "other";
+/** The first and the last rank of a row. */
+export type Band = [number, number];
+export type Range = [number, number];
+
+export interface Page {
+  runs: Run[];
+  /** Tables by the id of the element that shows them. */
+  tables: Record<string, Table[]>;
+}
+
+export interface Run {
+  member: "rank" | "process";
+  timeline: Timeline;
+  findings: Finding[];
+  closeUps: CloseUp[];
+  sizes: Sizes[];
+  offsets: Offsets[];
+}
+
+export interface Timeline {
+  start: number;
+  step: number;
+  columns: number;
+  rows: Band[];
+  /** Bytes kept of each 32-bit value; with 2, values are approximate. */
+  width: number;
+  maps: { layer: string; direction: Direction; file: string | null; blob: number }[];
+  /** The blobs that the maps refer to, added on loading. */
+  cells: Uint8Array[];
+}
+
+export interface Finding {
+  ranks: Band[];
+  file: string | null;
+  time: Range | null;
+  closeUp: number | null;
+}
+
+export interface CloseUp {
+  title: string;
+  sentence: string;
+  seconds: number;
+  ranks: number;
+  last: number | null;
+  rows: CloseUpRow[];
+}
+
+export interface CloseUpRow {
+  rank: number;
+  bytes: number;
+  aggregator: boolean;
+  entered: number;
+  /** Seconds in each part. */
+  parts: number[];
+  /** Part, start and end, as shares of the call. Empty if only the totals are known. */
+  segments: [number, number, number][];
+}
+
+export interface Sizes {
+  layer: string;
+  direction: Direction;
+  buckets: { min: number; label: string; calls: number; bytes: number | null }[];
+  /** By row of the timeline, then by bucket. */
+  calls: number[][];
+  bytes: number[][];
+}
+
+export interface Offsets {
+  file: string;
+  sampled: boolean;
+  /** Rank, whether it is a write, start, duration, offset and bytes. */
+  accesses: [number, boolean, number, number, number, number][];
+}
+
+export type Kind = "text" | "path" | "id" | "count" | "bytes" | "seconds" | "share" | "change";
+export type Value = string | number | null;
+
+export interface Table {
+  title: string;
+  columns: [string, Kind][];
+  rows: Value[][];
+  omitted: number;
+}
+
+/** A rectangle on a canvas. */
+export interface Box {
+  x: number;
+  y: number;
+  width: number;
+  height: number;
+}
+
+/** The part of the runs that the heatmaps show, and what they show of it. */
+export interface View {
+  time: Range;
+  ranks: Range;
+  measure: Measure;
+  direction: Direction | "all";
+  file: string | null;
+  /** Ranks that a finding names. */
+  marked: Band[];
+}
+
+/** One measure for every cell, by row and then column. */
+export interface Grid {
+  total: Float32Array;
+  peak: Float32Array;
+}
+
+export interface Scale {
+  low: number;
+  high: number;
+  logarithmic: boolean;
+}
