@@ -1,5 +1,6 @@
 //! Reads traces and explains where the I/O time went.
 
+pub mod cli;
 pub mod export;
 pub mod model;
 pub mod read;

@@ -1,0 +1,5 @@
+//! The `iotrace` command.
+
+fn main() -> std::process::ExitCode {
+    iotrace::cli::iotrace()
+}

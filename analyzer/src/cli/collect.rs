@@ -1,0 +1,28 @@
+//! `iotrace collect`: packs what belongs to a trace into its one file.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use super::{Outcome, output, progress};
+use crate::{read, text};
+
+const EXAMPLES: &str = "\
+Examples:
+  iotrace collect trace.bin    before copying the trace elsewhere";
+
+/// Gather leftover spools and other hosts' parts into a trace
+#[derive(clap::Args)]
+#[command(before_help = EXAMPLES)]
+pub struct Args {
+    /// The trace to complete
+    #[arg(default_value = "trace.bin")]
+    trace: PathBuf,
+}
+
+pub fn run(args: Args) -> Outcome {
+    let collected = progress::show("Collecting", || None, || read::collect(&args.trace))?;
+    for line in collected.to_string().lines() {
+        output::print(&format!("{}\n", text::printable(line)))?;
+    }
+    Ok(ExitCode::SUCCESS)
+}

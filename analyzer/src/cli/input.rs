@@ -1,0 +1,55 @@
+//! The options that choose a run and narrow it.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+
+use super::progress;
+use crate::model::{Filter, Nanos, PathPattern, RankSet, Run, parse_seconds};
+use crate::read;
+
+#[derive(clap::Args)]
+pub struct Input {
+    /// A trace, or one or more Darshan logs of one job
+    #[arg(value_name = "TRACE", default_value = "trace.bin")]
+    pub paths: Vec<PathBuf>,
+    /// Which run of the trace, counted from 1 [default: the latest]
+    #[arg(long, value_name = "N", help_heading = "Filters")]
+    run: Option<usize>,
+    #[command(flatten)]
+    filters: Filters,
+}
+
+#[derive(clap::Args)]
+pub struct Filters {
+    /// Only calls on files that match, such as '*.h5'; may be repeated
+    #[arg(long, value_name = "GLOB", help_heading = "Filters")]
+    file: Vec<PathPattern>,
+    /// Only these ranks, such as 0-3,8
+    #[arg(long, alias = "rank", value_name = "LIST", help_heading = "Filters")]
+    ranks: Option<RankSet>,
+    /// Only calls that began at or after this time in the run, such as 1.5 or 200ms
+    #[arg(long, value_name = "S", value_parser = parse_seconds, help_heading = "Filters")]
+    #[arg(allow_negative_numbers = true)]
+    from: Option<Nanos>,
+    /// Only calls that began before this time
+    #[arg(long, value_name = "S", value_parser = parse_seconds, help_heading = "Filters")]
+    #[arg(allow_negative_numbers = true)]
+    to: Option<Nanos>,
+}
+
+impl Input {
+    pub fn open(&self) -> Result<Run> {
+        self.filters.open(&self.paths, self.run)
+    }
+}
+
+impl Filters {
+    pub fn open(&self, paths: &[PathBuf], run: Option<usize>) -> Result<Run> {
+        let (from, to) = (self.from, self.to);
+        ensure!(from.zip(to).is_none_or(|(from, to)| from < to), "--from must lie before --to");
+        let filter = Filter { files: self.file.clone(), ranks: self.ranks.clone(), from, to };
+        let options = read::Options { run, filter };
+        Ok(progress::show("Reading", || None, || read::open(paths, &options))?)
+    }
+}

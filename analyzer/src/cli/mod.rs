@@ -1,0 +1,86 @@
+//! The command line. A subcommand is one file with `Args` and `run`, and one line in the list below.
+
+mod input;
+mod output;
+mod progress;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{CommandFactory, Parser};
+
+macro_rules! subcommands {
+    ($($variant:ident $module:ident,)*) => {
+        #[derive(clap::Subcommand)]
+        enum Command {
+            $($variant($module::Args),)*
+        }
+
+        impl Command {
+            fn run(self) -> Outcome {
+                match self { $(Self::$variant(args) => $module::run(args),)* }
+            }
+        }
+    };
+}
+
+mod collect;
+mod export;
+
+subcommands! {
+    Export export,
+    Collect collect,
+}
+
+/// An error is printed as one line, and gives exit status 2.
+type Outcome = anyhow::Result<ExitCode>;
+
+const EXAMPLES: &str = "\
+Examples:
+  LD_PRELOAD=libiotrace.so mpirun -n 4 ./app    trace a job into ./trace.bin
+  iotrace analyze trace.bin                     say where its I/O time went
+  iotrace analyze trace.bin --html report.html  write a page to explore or mail
+  iotrace diff before.bin after.bin             say what changed";
+
+/// Explains where an MPI job's I/O time went
+#[derive(Parser)]
+#[command(name = "iotrace", version, before_help = EXAMPLES, max_term_width = 100)]
+#[command(arg_required_else_help = true, propagate_version = true)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+/// The definition of `iotrace`, from which manuals and completions are made.
+pub fn command() -> clap::Command {
+    Cli::command()
+}
+
+/// Runs `iotrace` with this process's arguments.
+pub fn iotrace() -> ExitCode {
+    finish(Cli::parse().command.run())
+}
+
+fn finish(outcome: Outcome) -> ExitCode {
+    outcome.unwrap_or_else(|error| {
+        tell(&format!("iotrace: {error:#}"));
+        ExitCode::from(2)
+    })
+}
+
+/// Parses one of `all` by its name.
+fn one_of<T: Copy + Send + Sync>(
+    all: &'static [T],
+    name: fn(T) -> &'static str,
+) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(all.iter().map(|&value| name(value))).try_map(move |typed| {
+        let found = all.iter().find(|&&value| name(value).eq_ignore_ascii_case(&typed));
+        found.copied().ok_or("no such value")
+    })
+}
+
+/// One line on standard error, which may be closed.
+fn tell(message: &str) {
+    let _ = writeln!(io::stderr(), "{}", crate::text::printable(message));
+}
