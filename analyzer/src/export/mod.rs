@@ -1,6 +1,7 @@
 //! Writes a run's calls in other tools' formats. Each export streams, and follows the run's filter.
 
 pub mod csv;
+pub mod darshan;
 pub mod parquet;
 pub mod perfetto;
 mod table;

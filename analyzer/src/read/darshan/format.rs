@@ -130,7 +130,7 @@ pub mod own {
     pub const POSIX_DUPS: Count = 2;
     pub const POSIX_MMAPS: Count = 7;
     pub const POSIX_DATA_SYNCS: Count = 9;
-    pub const POSIX_RENAMES: [Count; 2] = [10, 11];
+    pub const POSIX_RENAME_SOURCES: Count = 10;
     pub const POSIX_MODE: Count = 13;
     pub const POSIX_CONSECUTIVE: [Count; 2] = [18, 19];
     pub const POSIX_SEQUENTIAL: [Count; 2] = [20, 21];
@@ -142,7 +142,6 @@ pub mod own {
     /// Four strides, then their counts.
     pub const POSIX_STRIDES: Count = 49;
     pub const MPIIO_COLLECTIVE_OPENS: Count = 1;
-    pub const MPIIO_HINTS: Count = 11;
     pub const MPIIO_VIEWS: Count = 12;
     pub const MPIIO_MODE: Count = 13;
     pub const MPIIO_SWITCHES: Count = 16;
