@@ -19,6 +19,7 @@ test_packages=(
   libmpich-dev
   libpnetcdf-dev
   mpich
+  npm
   python3-mpi4py
   python3-numpy
   python3-venv

@@ -1,6 +1,6 @@
 // Canvases that follow their width and the theme, and the axes drawn on them.
 
-/** @import { Band, Box, Range } from "./types.d.ts" */
+/** @import { Band, Box, Range } from "./types.js" */
 import { element, tell } from "./dom.js";
 import { instant } from "./format.js";
 

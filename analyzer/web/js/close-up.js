@@ -1,6 +1,6 @@
 // One collective call, a row for each rank, coloured by what the rank was doing.
 
-/** @import { Band, CloseUp, CloseUpRow } from "./types.d.ts" */
+/** @import { Band, CloseUp, CloseUpRow } from "./types.js" */
 import { Surface, cellAt, fill, label, rankAxis, themed, timeAxis } from "./canvas.js";
 import { element, menu, swatch } from "./dom.js";
 import { bytes, count, seconds } from "./format.js";
@@ -21,7 +21,8 @@ const PARTS = [
 export function closeUps(host, calls) {
   let call = calls[0];
   const box = () => {
-    const height = call.rows.length * Math.max(1.5, Math.min(26, Math.floor(384 / call.rows.length)));
+    const height =
+      call.rows.length * Math.max(1.5, Math.min(26, Math.floor(384 / call.rows.length)));
     return { x: 76, y: 8, width: surface.width - 76 - 180, height };
   };
   /** @type {Surface} */
@@ -43,7 +44,11 @@ export function closeUps(host, calls) {
     legend.replaceChildren(...legendOf(call));
     surface.repaint();
   };
-  const choice = menu("Collective call", calls.map((it) => it.title), show);
+  const choice = menu(
+    "Collective call",
+    calls.map((it) => it.title),
+    show,
+  );
   host.append(element("div", { class: "controls" }, choice), sentence, surface.node, legend);
   show(0);
   return show;
@@ -55,7 +60,8 @@ function legendOf({ rows, ranks }) {
   const remarks = [
     rows.some((row) => row.aggregator) && "◆ aggregator",
     rows.length < ranks && `${count(rows.length)} of ${count(ranks)} ranks are shown.`,
-    rows.some((row) => row.segments.length === 0) && "Where a rank switched often, its parts are totals, not in order.",
+    rows.some((row) => row.segments.length === 0) &&
+      "Where a rank switched often, its parts are totals, not in order.",
   ];
   return [
     swatch("idle", "not in the call"),
@@ -79,7 +85,7 @@ function segmentsOf(row, whole) {
 
 /**
  * @param {CanvasRenderingContext2D} pen
- * @param {import("./types.d.ts").Box} box
+ * @param {import("./types.js").Box} box
  * @param {CloseUp} call
  */
 function paintCall(pen, box, call) {
@@ -92,20 +98,28 @@ function paintCall(pen, box, call) {
     fill(pen, "idle", { ...box, y, height });
     for (const [part, from, to] of segmentsOf(row, call.seconds)) {
       pen.fillStyle = colors[part];
-      if (to > from) pen.fillRect(box.x + from * box.width, y, Math.max(0.5, (to - from) * box.width), height);
+      if (to > from)
+        pen.fillRect(box.x + from * box.width, y, Math.max(0.5, (to - from) * box.width), height);
     }
     if (row.aggregator) label(pen, "◆", right + 10, y + height / 2, "center", "own_io");
   }
   const last = call.rows.findIndex((row) => row.rank === call.last);
   if (last >= 0) {
-    const [x, y] = [box.x + (call.rows[last].entered / call.seconds) * box.width, box.y + last * pitch];
+    const [x, y] = [
+      box.x + (call.rows[last].entered / call.seconds) * box.width,
+      box.y + last * pitch,
+    ];
     fill(pen, "text", { x: x - 0.5, y: box.y - 4, width: 1, height: box.height + 4 });
     pen.strokeStyle = themed("high");
     pen.lineWidth = 1.5;
     pen.strokeRect(box.x, y - 0.75, box.width, height + 1.5);
     label(pen, `← rank ${call.last} arrived last`, right + 20, y + height / 2, "left", "high");
   }
-  rankAxis(pen, box, call.rows.map(({ rank }) => /** @type {Band} */ ([rank, rank])));
+  rankAxis(
+    pen,
+    box,
+    call.rows.map(({ rank }) => /** @type {Band} */ ([rank, rank])),
+  );
   timeAxis(pen, box, [0, call.seconds]);
 }
 

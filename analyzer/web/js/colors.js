@@ -1,6 +1,6 @@
 // The one colour scale of all heatmaps. It runs in lightness, so it needs no colour vision.
 
-/** @import { Scale } from "./types.d.ts" */
+/** @import { Scale } from "./types.js" */
 import { themed } from "./canvas.js";
 import { element, swatch } from "./dom.js";
 
@@ -16,7 +16,9 @@ export function palette() {
   return Array.from({ length: SHADES }, (_, shade) => {
     const place = (shade / (SHADES - 1)) * (stops.length - 1);
     const stop = Math.min(Math.floor(place), stops.length - 2);
-    const mixed = stops[stop].map((from, at) => from + (stops[stop + 1][at] - from) * (place - stop));
+    const mixed = stops[stop].map(
+      (from, at) => from + (stops[stop + 1][at] - from) * (place - stop),
+    );
     return `rgb(${mixed.map(Math.round).join()})`;
   });
 }

@@ -1,6 +1,6 @@
 // Unpacks the data that the page carries.
 
-/** @import { Page } from "./types.d.ts" */
+/** @import { Page } from "./types.js" */
 
 /** @param {string} base64 */
 async function inflate(base64) {

@@ -1,6 +1,6 @@
 // Ties each finding on the first screen to its evidence further down.
 
-/** @import { Run } from "./types.d.ts" */
+/** @import { Run } from "./types.js" */
 /** @import { Heatmaps } from "./heatmaps.js" */
 import { button, element } from "./dom.js";
 
@@ -30,10 +30,13 @@ export function linkFindings(run, heatmaps, showCloseUp) {
     };
     card.classList.add("linked");
     // The button's own click bubbles up to the card.
-    card.querySelector("header")?.append(element("button", { type: "button", class: "link" }, "Show evidence"));
+    card
+      .querySelector("header")
+      ?.append(element("button", { type: "button", class: "link" }, "Show evidence"));
     // Selecting a sentence to paste into a mail is not a click.
     card.addEventListener("click", (event) => {
-      if (event.target instanceof HTMLButtonElement || getSelection()?.isCollapsed !== false) show();
+      if (event.target instanceof HTMLButtonElement || getSelection()?.isCollapsed !== false)
+        show();
     });
   }
 }

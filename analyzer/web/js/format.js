@@ -1,6 +1,6 @@
 // Quantities with units, written as in the terminal report.
 
-/** @import { Band, Kind, Measure, Value } from "./types.d.ts" */
+/** @import { Band, Kind, Measure, Value } from "./types.js" */
 
 const THOUSANDS = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
 const BYTE_UNITS = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];

@@ -1,6 +1,6 @@
 // Adds up the packed heatmaps, and finds what a view shows of them.
 
-/** @import { Grid, Measure, Range, Timeline, View } from "./types.d.ts" */
+/** @import { Grid, Measure, Range, Timeline, View } from "./types.js" */
 
 /** @type {Measure[]} */
 export const MEASURES = ["seconds", "bytes", "calls"];

@@ -1,6 +1,6 @@
 // Zooming and reading a heatmap with a pointer or the keyboard.
 
-/** @import { Range } from "./types.d.ts" */
+/** @import { Range } from "./types.js" */
 /** @import { HeatPanel } from "./heat-panel.js" */
 /** @import { Heatmaps } from "./heatmaps.js" */
 import { element, tell } from "./dom.js";
@@ -95,7 +95,10 @@ function onKeys(panel, outline, heatmaps) {
     event.preventDefault();
     column = within(column + right, panel.shown.columns);
     row = within(row + down, panel.shown.rows);
-    const [x, y] = [[column, column + 1].map((at) => panel.xOf(at)), [row, row + 1].map((at) => panel.yOf(at))];
+    const [x, y] = [
+      [column, column + 1].map((at) => panel.xOf(at)),
+      [row, row + 1].map((at) => panel.yOf(at)),
+    ];
     outline([x[0] - 2, x[1] + 2], [y[0] - 2, y[1] + 2]);
     panel.surface.point((x[0] + x[1]) / 2, (y[0] + y[1]) / 2);
   });

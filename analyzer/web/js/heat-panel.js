@@ -1,6 +1,6 @@
 // One layer's heatmap, with its totals along the top and the right edge.
 
-/** @import { Box, Grid, Run, Scale, View } from "./types.d.ts" */
+/** @import { Box, Grid, Run, Scale, View } from "./types.js" */
 import { Surface, fill, label, rankAxis, themed, timeAxis } from "./canvas.js";
 import { palette, shadeOf } from "./colors.js";
 import { amount, instant, members } from "./format.js";
@@ -50,6 +50,7 @@ export class HeatPanel {
     return grid;
   }
 
+  /** @returns {ReturnType<typeof summarize>} */
   refresh() {
     this.shown = summarize(this.run.timeline, this.grid(), this.view);
     return this.shown;
@@ -57,7 +58,11 @@ export class HeatPanel {
 
   /** @param {number} column */
   xOf(column) {
-    const [{ x, width }, { start, step }, [from, to]] = [this.box, this.run.timeline, this.view.time];
+    const [{ x, width }, { start, step }, [from, to]] = [
+      this.box,
+      this.run.timeline,
+      this.view.time,
+    ];
     const share = Math.min(1, Math.max(0, (start + column * step - from) / (to - from)));
     return Math.round((x + share * width) * 2) / 2;
   }
@@ -93,7 +98,13 @@ export class HeatPanel {
     rankAxis(pen, box, this.run.timeline.rows.slice(...rows), isFree);
     timeAxis(pen, box, this.view.time);
     if (active === 0) {
-      label(pen, "Nothing here in this view", box.x + box.width / 2, box.y + box.height / 2, "center");
+      label(
+        pen,
+        "Nothing here in this view",
+        box.x + box.width / 2,
+        box.y + box.height / 2,
+        "center",
+      );
     }
     pen.font = `600 ${pen.font.replace("12px", "13px")}`;
     label(pen, this.layer, 0, 12, "left", "text");
@@ -139,7 +150,10 @@ export class HeatPanel {
       if (total > 0) pen.fillRect(x, box.y - 3 - height, this.xOf(column + 1) - x, height);
     }
     for (const [row, total] of byRow.entries()) {
-      const [y, width] = [this.yOf(row), Math.max(1, (total / this.edges.row) * (MARGIN.right - 8))];
+      const [y, width] = [
+        this.yOf(row),
+        Math.max(1, (total / this.edges.row) * (MARGIN.right - 8)),
+      ];
       const height = this.yOf(row + 1) - y;
       if (total > 0) pen.fillRect(right, y, width, height >= 10 ? height - 1 : Math.max(1, height));
     }
@@ -190,7 +204,10 @@ export class HeatPanel {
     const index = row * timeline.columns + column;
     const busy = MEASURES.filter((measure) => this.grid(measure).total[index] > 0);
     const values = busy.map((measure) => amount(measure, this.grid(measure).total[index]));
-    const lines = [`${who}, ${when}`, `${this.layer}: ${busy.length ? about + values.join(", ") : "idle"}`];
+    const lines = [
+      `${who}, ${when}`,
+      `${this.layer}: ${busy.length ? about + values.join(", ") : "idle"}`,
+    ];
     if (busy.length && isBanded(timeline)) {
       lines.push(`busiest ${member}: up to ${amount(this.view.measure, this.grid().peak[index])}`);
     }

@@ -1,6 +1,6 @@
 // The stacked heatmaps: one view, one colour scale and one set of controls for all layers and runs.
 
-/** @import { Finding, Measure, Range, Run, View } from "./types.d.ts" */
+/** @import { Finding, Measure, Range, Run, View } from "./types.js" */
 import { logScale, scaleLegend } from "./colors.js";
 import { button, element, menu, switcher } from "./dom.js";
 import { amount, instant, members, percent } from "./format.js";
@@ -9,9 +9,17 @@ import { interactive } from "./heat-input.js";
 import { HeatPanel } from "./heat-panel.js";
 
 /** @type {[Measure, string][]} */
-const MEASURE_CHOICES = [["seconds", "Busy time"], ["bytes", "Bytes"], ["calls", "Calls"]];
+const MEASURE_CHOICES = [
+  ["seconds", "Busy time"],
+  ["bytes", "Bytes"],
+  ["calls", "Calls"],
+];
 /** @type {[View["direction"], string][]} */
-const DIRECTION_CHOICES = [["all", "All"], ["read", "Reads"], ["write", "Writes"]];
+const DIRECTION_CHOICES = [
+  ["all", "All"],
+  ["read", "Reads"],
+  ["write", "Writes"],
+];
 
 export class Heatmaps {
   /**
@@ -41,14 +49,18 @@ export class Heatmaps {
     }
 
     this.measures = switcher("Measure", MEASURE_CHOICES, (measure) => this.change({ measure }));
-    this.directions = switcher("Calls", DIRECTION_CHOICES, (direction) => this.change({ direction }));
+    this.directions = switcher("Calls", DIRECTION_CHOICES, (direction) =>
+      this.change({ direction }),
+    );
     const names = this.files.map((file) => file ?? "All files");
     this.fileMenu = menu("File", names, (index) => this.change({ file: this.files[index] }));
     this.status = element("span", { id: "heat-view", role: "status" });
     this.legend = element("div", { class: "legend" });
     /** Called when the view no longer shows a finding. */
     this.onReset = () => {};
-    const columns = stacks.map((stack) => element("div", {}, ...stack.map((it) => interactive(it, this))));
+    const columns = stacks.map((stack) =>
+      element("div", {}, ...stack.map((it) => interactive(it, this))),
+    );
     const charts = element("div", { class: runs.length > 1 ? "pair" : "" }, ...columns);
     host.append(this.controls(), charts, this.legend);
     this.change({});
@@ -77,7 +89,10 @@ export class Heatmaps {
         ? { low: 0, high: Math.min(1, most), logarithmic: false }
         : logScale(Math.min(...shown.map((it) => it.least)), most);
     const rates = this.panels.map((it) => Math.max(...it.shown.byColumn) / it.run.timeline.step);
-    const edges = { row: Math.max(...shown.flatMap((it) => [...it.byRow])), column: Math.max(...rates) };
+    const edges = {
+      row: Math.max(...shown.flatMap((it) => [...it.byRow])),
+      column: Math.max(...rates),
+    };
     for (const panel of this.panels) Object.assign(panel, { scale, edges }).surface.repaint();
 
     this.measures.set(view.measure);
@@ -87,7 +102,9 @@ export class Heatmaps {
     const time = view.time.map((at) => instant(at, (to - from) / 20, to)).join(" to ");
     this.status.textContent = `${members(member, view.ranks)}, ${time}`;
     const rate = (/** @type {number} */ value) =>
-      view.measure === "seconds" ? `${percent(value)} of the time` : `${amount(view.measure, value)}/s`;
+      view.measure === "seconds"
+        ? `${percent(value)} of the time`
+        : `${amount(view.measure, value)}/s`;
     const banded = this.runs.some((run) => isBanded(run.timeline));
     const whose = banded ? `A row has the colour of its busiest ${member}. ` : "";
     const hint = element("span", {}, `${whose}Grey bars are totals.`);
@@ -108,7 +125,9 @@ export class Heatmaps {
     const { step } = this.runs[0].timeline;
     const [first, last] = fitted(ranks, 0, this.whole.ranks);
     const all = this.runs.flatMap((run) => run.timeline.rows);
-    const rows = all.filter((row) => row[1] >= Math.floor(first) && row[0] <= Math.ceil(last)).flat();
+    const rows = all
+      .filter((row) => row[1] >= Math.floor(first) && row[0] <= Math.ceil(last))
+      .flat();
     this.change({
       time: fitted(time, 8 * step, this.whole.time),
       ranks: rows.length ? [Math.min(...rows), Math.max(...rows)] : this.view.ranks,
@@ -137,10 +156,16 @@ export class Heatmaps {
   show({ ranks, file, time }) {
     const { rows } = this.runs[0].timeline;
     const around = 8 * (rows[0][1] - rows[0][0] + 1);
-    const [first, last] = ranks.length ? [ranks[0][0], ranks[ranks.length - 1][1]] : this.whole.ranks;
+    const [first, last] = ranks.length
+      ? [ranks[0][0], ranks[ranks.length - 1][1]]
+      : this.whole.ranks;
     const [from, to] = time ?? this.whole.time;
     const margin = (to - from) * 0.04;
-    Object.assign(this.view, { file: this.files.includes(file) ? file : null, marked: ranks, direction: "all" });
+    Object.assign(this.view, {
+      file: this.files.includes(file) ? file : null,
+      marked: ranks,
+      direction: "all",
+    });
     this.zoomTo([from - margin, to + margin], [first - around, last + around]);
   }
 }

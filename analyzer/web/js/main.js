@@ -1,6 +1,6 @@
 // Fills the sections that the page has.
 
-/** @import { Page } from "./types.d.ts" */
+/** @import { Page } from "./types.js" */
 import { repaintAll } from "./canvas.js";
 import { closeUps } from "./close-up.js";
 import { load } from "./data.js";
@@ -25,14 +25,20 @@ function into(id, build) {
 function drawPage({ runs, tables }) {
   const [run] = runs;
   const heatmaps = into("heatmaps", (host) => new Heatmaps(host, runs));
-  linkFindings(run, heatmaps, into("close-ups", (host) => closeUps(host, run.closeUps)));
+  linkFindings(
+    run,
+    heatmaps,
+    into("close-ups", (host) => closeUps(host, run.closeUps)),
+  );
   for (const [index, { sizes }] of runs.entries()) {
     into(`histograms-${index}`, (host) => histograms(host, sizes));
   }
   into("sizes-by-rank", (host) => sizesByRank(host, run));
   into("offsets", (host) => offsets(host, run.offsets, run.member));
   for (const [id, all] of Object.entries(tables)) {
-    into(id, (host) => (host.classList.contains("tabs") ? tabs(host, all) : host.append(...all.map(tableOf))));
+    into(id, (host) =>
+      host.classList.contains("tabs") ? tabs(host, all) : host.append(...all.map(tableOf)),
+    );
   }
 }
 
@@ -51,13 +57,18 @@ function followTheme() {
   system.addEventListener("change", () => matchMedia("screen").matches && choose(system.matches));
   addEventListener("beforeprint", () => apply(false));
   addEventListener("afterprint", () => apply(dark));
-  const toggle = button("◐", () => choose(!dark), { id: "theme", "aria-label": "Switch between light and dark" });
+  const toggle = button("◐", () => choose(!dark), {
+    id: "theme",
+    "aria-label": "Switch between light and dark",
+  });
   document.querySelector("nav")?.append(toggle);
   apply(dark);
 }
 
 followTheme();
-const [json, ...blobs] = [...document.querySelectorAll("script.data")].map((it) => it.textContent ?? "");
+const [json, ...blobs] = [...document.querySelectorAll("script.data")].map(
+  (it) => it.textContent ?? "",
+);
 load(json, blobs).then((page) => {
   document.getElementById("no-charts")?.remove();
   drawPage(page);

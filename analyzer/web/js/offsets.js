@@ -1,6 +1,6 @@
 // Offset against time for the top files.
 
-/** @import { Box, Offsets, Range } from "./types.d.ts" */
+/** @import { Box, Offsets, Range } from "./types.js" */
 import { Surface, fill, label, themed, ticks, timeAxis } from "./canvas.js";
 import { element, menu, swatch } from "./dom.js";
 import { bytes, count, seconds } from "./format.js";
@@ -25,7 +25,11 @@ export function offsets(host, files, member) {
       if (!found) return [];
       const [rank, writes, start, duration, offset, size] = found;
       const what = `${member} ${rank} ${writes ? "wrote" : "read"} ${bytes(size)}`;
-      return [what, `at offset ${count(offset)}`, `at ${seconds(start)}, taking ${seconds(duration)}`];
+      return [
+        what,
+        `at offset ${count(offset)}`,
+        `at ${seconds(start)}, taking ${seconds(duration)}`,
+      ];
     },
   );
   const remark = element("span");
@@ -34,8 +38,22 @@ export function offsets(host, files, member) {
     remark.textContent = file.sampled ? `A sample of ${count(file.accesses.length)} calls.` : "";
     surface.repaint();
   };
-  const controls = element("div", { class: "controls" }, menu("File", files.map((it) => it.file), show));
-  const legend = element("div", { class: "legend" }, swatch("write", "write"), swatch("read", "read"), remark);
+  const controls = element(
+    "div",
+    { class: "controls" },
+    menu(
+      "File",
+      files.map((it) => it.file),
+      show,
+    ),
+  );
+  const legend = element(
+    "div",
+    { class: "legend" },
+    swatch("write", "write"),
+    swatch("read", "read"),
+    remark,
+  );
   host.append(controls, surface.node, legend);
   show(0);
 }
@@ -54,7 +72,12 @@ function layOut(box, { accesses }) {
   const [perSecond, perByte] = [box.width / (time[1] - time[0] || 1), box.height / end];
   const boxes = accesses.map(([, , start, duration, offset, size]) => {
     const [width, height] = [Math.max(2, duration * perSecond), Math.max(2, size * perByte)];
-    return { x: box.x + (start - time[0]) * perSecond, y: box.y + box.height - offset * perByte - height, width, height };
+    return {
+      x: box.x + (start - time[0]) * perSecond,
+      y: box.y + box.height - offset * perByte - height,
+      width,
+      height,
+    };
   });
   return { time, end, boxes };
 }

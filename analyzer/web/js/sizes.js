@@ -1,6 +1,6 @@
 // Request sizes: histograms of the layers side by side, and a map by rank.
 
-/** @import { Run, Sizes } from "./types.d.ts" */
+/** @import { Run, Sizes } from "./types.js" */
 import { Surface, cellAt, fill, label, rankAxis } from "./canvas.js";
 import { logScale, palette, scaleLegend, shadeOf } from "./colors.js";
 import { element, menu, switcher } from "./dom.js";
@@ -12,7 +12,10 @@ import { amount, bytes, count, members } from "./format.js";
  * @param {Sizes[]} all
  */
 export function histograms(host, all) {
-  for (const [direction, title] of [["write", "Writes"], ["read", "Reads"]]) {
+  for (const [direction, title] of [
+    ["write", "Writes"],
+    ["read", "Reads"],
+  ]) {
     const layers = all.filter((sizes) => sizes.direction === direction);
     const buckets = layers.flatMap((sizes) => sizes.buckets).sort((a, b) => a.min - b.min);
     const heads = layers.flatMap(({ layer }) => [`${layer} by count`, `${layer} by bytes`]);
@@ -20,10 +23,24 @@ export function histograms(host, all) {
       // A layer whose requests all have one size names it; the longer label is the range.
       const labels = buckets.filter((bucket) => bucket.min === min).map((bucket) => bucket.label);
       const head = element("th", { scope: "row" }, labels.sort((a, b) => b.length - a.length)[0]);
-      return element("tr", {}, head, ...layers.flatMap((sizes) => [bar(sizes, min, "calls"), bar(sizes, min, "bytes")]));
+      return element(
+        "tr",
+        {},
+        head,
+        ...layers.flatMap((sizes) => [bar(sizes, min, "calls"), bar(sizes, min, "bytes")]),
+      );
     });
-    const head = element("tr", {}, ...[title, ...heads].map((text) => element("th", { scope: "col" }, text)));
-    const table = element("table", { class: "histogram" }, element("thead", {}, head), element("tbody", {}, ...rows));
+    const head = element(
+      "tr",
+      {},
+      ...[title, ...heads].map((text) => element("th", { scope: "col" }, text)),
+    );
+    const table = element(
+      "table",
+      { class: "histogram" },
+      element("thead", {}, head),
+      element("tbody", {}, ...rows),
+    );
     if (rows.length) host.append(element("div", { class: "scroll" }, table));
   }
 }
@@ -52,7 +69,12 @@ export function sizesByRank(host, run) {
   /** @type {"calls" | "bytes"} */
   let measure = "calls";
   let scale = logScale(1, 1);
-  const box = () => ({ x: 76, y: 8, width: surface.width - 84, height: rows.length > 12 ? 256 : rows.length * 22 });
+  const box = () => ({
+    x: 76,
+    y: 8,
+    width: surface.width - 84,
+    height: rows.length > 12 ? 256 : rows.length * 22,
+  });
   /** @type {Surface} */
   const surface = new Surface(
     `Request sizes by ${run.member}`,
@@ -76,13 +98,20 @@ export function sizesByRank(host, run) {
     legend.replaceChildren(...scaleLegend(scale, (value) => amount(measure, value)));
     surface.repaint();
   };
-  const which = menu("Requests", choices.map((it) => `${it.layer} ${it.direction}s`), (index) => {
-    sizes = choices[index];
-    update();
-  });
+  const which = menu(
+    "Requests",
+    choices.map((it) => `${it.layer} ${it.direction}s`),
+    (index) => {
+      sizes = choices[index];
+      update();
+    },
+  );
   which.selectedIndex = choices.indexOf(sizes);
   /** @type {["calls" | "bytes", string][]} */
-  const measures = [["calls", "Calls"], ["bytes", "Bytes"]];
+  const measures = [
+    ["calls", "Calls"],
+    ["bytes", "Bytes"],
+  ];
   const by = switcher("Measure", measures, (chosen) => {
     measure = chosen;
     update();
@@ -93,10 +122,10 @@ export function sizesByRank(host, run) {
 
 /**
  * @param {CanvasRenderingContext2D} pen
- * @param {import("./types.d.ts").Box} box
+ * @param {import("./types.js").Box} box
  * @param {Sizes} sizes
  * @param {number[][]} grid
- * @param {import("./types.d.ts").Scale} scale
+ * @param {import("./types.js").Scale} scale
  */
 function paintSizes(pen, box, { buckets }, grid, scale) {
   const [width, height, colors] = [box.width / buckets.length, box.height / grid.length, palette()];
@@ -105,11 +134,20 @@ function paintSizes(pen, box, { buckets }, grid, scale) {
     for (const [column, value] of values.entries()) {
       if (!(value > 0)) continue;
       pen.fillStyle = colors[shadeOf(scale, value)];
-      pen.fillRect(box.x + column * width, box.y + row * height, width - 1, height >= 10 ? height - 1 : Math.ceil(height));
+      pen.fillRect(
+        box.x + column * width,
+        box.y + row * height,
+        width - 1,
+        height >= 10 ? height - 1 : Math.ceil(height),
+      );
     }
   }
   for (const [column, bucket] of buckets.entries()) {
-    const [x, text] = [box.x + (column + 0.5) * width, width > 125 ? bucket.label : bytes(bucket.min)];
-    if (column % Math.ceil(54 / width) === 0) label(pen, text, x, box.y + box.height + 13, "center");
+    const [x, text] = [
+      box.x + (column + 0.5) * width,
+      width > 125 ? bucket.label : bytes(bucket.min),
+    ];
+    if (column % Math.ceil(54 / width) === 0)
+      label(pen, text, x, box.y + box.height + 13, "center");
   }
 }

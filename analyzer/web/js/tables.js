@@ -1,6 +1,6 @@
 // Tables that sort and search, and show their rows a page at a time.
 
-/** @import { Table, Value } from "./types.d.ts" */
+/** @import { Table, Value } from "./types.js" */
 import { button, element, switcher } from "./dom.js";
 import { cell, count } from "./format.js";
 
@@ -20,7 +20,10 @@ export function tabs(host, tables) {
   };
   /** @type {[number, string][]} */
   const choices = tables.map((table, index) => [index, table.title]);
-  host.append(element("div", { class: "controls" }, switcher("Table", choices, show).node), ...panes);
+  host.append(
+    element("div", { class: "controls" }, switcher("Table", choices, show).node),
+    ...panes,
+  );
   show(0);
 }
 
@@ -36,16 +39,22 @@ export function tableOf({ title, columns, rows, omitted }) {
       row.map((value, at) => element("td", { class: columns[at][1] }, cell(columns[at][1], value)));
     body.replaceChildren(...found.slice(0, limit).map((row) => element("tr", {}, ...line(row))));
     footer.replaceChildren(
-      found.length > limit || query ? `${count(Math.min(limit, found.length))} of ${count(found.length)} rows. ` : "",
+      found.length > limit || query
+        ? `${count(Math.min(limit, found.length))} of ${count(found.length)} rows. `
+        : "",
       omitted ? `${count(omitted)} further rows are not in this page; --json has them all. ` : "",
       found.length > limit ? more : "",
     );
   };
-  const more = button("Show more", () => {
-    limit += NEXT_PAGE;
-    draw();
-    more.focus({ preventScroll: true });
-  }, { class: "link" });
+  const more = button(
+    "Show more",
+    () => {
+      limit += NEXT_PAGE;
+      draw();
+      more.focus({ preventScroll: true });
+    },
+    { class: "link" },
+  );
   const sortBy = (/** @type {number} */ at) => {
     const now = heads[at].getAttribute("aria-sort");
     const rising = now ? now === "descending" : isText[at] || columns[at][1] === "id";
@@ -55,16 +64,34 @@ export function tableOf({ title, columns, rows, omitted }) {
     draw();
   };
   const heads = columns.map(([name, kind], at) =>
-    element("th", { class: kind, scope: "col" }, button(name, () => sortBy(at))),
+    element(
+      "th",
+      { class: kind, scope: "col" },
+      button(name, () => sortBy(at)),
+    ),
   );
-  const search = element("input", { type: "search", placeholder: "Search", "aria-label": `Search ${title}` });
+  const search = element("input", {
+    type: "search",
+    placeholder: "Search",
+    "aria-label": `Search ${title}`,
+  });
   search.addEventListener("input", () => {
     query = search.value.trim().toLowerCase();
     draw();
   });
   draw();
-  const table = element("table", { "aria-label": title }, element("thead", {}, element("tr", {}, ...heads)), body);
-  const parts = [element("h3", {}, title), search, element("div", { class: "scroll" }, table), footer];
+  const table = element(
+    "table",
+    { "aria-label": title },
+    element("thead", {}, element("tr", {}, ...heads)),
+    body,
+  );
+  const parts = [
+    element("h3", {}, title),
+    search,
+    element("div", { class: "scroll" }, table),
+    footer,
+  ];
   return element("div", { class: "table" }, ...parts);
 }
 
@@ -76,7 +103,9 @@ export function tableOf({ title, columns, rows, omitted }) {
  */
 function matches(row, columns, query) {
   return row.some((value, at) =>
-    typeof value === "string" ? value.toLowerCase().includes(query) : columns[at][1] === "id" && String(value) === query,
+    typeof value === "string"
+      ? value.toLowerCase().includes(query)
+      : columns[at][1] === "id" && String(value) === query,
   );
 }
 
@@ -85,6 +114,7 @@ function matches(row, columns, query) {
  * @param {Value} b
  */
 function compare(a, b) {
-  if (typeof a === "string" || typeof b === "string") return NATURAL.compare(String(a ?? ""), String(b ?? ""));
+  if (typeof a === "string" || typeof b === "string")
+    return NATURAL.compare(String(a ?? ""), String(b ?? ""));
   return (a ?? 0) - (b ?? 0);
 }
