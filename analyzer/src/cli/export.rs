@@ -39,6 +39,8 @@ enum Format {
     /// A timeline for ui.perfetto.dev
     #[value(alias = "pftrace")]
     Perfetto,
+    /// A log for PyDarshan, Drishti and darshan-parser
+    Darshan,
 }
 
 pub fn run(args: Args) -> Outcome {
@@ -55,6 +57,7 @@ pub fn run(args: Args) -> Outcome {
             Format::Csv => export::csv::write(&run, out),
             Format::Parquet => export::parquet::write(&run, out),
             Format::Perfetto => export::perfetto::write(&run, out),
+            Format::Darshan => export::darshan::write(&run, out),
         })
     };
     if on_screen { write() } else { progress::show("Exporting", || Some(run.passes()), write) }?;
