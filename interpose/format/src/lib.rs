@@ -14,6 +14,7 @@ pub mod event;
 pub mod fold;
 pub mod frame;
 pub mod note;
+pub mod program;
 pub mod spool;
 mod varint;
 pub mod writer;

@@ -1,0 +1,145 @@
+//! Appends frames to the trace. One host appends to the file itself, and each other host to its
+//! own part beside it, because appends from two hosts are unsafe on NFS and slow on Lustre.
+
+use std::io::IoSlice;
+use std::os::fd::{AsFd, OwnedFd};
+use std::time::Duration;
+
+use iotrace_format::frame::{self, Frame, HEADER_SIZE, Header, Kind};
+use rustix::fs::{FileType, Mode, OFlags};
+use rustix::io::Errno;
+
+use crate::process::Host;
+use crate::sys::signals::Blocked;
+use crate::sys::{file, lock};
+use crate::warn;
+
+/// How long the process that made the file gets to write its first frame.
+const FIRST_FRAME: Duration = Duration::from_millis(20);
+
+pub enum Failure {
+    System(Errno),
+    Foreign,
+}
+
+impl Failure {
+    /// A later try may work.
+    pub fn is_passing(&self) -> bool {
+        matches!(
+            self,
+            Self::System(Errno::MFILE | Errno::NFILE | Errno::INTR | Errno::BADF | Errno::AGAIN)
+        )
+    }
+}
+
+impl From<Errno> for Failure {
+    fn from(error: Errno) -> Self {
+        Self::System(error)
+    }
+}
+
+impl std::fmt::Display for Failure {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::System(error) => out.write_str(&warn::cause(*error)),
+            Self::Foreign => {
+                out.write_str("something that is not a trace is there, and is left as it is")
+            }
+        }
+    }
+}
+
+pub struct Output {
+    pub path: Vec<u8>,
+    host_key: u64,
+    part_name: String,
+    /// The file that this host appends to, once that is settled.
+    target: Option<Vec<u8>>,
+}
+
+impl Output {
+    pub fn new(path: Vec<u8>, host: &Host) -> Self {
+        let host_key = frame::host_key(&host.name, &host.boot_id);
+        let plain =
+            host.name.iter().filter(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(byte));
+        let name: String = plain.map(|&byte| char::from(byte)).collect();
+        Self { path, host_key, part_name: format!("{name}-{host_key:016x}.bin"), target: None }
+    }
+
+    /// Opens this host's file, for one delivery.
+    pub fn open(&mut self, signals: &Blocked) -> Result<OwnedFd, Failure> {
+        // The file may have been packed away or replaced since the last time.
+        if let Some(target) = self.target.take()
+            && let Some(file) = self.claim(signals, &target).ok().flatten()
+        {
+            self.target = Some(target);
+            return Ok(file);
+        }
+        if let Some(file) = self.claim(signals, &self.path)? {
+            self.target = Some(self.path.clone());
+            return Ok(file);
+        }
+        let folder = [&self.path[..], b".d"].concat();
+        let _ = rustix::fs::mkdir(&folder[..], Mode::from_raw_mode(0o777));
+        let part = [&folder[..], b"/", self.part_name.as_bytes()].concat();
+        let file = self.claim(signals, &part)?.ok_or(Failure::Foreign)?;
+        self.target = Some(part);
+        Ok(file)
+    }
+
+    /// Appends to the file from [`Self::open`]. `iotrace collect` renames a part before it packs
+    /// it, so frames that went into a file which has lost its name are sent again.
+    pub fn append(
+        &mut self,
+        signals: &Blocked,
+        file: OwnedFd,
+        frames: &[Frame<'_>],
+    ) -> Result<(), Failure> {
+        append(signals, &file, frames)?;
+        let Some(part) = self.target.as_deref().filter(|&target| target != self.path) else {
+            return Ok(());
+        };
+        if rustix::fs::stat(part).map(|named| named.st_ino) != Ok(rustix::fs::fstat(&file)?.st_ino)
+        {
+            append(signals, &self.open(signals)?, frames)?;
+        }
+        Ok(())
+    }
+
+    /// Opens or makes a trace file; `None` if another host appends to it.
+    fn claim(&self, signals: &Blocked, path: &[u8]) -> Result<Option<OwnedFd>, Failure> {
+        let flags = OFlags::RDWR | OFlags::APPEND;
+        let (file, made) = match file::open(path, flags, 0) {
+            Err(Errno::NOENT) => {
+                match file::open(path, flags | OFlags::CREATE | OFlags::EXCL, 0o666) {
+                    // Made by another process just now, or a link to a file that is yet to be made.
+                    Err(Errno::EXIST) => (file::open(path, flags | OFlags::CREATE, 0o666)?, false),
+                    made => (made?, true),
+                }
+            }
+            found => (found?, false),
+        };
+        if FileType::from_raw_mode(rustix::fs::fstat(&file)?.st_mode) != FileType::RegularFile {
+            return Err(Failure::Foreign);
+        }
+        let mut first = [0; HEADER_SIZE];
+        let mut read = || rustix::io::pread(&file, &mut first, 0).ok().filter(|&count| count > 0);
+        if made || lock::retry(FIRST_FRAME, &mut read).is_none() {
+            append(signals, &file, &[Frame::owner(self.host_key)])?;
+            read();
+        }
+        let header = Header::parse(&first).ok_or(Failure::Foreign)?;
+        Ok((header.kind == Some(Kind::Owner) && header.process.0 == self.host_key).then_some(file))
+    }
+}
+
+/// One system call, so that the frames of two processes never interleave.
+fn append(signals: &Blocked, file: &OwnedFd, frames: &[Frame<'_>]) -> Result<(), Errno> {
+    let size: usize = frames.iter().map(|frame| HEADER_SIZE + frame.payload.len()).sum();
+    if rustix::fs::fstat(file)?.st_size as u64 + size as u64 > file::size_limit() {
+        return Err(Errno::FBIG);
+    }
+    let headers: Vec<_> = frames.iter().map(Frame::header).collect();
+    let pairs = headers.iter().zip(frames).map(|(header, frame)| [&header[..], frame.payload]);
+    file::write(signals, file.as_fd(), &pairs.flatten().map(IoSlice::new).collect::<Vec<_>>())
+}

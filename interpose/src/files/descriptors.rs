@@ -1,0 +1,156 @@
+//! Knows which file each descriptor refers to. One that we did not see opened is looked up on use.
+
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use iotrace_format::ObjectId;
+use iotrace_format::note::Unseen;
+use rustix::fs::{FileType, OFlags};
+
+use super::cursor;
+use crate::sys::memory::PerProcess;
+use crate::sys::{file, thread};
+use crate::{process, record, warn};
+
+const UNKNOWN: u32 = 0;
+const IGNORED: u32 = 1;
+/// Any other entry is a file id with these flags.
+const TRACED: u32 = 1 << 31;
+const APPENDS: u32 = 1 << 30;
+
+/// Descriptors past the table are looked up at every call.
+pub static TABLE: PerProcess<[AtomicU32; 1 << 20]> = PerProcess::new();
+static HIGHEST: AtomicU32 = AtomicU32::new(0);
+
+/// A traced file, as reached through one descriptor.
+#[derive(Clone, Copy)]
+pub struct Open(u32);
+
+impl Open {
+    #[inline(always)]
+    pub fn file(self) -> ObjectId {
+        ObjectId(self.0 & !(TRACED | APPENDS))
+    }
+
+    /// Linux then puts every write at the end, `pwrite` too.
+    #[inline(always)]
+    pub fn appends(self) -> bool {
+        self.0 & APPENDS != 0
+    }
+}
+
+#[inline(always)]
+fn entry(fd: i32) -> u32 {
+    TABLE.value.get(fd as u32 as usize).map_or(UNKNOWN, |entry| entry.load(Relaxed))
+}
+
+fn set(fd: i32, value: u32) {
+    if let Some(entry) = TABLE.value.get(fd as u32 as usize) {
+        if fd as u32 > HIGHEST.load(Relaxed) {
+            HIGHEST.fetch_max(fd as u32, Relaxed);
+        }
+        entry.store(value, Relaxed);
+    }
+}
+
+/// The whole cost of a call on a socket or a pipe.
+#[inline(always)]
+pub fn is_ignored(fd: i32) -> bool {
+    entry(fd) == IGNORED
+}
+
+#[inline(always)]
+pub fn get(fd: i32) -> Option<Open> {
+    match entry(fd) {
+        IGNORED => None,
+        known if known != UNKNOWN && thread::current().vfork_parent.get() == 0 => Some(Open(known)),
+        _ => look_up(fd),
+    }
+}
+
+/// Like [`get`], but spends no system call on a descriptor that was never used.
+pub fn known(fd: i32) -> Option<Open> {
+    if entry(fd) == UNKNOWN { None } else { get(fd) }
+}
+
+#[cold]
+#[inline(never)]
+fn look_up(fd: i32) -> Option<Open> {
+    process::wanted()?;
+    let found = if thread::current().is_vfork_child() {
+        identify(fd)?
+    } else if entry(fd) == UNKNOWN {
+        identify(fd).inspect(|&found| set(fd, found))?
+    } else {
+        entry(fd)
+    };
+    (found & TRACED != 0).then_some(Open(found))
+}
+
+/// The entry for a descriptor, or `None` if it is not open.
+fn identify(number: i32) -> Option<u32> {
+    let fd = file::borrow(number).filter(|_| number >= 0)?;
+    let status = rustix::fs::fstat(fd).ok()?;
+    match FileType::from_raw_mode(status.st_mode) {
+        FileType::RegularFile | FileType::BlockDevice | FileType::Unknown => {}
+        _ => return Some(IGNORED),
+    }
+    let path = file::path_of(&fd).unwrap_or_default();
+    if path == b"anon_inode:[io_uring]" {
+        record::unseen(Unseen::IoUring);
+    }
+    let unlinked = path.strip_suffix(b" (deleted)").filter(|_| status.st_nlink == 0);
+    let flags = rustix::fs::fcntl_getfl(fd).unwrap_or(OFlags::empty());
+    let (Some(id), Some(session)) =
+        (super::by_resolved_path(unlinked.unwrap_or(&path)), process::session())
+    else {
+        return Some(IGNORED);
+    };
+    super::describe(session, id, fd, &status);
+    Some(id.0 | TRACED | if flags.contains(OFlags::APPEND) { APPENDS } else { 0 })
+}
+
+/// The program has just opened `fd`. Its position is followed unless a stream also moves it.
+pub fn opened(fd: i32, has_stream: bool) -> Option<Open> {
+    if thread::current().is_vfork_child() {
+        return look_up(fd);
+    }
+    forget(fd);
+    if process::wanted().is_some() && !super::watches_paths() {
+        set(fd, IGNORED);
+    }
+    get(fd).inspect(|open| {
+        if !has_stream && !open.appends() {
+            cursor::start(fd);
+        }
+    })
+}
+
+/// `fd` is about to be closed, or has just come to mean something else.
+pub fn forget(fd: i32) {
+    if entry(fd) != UNKNOWN && !thread::current().is_vfork_child() {
+        set(fd, UNKNOWN);
+        cursor::lose(fd);
+    }
+}
+
+/// The program closes these descriptors.
+pub fn closing(first: u32, last: u32) {
+    if (first..=last).contains(&2) && !thread::current().is_vfork_child() {
+        warn::lose_standard_error();
+    }
+    (first..=last.min(HIGHEST.load(Relaxed))).for_each(|fd| forget(fd as i32));
+}
+
+/// Both descriptors now move one position.
+pub fn duplicated(old: i32, new: i32) {
+    if new >= 0 && old != new && !thread::current().is_vfork_child() {
+        set(new, entry(old));
+        cursor::lose(old);
+        cursor::lose(new);
+    }
+}
+
+/// A child process inherits the descriptors, and may move their positions.
+pub fn share_all() {
+    (0..=HIGHEST.load(Relaxed)).for_each(|fd| cursor::lose(fd as i32));
+}

@@ -1,0 +1,69 @@
+//! Turns the program's paths and descriptors into file ids.
+
+pub mod cursor;
+pub mod descriptors;
+pub mod paths;
+pub mod programs;
+
+use std::os::fd::BorrowedFd;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use iotrace_format::ObjectId;
+use iotrace_format::note::{FileSystem, Note};
+use rustix::fs::Stat;
+
+use crate::process::{self, Session};
+use crate::record::{self, objects};
+use crate::sys::{environment, thread};
+
+/// Whether paths that the thread names now are the program's, and worth resolving.
+pub fn watches_paths() -> bool {
+    process::wanted().is_some_and(|settings| !settings.launch.is_launcher)
+        && !thread::current().ignores_paths.get()
+}
+
+/// The id of a path that the program named, unless it is not traced.
+pub fn by_name(directory: i32, path: &[u8], follow: bool) -> Option<ObjectId> {
+    let filter = &process::wanted()?.filter;
+    // Spares the system calls for what an interpreter probes by the thousand.
+    let system = (path.starts_with(b"/usr/") || path.starts_with(b"/sys/"))
+        && !environment::contains(path, "..")
+        && !filter.traces(path);
+    if system || path.is_empty() || !watches_paths() {
+        return None;
+    }
+    by_resolved_path(&paths::resolve(directory, path, follow)?)
+}
+
+/// The id of an absolute, resolved path. The first traced file starts the session.
+pub fn by_resolved_path(path: &[u8]) -> Option<ObjectId> {
+    if !path.starts_with(b"/") || !process::wanted()?.filter.traces(path) {
+        return None;
+    }
+    let session = process::start()?;
+    if session.owns(path) {
+        return None;
+    }
+    Some(objects::intern(session, &("file", path), |id| Note::File { id, path: path.to_vec() }))
+}
+
+/// Notes a file's file system the first time that it is open.
+fn describe(session: &'static Session, file: ObjectId, fd: BorrowedFd<'_>, status: &Stat) {
+    if file != ObjectId::OVERFLOW && objects::count_use(session, file) == 1 {
+        let (magic, block_size) = (magic(fd, status.st_dev), status.st_blksize as u64);
+        record::note(session, &Note::FileSystem(FileSystem { file, magic, block_size }));
+    }
+}
+
+/// `statfs` asks the servers of a parallel file system, so it is asked once for each device.
+fn magic(fd: BorrowedFd<'_>, device: u64) -> u64 {
+    static KNOWN: [AtomicU64; 16] = [const { AtomicU64::new(0) }; 16];
+    let Some(slot) = KNOWN.get(device as usize % KNOWN.len()) else { return 0 };
+    let known = slot.load(Relaxed);
+    if known != 0 && known >> 32 == device {
+        return u64::from(known as u32);
+    }
+    let magic = rustix::fs::fstatfs(fd).map_or(0, |system| u64::from(system.f_type as u32));
+    slot.store(device << 32 | magic, Relaxed);
+    magic
+}

@@ -1,0 +1,37 @@
+//! Notices when the job starts a statically linked program, which no preloaded library can enter.
+
+use iotrace_format::note::Unseen;
+use iotrace_format::program::is_static;
+use rustix::fs::{Access, FileType, OFlags};
+
+use super::paths;
+use crate::sys::{environment, file, thread};
+use crate::{process, record};
+
+/// With `search`, a bare name is looked for in `PATH`.
+pub fn note_if_static(program: &[u8], search: bool) {
+    let Some(settings) = process::wanted() else { return };
+    let runnable = |path: &Vec<u8>| {
+        rustix::fs::stat(&path[..])
+            .is_ok_and(|status| FileType::from_raw_mode(status.st_mode).is_file())
+            && rustix::fs::access(&path[..], Access::EXEC_OK).is_ok()
+    };
+    let found = if search && !program.contains(&b'/') {
+        let folders = environment::get("PATH").unwrap_or_default().split(|&byte| byte == b':');
+        folders.map(|folder| paths::joined(folder, program)).find(runnable)
+    } else {
+        Some(program.to_vec()).filter(runnable)
+    };
+    // System programs such as `ldconfig` are often static, and of no interest.
+    if let Some(path) = found.and_then(|path| paths::resolve(libc::AT_FDCWD, &path, true))
+        && settings.filter.traces(&path)
+        && let Ok(fd) = file::open(&path, OFlags::RDONLY, 0)
+        && is_static(|buffer, at| file::read_at(&fd, buffer, at))
+    {
+        // A `vfork` child cannot start a session, so it leaves the note for its parent to write.
+        if thread::current().is_vfork_child() && process::session().is_none() {
+            return process::lifecycle::note_at_exit(path);
+        }
+        record::unseen(Unseen::StaticProgram(path));
+    }
+}

@@ -1,0 +1,71 @@
+//! The library's constructor and destructor.
+
+use std::ffi::{c_int, c_void};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use super::{posix, process, stdio};
+use crate::process::lifecycle;
+use crate::{settings, sys};
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static CONSTRUCTOR: extern "C" fn() = load;
+
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static DESTRUCTOR: extern "C" fn() = unload;
+
+unsafe extern "C" {
+    fn __cxa_atexit(
+        run: extern "C" fn(*mut c_void),
+        argument: *mut c_void,
+        library: *mut c_void,
+    ) -> c_int;
+    fn __cxa_at_quick_exit(run: extern "C" fn(*mut c_void), library: *mut c_void) -> c_int;
+}
+
+static PREPARED: AtomicBool = AtomicBool::new(false);
+
+/// Whether the real libc functions have been looked up.
+pub fn is_done() -> bool {
+    PREPARED.load(Relaxed)
+}
+
+extern "C" fn load() {
+    extern "C" fn before_fork() {
+        lifecycle::before_child();
+    }
+    extern "C" fn in_child() {
+        lifecycle::in_forked_child();
+    }
+    sys::keeping_errno(|| {
+        let tables = posix::TABLES.iter().chain(&stdio::TABLES).copied().chain([process::SYMBOLS]);
+        tables
+            .flatten()
+            .copied()
+            .flatten()
+            .chain(&process::JUMPED_TO)
+            .for_each(|symbol| symbol.prepare());
+        PREPARED.store(true, Relaxed);
+        settings::get();
+        // SAFETY: the handlers stay loaded, since a preloaded library is never unloaded.
+        unsafe {
+            libc::pthread_atfork(Some(before_fork), None, Some(in_child));
+            __cxa_at_quick_exit(last, std::ptr::null_mut());
+        }
+    });
+}
+
+/// Other libraries' destructors run after ours, and may do I/O. An exit handler that is registered
+/// now runs after all of them.
+extern "C" fn unload() {
+    // SAFETY: the code stays mapped until the process ends.
+    if unsafe { __cxa_atexit(last, std::ptr::null_mut(), std::ptr::null_mut()) } != 0 {
+        last(std::ptr::null_mut());
+    }
+}
+
+extern "C" fn last(_: *mut c_void) {
+    posix::aio::abandon_all();
+    lifecycle::exit();
+}

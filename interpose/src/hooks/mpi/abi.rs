@@ -1,0 +1,147 @@
+//! Recognises the MPI library's binary interface, and holds the few constants that differ.
+
+use std::ffi::{CStr, c_char, c_int};
+
+use crate::sys::symbols::{self, Symbol, foreign};
+
+/// Any MPI handle: a pointer, or an `int` in a register whose upper half is undefined.
+pub type Handle = usize;
+pub type Status = *mut u8;
+
+/// Room for any MPI's status.
+pub type StatusBuffer = [u64; 4];
+
+pub const SUCCESS: c_int = 0;
+
+#[derive(Clone, Copy)]
+pub struct Abi {
+    int_handles: bool,
+    pub world: Handle,
+    pub comm_null: Handle,
+    pub info_null: Handle,
+    pub byte: Handle,
+    pub in_place: usize,
+    pub status_ignore: usize,
+    pub status_size: usize,
+    pub seek_set: c_int,
+    pub mode_append: c_int,
+}
+
+const MPICH: Abi = Abi {
+    int_handles: true,
+    world: 0x4400_0000,
+    comm_null: 0x0400_0000,
+    info_null: 0x1c00_0000,
+    byte: 0x4c00_010d,
+    in_place: usize::MAX,
+    status_ignore: 1,
+    status_size: 20,
+    seek_set: 600,
+    mode_append: 128,
+};
+
+/// The standard ABI of MPI 5.
+const STANDARD: Abi = Abi {
+    int_handles: false,
+    world: 0x101,
+    comm_null: 0x100,
+    info_null: 0x130,
+    byte: 0x247,
+    in_place: 1,
+    status_ignore: 0,
+    status_size: 32,
+    seek_set: 403,
+    mode_append: 1,
+};
+
+impl Abi {
+    /// Goes by the symbols that the library itself defines. Its version string would mislead for
+    /// a wrapper, which has an interface of its own.
+    pub fn detect() -> Option<Self> {
+        static ANCHOR: Symbol = Symbol::new("PMPI_Comm_rank\0");
+        let library = symbols::library_of(ANCHOR.get()?)?;
+        let defined = |name: &CStr| {
+            symbols::in_library(&library, name)
+                .filter(|&at| symbols::library_of(at).as_ref() == Some(&library))
+        };
+        let object = |name| Some(symbols::global(name).or_else(|| defined(name))?.addr().get());
+        if crate::files::paths::split_name(library.to_bytes()).1.starts_with(b"libmpi_abi") {
+            Some(STANDARD)
+        } else if defined(c"ompi_mpi_comm_world").is_some() {
+            Some(Self {
+                world: object(c"ompi_mpi_comm_world")?,
+                comm_null: object(c"ompi_mpi_comm_null")?,
+                info_null: object(c"ompi_mpi_info_null")?,
+                byte: object(c"ompi_mpi_byte")?,
+                status_size: 24,
+                seek_set: 600,
+                mode_append: 128,
+                ..STANDARD
+            })
+        } else {
+            defined(c"MPIR_Dup_fn").map(|_| MPICH)
+        }
+    }
+
+    /// A handle that can be compared.
+    #[inline(always)]
+    pub fn clean(&self, handle: Handle) -> Handle {
+        if self.int_handles { handle as u32 as Handle } else { handle }
+    }
+
+    /// Reads from the program's array of handles.
+    #[inline(always)]
+    pub unsafe fn handle_at(&self, array: *const u8, index: usize) -> Handle {
+        // SAFETY: the caller knows that the array is that long.
+        unsafe {
+            if self.int_handles {
+                array.cast::<u32>().add(index).read() as Handle
+            } else {
+                array.cast::<Handle>().add(index).read()
+            }
+        }
+    }
+}
+
+// Every one of these is local: none sends a message. Handles come back in zeroed words.
+foreign! {
+    pub fn PMPI_Get_library_version(text: *mut c_char, length: *mut c_int) -> c_int;
+    pub fn PMPI_Comm_test_inter(comm: Handle, inter: *mut c_int) -> c_int;
+    pub fn PMPI_Comm_group(comm: Handle, group: *mut Handle) -> c_int;
+    pub fn PMPI_Win_get_group(window: Handle, group: *mut Handle) -> c_int;
+    pub fn PMPI_Group_from_session_pset(session: Handle, name: *const c_char, group: *mut Handle) -> c_int;
+    pub fn PMPI_Group_rank(group: Handle, rank: *mut c_int) -> c_int;
+    pub fn PMPI_Group_size(group: Handle, size: *mut c_int) -> c_int;
+    pub fn PMPI_Group_translate_ranks(from: Handle, count: c_int, ranks: *const c_int, to: Handle, out: *mut c_int) -> c_int;
+    pub fn PMPI_Group_free(group: *mut Handle) -> c_int;
+    pub fn PMPI_Type_size_x(datatype: Handle, size: *mut i64) -> c_int;
+    pub fn PMPI_Type_get_extent(datatype: Handle, start: *mut i64, extent: *mut i64) -> c_int;
+    pub fn PMPI_Type_get_true_extent(datatype: Handle, start: *mut i64, extent: *mut i64) -> c_int;
+    pub fn PMPI_Get_elements_x(status: Status, datatype: Handle, count: *mut i64) -> c_int;
+    pub fn PMPI_File_get_position(file: Handle, position: *mut i64) -> c_int;
+    pub fn PMPI_File_get_byte_offset(file: Handle, position: i64, offset: *mut i64) -> c_int;
+    pub fn PMPI_File_get_info(file: Handle, info: *mut Handle) -> c_int;
+    pub fn PMPI_Info_get_nkeys(info: Handle, count: *mut c_int) -> c_int;
+    pub fn PMPI_Info_get_nthkey(info: Handle, index: c_int, key: *mut c_char) -> c_int;
+    pub fn PMPI_Info_get(info: Handle, key: *const c_char, room: c_int, value: *mut c_char, found: *mut c_int) -> c_int;
+    pub fn PMPI_Info_free(info: *mut Handle) -> c_int;
+}
+
+/// Runs a query that stores one value.
+#[inline(always)]
+pub fn query<T: Default>(ask: impl FnOnce(*mut T) -> Option<c_int>) -> Option<T> {
+    let mut value = T::default();
+    (ask(&mut value)? == SUCCESS).then_some(value)
+}
+
+/// The bytes in `count` items. The datatype is looked at only if there are some, and only after
+/// the program's call has accepted it: a bad one would run the program's error handler.
+#[inline(always)]
+pub unsafe fn bytes_of(count: i64, datatype: Handle) -> u64 {
+    if count <= 0 {
+        return 0;
+    }
+    // SAFETY: see above.
+    let size = query(|size| unsafe { PMPI_Type_size_x(datatype, size) });
+    (size.unwrap_or(0).max(0) as u64).saturating_mul(count as u64)
+}

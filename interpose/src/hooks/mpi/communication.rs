@@ -1,0 +1,121 @@
+//! Barriers, blocking collectives and window fences. A call's bytes are those that this rank brings.
+
+use std::ffi::{c_int, c_void};
+
+use iotrace_format::{Call, Event, ObjectId};
+
+use super::abi::{Abi, Handle, bytes_of};
+use super::communicators::{self, Member};
+use super::{Outermost, recorded};
+use crate::record::objects;
+use crate::sys::thread;
+
+type Buffer = *const c_void;
+type Any = *const c_void;
+type Type = Handle;
+
+mpi_hooks! {
+    MPI_Barrier (comm: Handle) = |call| collective(Call::MpiBarrier, comm, call, |_, _| 0);
+    MPI_Win_fence (assertion: c_int, window: Handle) = |call| on_group(Call::MpiWinFence, |mpi| communicators::of_window(mpi, window), call, |_, _| 0);
+    MPI_Bcast [_c] (data: Buffer, count: Count, of: Type, root: c_int, comm: Handle)
+        = |call| collective(Call::MpiBcast, comm, call, |_, _| items(count, of));
+    MPI_Reduce [_c] (from: Buffer, to: Buffer, count: Count, of: Type, op: Handle, root: c_int, comm: Handle)
+        = |call| collective(Call::MpiReduce, comm, call, |_, _| items(count, of));
+    MPI_Allreduce [_c] (from: Buffer, to: Buffer, count: Count, of: Type, op: Handle, comm: Handle)
+        = |call| collective(Call::MpiAllreduce, comm, call, |_, _| items(count, of));
+    MPI_Scan [_c] (from: Buffer, to: Buffer, count: Count, of: Type, op: Handle, comm: Handle)
+        = |call| collective(Call::MpiScan, comm, call, |_, _| items(count, of));
+    MPI_Exscan [_c] (from: Buffer, to: Buffer, count: Count, of: Type, op: Handle, comm: Handle)
+        = |call| collective(Call::MpiExscan, comm, call, |_, _| items(count, of));
+    MPI_Reduce_scatter [_c] (from: Buffer, to: Buffer, counts: *const Count, of: Type, op: Handle, comm: Handle)
+        = |call| collective(Call::MpiReduceScatter, comm, call, |_, me| items(total(counts, me), of));
+    MPI_Reduce_scatter_block [_c] (from: Buffer, to: Buffer, count: Count, of: Type, op: Handle, comm: Handle)
+        = |call| collective(Call::MpiReduceScatterBlock, comm, call, |_, me| items(count, of).saturating_mul(me.size.into()));
+    MPI_Gather [_c] (from: Buffer, sent: Count, sent_of: Type, to: Buffer, got: Count, got_of: Type, root: c_int, comm: Handle)
+        = |call| collective(Call::MpiGather, comm, call, |abi, _| if in_place(abi, from) { items(got, got_of) } else { items(sent, sent_of) });
+    MPI_Allgather [_c] (from: Buffer, sent: Count, sent_of: Type, to: Buffer, got: Count, got_of: Type, comm: Handle)
+        = |call| collective(Call::MpiAllgather, comm, call, |abi, _| if in_place(abi, from) { items(got, got_of) } else { items(sent, sent_of) });
+    MPI_Gatherv [_c] (from: Buffer, sent: Count, sent_of: Type, to: Buffer, got: *const Count, at: Any, got_of: Type, root: c_int, comm: Handle)
+        = |call| collective(Call::MpiGatherv, comm, call, |abi, me| if in_place(abi, from) { items(own(got, me), got_of) } else { items(sent, sent_of) });
+    MPI_Allgatherv [_c] (from: Buffer, sent: Count, sent_of: Type, to: Buffer, got: *const Count, at: Any, got_of: Type, comm: Handle)
+        = |call| collective(Call::MpiAllgatherv, comm, call, |abi, me| if in_place(abi, from) { items(own(got, me), got_of) } else { items(sent, sent_of) });
+    MPI_Scatter [_c] (from: Buffer, sent: Count, sent_of: Type, to: Buffer, got: Count, got_of: Type, root: c_int, comm: Handle)
+        = |call| collective(Call::MpiScatter, comm, call, |abi, _| if in_place(abi, to) { items(sent, sent_of) } else { items(got, got_of) });
+    MPI_Scatterv [_c] (from: Buffer, sent: *const Count, at: Any, sent_of: Type, to: Buffer, got: Count, got_of: Type, root: c_int, comm: Handle)
+        = |call| collective(Call::MpiScatterv, comm, call, |abi, me| if in_place(abi, to) { items(own(sent, me), sent_of) } else { items(got, got_of) });
+    MPI_Alltoall [_c] (from: Buffer, sent: Count, sent_of: Type, to: Buffer, got: Count, got_of: Type, comm: Handle)
+        = |call| collective(Call::MpiAlltoall, comm, call, |_, me| items(got, got_of).saturating_mul(me.size.into()));
+    MPI_Alltoallv [_c] (from: Buffer, sent: *const Count, sent_at: Any, sent_of: Type, to: Buffer, got: *const Count, got_at: Any, got_of: Type, comm: Handle)
+        = |call| collective(Call::MpiAlltoallv, comm, call, |abi, me| if in_place(abi, from) { items(total(got, me), got_of) } else { items(total(sent, me), sent_of) });
+    MPI_Alltoallw [_c] (from: Buffer, sent: *const Count, sent_at: Any, sent_of: *const u8, to: Buffer, got: *const Count, got_at: Any, got_of: *const u8, comm: Handle)
+        = |call| collective(Call::MpiAlltoallw, comm, call, |abi, me| if in_place(abi, from) { mixed(abi, got, got_of, me) } else { mixed(abi, sent, sent_of, me) });
+}
+
+#[inline(always)]
+fn collective(
+    kind: Call,
+    comm: Handle,
+    call: impl FnOnce() -> c_int,
+    bytes: impl FnOnce(&Abi, Member) -> u64,
+) -> c_int {
+    on_group(kind, |mpi| communicators::of_communicator(mpi, comm), call, bytes)
+}
+
+/// `bytes` runs only after the call has succeeded, so it may trust the arguments.
+#[inline(always)]
+fn on_group(
+    kind: Call,
+    member: impl FnOnce(&Outermost) -> Member,
+    call: impl FnOnce() -> c_int,
+    bytes: impl FnOnce(&Abi, Member) -> u64,
+) -> c_int {
+    let outside_mpi = thread::current().in_mpi.get() == 0;
+    let Some(mpi) = outside_mpi.then(Outermost::enter).flatten() else { return call() };
+    let me = member(&mpi);
+    if me.id == ObjectId::NONE {
+        return call();
+    }
+    let place = objects::count_use(mpi.session, me.id);
+    recorded(kind, me.id, place, call, |event| Event { bytes: bytes(mpi.abi, me), ..event })
+}
+
+#[inline(always)]
+fn in_place(abi: &Abi, buffer: Buffer) -> bool {
+    buffer.addr() == abi.in_place
+}
+
+#[inline(always)]
+unsafe fn items(count: impl Into<i64>, datatype: Type) -> u64 {
+    // SAFETY: the call has accepted the datatype.
+    unsafe { bytes_of(count.into(), datatype) }
+}
+
+unsafe fn per_rank<C: Copy + Into<i64>>(counts: *const C, me: Member) -> impl Iterator<Item = i64> {
+    // SAFETY: the call has read a count for each rank.
+    (0..me.size as usize).map(move |rank| unsafe { counts.add(rank).read() }.into())
+}
+
+unsafe fn own<C: Copy + Into<i64>>(counts: *const C, me: Member) -> i64 {
+    // SAFETY: as in `per_rank`.
+    unsafe { counts.add(me.rank as usize).read() }.into()
+}
+
+unsafe fn total<C: Copy + Into<i64>>(counts: *const C, me: Member) -> i64 {
+    // SAFETY: as in `per_rank`.
+    unsafe { per_rank(counts, me) }.fold(0, i64::saturating_add)
+}
+
+unsafe fn mixed<C: Copy + Into<i64>>(
+    abi: &Abi,
+    counts: *const C,
+    datatypes: *const u8,
+    me: Member,
+) -> u64 {
+    // SAFETY: the call has read a count and a datatype for each rank.
+    unsafe {
+        let sizes = per_rank(counts, me)
+            .enumerate()
+            .map(|(rank, count)| items(count, abi.handle_at(datatypes, rank)));
+        sizes.fold(0, u64::saturating_add)
+    }
+}

@@ -1,0 +1,84 @@
+//! Hooks on MPI. Handles are forwarded as machine words, so one file serves every MPI.
+
+mod abi;
+mod communication;
+mod communicators;
+mod file;
+mod hints;
+mod requests;
+mod transfer;
+mod view;
+mod world;
+
+use std::ffi::c_int;
+
+use iotrace_format::{Call, Event, ObjectId};
+
+use crate::process::{self, Session};
+use crate::record;
+use crate::sys::thread;
+use abi::Abi;
+
+/// Values of `Thread::in_mpi` besides zero. `MPI_Finalize` runs the program's callbacks, whose
+/// file calls count; nothing that an MPI call makes of other MPI calls does.
+const IN_LIFECYCLE: u8 = 1;
+const IN_CALL: u8 = 2;
+
+/// Held during a call of the program's own, so that a call that comes again by its `PMPI_` name,
+/// and ROMIO's internal collectives, are only forwarded.
+struct Outermost {
+    abi: &'static Abi,
+    session: &'static Session,
+    _level: Level,
+}
+
+struct Level(u8);
+
+impl Level {
+    #[inline(always)]
+    fn raise(to: u8) -> Option<Self> {
+        let level = &thread::current().in_mpi;
+        (level.get() < to).then(|| Self(level.replace(to)))
+    }
+}
+
+impl Drop for Level {
+    #[inline(always)]
+    fn drop(&mut self) {
+        thread::current().in_mpi.set(self.0);
+    }
+}
+
+impl Outermost {
+    #[inline(always)]
+    fn enter() -> Option<Self> {
+        let (abi, session) = (world::abi()?, process::session()?);
+        Some(Self { abi, session, _level: Level::raise(IN_CALL)? })
+    }
+}
+
+/// Forwards a call that is not recorded, but makes MPI calls that must not be taken for the program's.
+fn unrecorded(call: impl FnOnce() -> c_int) -> c_int {
+    let _level = Level::raise(IN_CALL);
+    call()
+}
+
+/// Records a call. If it succeeds, `finish` adds what it did.
+#[inline(always)]
+fn recorded(
+    kind: Call,
+    object: ObjectId,
+    aux: u64,
+    call: impl FnOnce() -> c_int,
+    finish: impl FnOnce(Event) -> Event,
+) -> c_int {
+    let entered = record::enter(kind, object, aux);
+    let code = call();
+    let event = entered.until_now();
+    entered.leave(if code == abi::SUCCESS {
+        finish(event)
+    } else {
+        Event { error: code as u32, ..event }
+    });
+    code
+}

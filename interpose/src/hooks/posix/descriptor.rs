@@ -1,0 +1,145 @@
+//! The calls that make, copy, lock and close descriptors.
+
+use std::ffi::{c_char, c_int, c_uint, c_void};
+
+use iotrace_format::{Call, Event};
+use libc::AT_FDCWD;
+
+use crate::files::{self, descriptors};
+use crate::hooks::{error_of, text};
+use crate::record;
+use crate::sys::{clock, file};
+
+type Path = *const c_char;
+type Any = *mut c_void;
+
+// On our architectures a variadic integer is passed like a named one, so `open` and `fcntl` need
+// no `va_list`.
+hooks! {
+    open | open64 | __open | __open64 (path: Path, flags: c_int, mode: c_uint) -> c_int = |call| open(AT_FDCWD, path, call);
+    __open_2 | __open64_2 | creat | creat64 (path: Path, flags_or_mode: c_int) -> c_int = |call| open(AT_FDCWD, path, call);
+    openat | openat64 (at: c_int, path: Path, flags: c_int, mode: c_uint) -> c_int = |call| open(at, path, call);
+    __openat_2 | __openat64_2 (at: c_int, path: Path, flags: c_int) -> c_int = |call| open(at, path, call);
+    mkstemp | mkstemp64 (path: Path) -> c_int = |call| open(AT_FDCWD, path, call);
+    mkostemp | mkostemp64 | mkstemps | mkstemps64 (path: Path, option: c_int) -> c_int = |call| open(AT_FDCWD, path, call);
+    mkostemps | mkostemps64 (path: Path, suffix: c_int, flags: c_int) -> c_int = |call| open(AT_FDCWD, path, call);
+    close | __close (fd: c_int) -> c_int = |call| close(fd, call);
+    close_range (first: c_uint, last: c_uint, flags: c_uint) -> c_int = |call| close_range(first, last, flags, call);
+    closefrom (first: c_int) -> () = |call| close_range(first.max(0) as c_uint, c_uint::MAX, 0, call);
+    closedir (folder: *mut libc::DIR) -> c_int = |call| close_folder(folder, call);
+    dup (old: c_int) -> c_int = |call| duplicate(old, call);
+    dup2 | __dup2 (old: c_int, new: c_int) -> c_int = |call| duplicate(old, call);
+    dup3 (old: c_int, new: c_int, flags: c_int) -> c_int = |call| duplicate(old, call);
+    fcntl | fcntl64 | __fcntl (fd: c_int, command: c_int, argument: usize) -> c_int = |call| control(fd, command, call);
+    flock (fd: c_int, operation: c_int) -> c_int = |call| blocking(Call::Flock, fd, call);
+    lockf | lockf64 (fd: c_int, command: c_int, length: i64) -> c_int = |call| blocking(Call::RecordLock, fd, call);
+    fsync (fd: c_int) -> c_int = |call| blocking(Call::Fsync, fd, call);
+    fdatasync (fd: c_int) -> c_int = |call| blocking(Call::Fdatasync, fd, call);
+    sync_file_range (fd: c_int, at: i64, length: i64, flags: c_uint) -> c_int = |call| blocking(Call::SyncFileRange, fd, call);
+
+    // These may reuse the number of a file that was closed where no hook could see it.
+    socket (domain: c_int, kind: c_int, protocol: c_int) -> c_int = |call| reused(call());
+    accept (fd: c_int, address: Any, length: Any) -> c_int = |call| reused(call());
+    accept4 (fd: c_int, address: Any, length: Any, flags: c_int) -> c_int = |call| reused(call());
+    eventfd (count: c_uint, flags: c_int) -> c_int = |call| reused(call());
+    memfd_create (name: Path, flags: c_uint) -> c_int = |call| reused(call());
+    pipe (ends: *mut [c_int; 2]) -> c_int = |call| reused_pair(ends, call());
+    pipe2 (ends: *mut [c_int; 2], flags: c_int) -> c_int = |call| reused_pair(ends, call());
+    socketpair (domain: c_int, kind: c_int, protocol: c_int, ends: *mut [c_int; 2]) -> c_int = |call| reused_pair(ends, call());
+}
+
+unsafe fn open(at: c_int, path: Path, call: impl FnOnce() -> c_int) -> c_int {
+    let start = super::start_time();
+    let fd = call();
+    let (end, error) = (clock::now(), error_of(fd));
+    let file = match error as c_int {
+        0 => descriptors::opened(fd, false).map(|open| open.file()),
+        libc::EFAULT | libc::ENAMETOOLONG => None,
+        // SAFETY: the kernel has read the path.
+        _ => files::by_name(at, unsafe { text(path) }, true),
+    };
+    if let Some(file) = file {
+        record::leaf(Event { error, ..Event::new(Call::Open, file, start, end) });
+    }
+    fd
+}
+
+/// The number is forgotten first, since another thread may be given it as soon as it is free.
+fn close(fd: c_int, call: impl FnOnce() -> c_int) -> c_int {
+    let open = descriptors::known(fd);
+    descriptors::closing(fd as u32, fd as u32);
+    let Some(open) = open else { return call() };
+    let start = clock::now();
+    let result = call();
+    record::leaf(Event {
+        error: error_of(result),
+        ..Event::new(Call::Close, open.file(), start, clock::now())
+    });
+    result
+}
+
+fn close_range<R>(first: c_uint, last: c_uint, flags: c_uint, call: impl FnOnce() -> R) -> R {
+    if flags & libc::CLOSE_RANGE_CLOEXEC == 0 {
+        descriptors::closing(first, last);
+    }
+    call()
+}
+
+unsafe fn close_folder(folder: *mut libc::DIR, call: impl FnOnce() -> c_int) -> c_int {
+    if !folder.is_null() {
+        // SAFETY: the program passes an open folder.
+        descriptors::forget(unsafe { libc::dirfd(folder) });
+    }
+    call()
+}
+
+fn duplicate(old: c_int, call: impl FnOnce() -> c_int) -> c_int {
+    let new = call();
+    descriptors::duplicated(old, new);
+    new
+}
+
+fn control(fd: c_int, command: c_int, call: impl FnOnce() -> c_int) -> c_int {
+    match command {
+        libc::F_DUPFD | libc::F_DUPFD_CLOEXEC => duplicate(fd, call),
+        libc::F_SETLK | libc::F_SETLKW | libc::F_OFD_SETLK | libc::F_OFD_SETLKW => {
+            blocking(Call::RecordLock, fd, call)
+        }
+        libc::F_SETFL => {
+            let result = call();
+            let flags = || rustix::fs::fcntl_getfl(file::borrow(fd)?).ok();
+            if descriptors::known(fd).is_some_and(|open| {
+                flags().is_some_and(|flags| {
+                    flags.contains(rustix::fs::OFlags::APPEND) != open.appends()
+                })
+            }) {
+                descriptors::forget(fd);
+            }
+            result
+        }
+        _ => call(),
+    }
+}
+
+/// A call that may wait for long leaves a mark on entry, which a hung job's trace then shows.
+fn blocking(kind: Call, fd: c_int, call: impl FnOnce() -> c_int) -> c_int {
+    let Some(open) = descriptors::get(fd) else { return call() };
+    let entered = record::enter(kind, open.file(), 0);
+    let result = call();
+    let event = Event { error: error_of(result), ..entered.until_now() };
+    entered.leave(event);
+    result
+}
+
+fn reused(fd: c_int) -> c_int {
+    descriptors::forget(fd);
+    fd
+}
+
+unsafe fn reused_pair(ends: *mut [c_int; 2], result: c_int) -> c_int {
+    if result == 0 {
+        // SAFETY: the kernel has just filled the array.
+        unsafe { *ends }.into_iter().for_each(descriptors::forget);
+    }
+    result
+}

@@ -1,0 +1,146 @@
+//! Stats, changes of size and of names, and mappings.
+
+use std::ffi::{c_char, c_int, c_uint, c_void};
+
+use iotrace_format::{Call, Event, ObjectId};
+use libc::{AT_FDCWD, AT_SYMLINK_NOFOLLOW};
+
+use super::{on_descriptor, start_time};
+use crate::files::{self, descriptors};
+use crate::hooks::{error_of, text};
+use crate::sys::{self, clock};
+use crate::{process, record};
+
+type Path = *const c_char;
+type Status = *mut libc::stat;
+type Any = *mut c_void;
+
+hooks! {
+    stat | stat64 (path: Path, to: Status) -> c_int = |call| stat(AT_FDCWD, path, 0, || (*to).st_mode, call);
+    lstat | lstat64 (path: Path, to: Status) -> c_int = |call| stat(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, || (*to).st_mode, call);
+    fstatat | fstatat64 (at: c_int, path: Path, to: Status, flags: c_int) -> c_int = |call| stat(at, path, flags, || (*to).st_mode, call);
+    fstat | fstat64 (fd: c_int, to: Status) -> c_int = |call| on_descriptor(Call::Fstat, fd, call, |_, event| event);
+    statx (at: c_int, path: Path, flags: c_int, mask: c_uint, to: *mut libc::statx) -> c_int
+        = |call| stat(at, path, flags, || (*to).stx_mode.into(), call);
+    __xstat | __xstat64 (version: c_int, path: Path, to: Status) -> c_int = |call| stat(AT_FDCWD, path, 0, || (*to).st_mode, call);
+    __lxstat | __lxstat64 (version: c_int, path: Path, to: Status) -> c_int
+        = |call| stat(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, || (*to).st_mode, call);
+    __fxstatat | __fxstatat64 (version: c_int, at: c_int, path: Path, to: Status, flags: c_int) -> c_int
+        = |call| stat(at, path, flags, || (*to).st_mode, call);
+    __fxstat | __fxstat64 (version: c_int, fd: c_int, to: Status) -> c_int = |call| on_descriptor(Call::Fstat, fd, call, |_, event| event);
+    truncate | truncate64 (path: Path, length: i64) -> c_int = |call| on_path(Call::Truncate, AT_FDCWD, path, length, call);
+    ftruncate | ftruncate64 (fd: c_int, length: i64) -> c_int
+        = |call| on_descriptor(Call::Truncate, fd, call, |_, event| with_range(event, -1, length));
+    fallocate | fallocate64 (fd: c_int, mode: c_int, at: i64, length: i64) -> c_int
+        = |call| on_descriptor(Call::Fallocate, fd, call, |_, event| with_range(event, at, length));
+    posix_fallocate | posix_fallocate64 (fd: c_int, at: i64, length: i64) -> c_int
+        = |call| on_descriptor(Call::Fallocate, fd, call, |code, event| with_range(Event { error: code as u32, ..event }, at, length));
+    rename (old: Path, new: Path) -> c_int = |call| on_path(Call::Rename, AT_FDCWD, old, 0, call);
+    renameat (at: c_int, old: Path, new_at: c_int, new: Path) -> c_int = |call| on_path(Call::Rename, at, old, 0, call);
+    renameat2 (at: c_int, old: Path, new_at: c_int, new: Path, flags: c_uint) -> c_int = |call| on_path(Call::Rename, at, old, 0, call);
+    unlink | remove (path: Path) -> c_int = |call| on_path(Call::Unlink, AT_FDCWD, path, 0, call);
+    unlinkat (at: c_int, path: Path, flags: c_int) -> c_int
+        = |call| on_path(if flags & libc::AT_REMOVEDIR == 0 { Call::Unlink } else { Call::Rmdir }, at, path, 0, call);
+    mkdir (path: Path, mode: c_uint) -> c_int = |call| on_path(Call::Mkdir, AT_FDCWD, path, 0, call);
+    mkdirat (at: c_int, path: Path, mode: c_uint) -> c_int = |call| on_path(Call::Mkdir, at, path, 0, call);
+    rmdir (path: Path) -> c_int = |call| on_path(Call::Rmdir, AT_FDCWD, path, 0, call);
+    mmap | mmap64 (address: Any, length: usize, protection: c_int, flags: c_int, fd: c_int, at: i64) -> Any
+        = |call| map((address, length, protection, flags, fd, at), crate::hooks::load::is_done().then_some(call));
+}
+
+/// A failed call has no length, which also keeps absurd ones out of the trace.
+fn with_range(event: Event, at: i64, length: i64) -> Event {
+    let bytes = if event.error == 0 { length as u64 } else { 0 };
+    Event { offset: u64::try_from(at).unwrap_or(Event::NO_OFFSET), bytes, ..event }
+}
+
+/// Times a call whose file is known only afterwards.
+fn timed(kind: Call, call: impl FnOnce() -> c_int) -> (c_int, Option<Event>) {
+    let start = start_time();
+    let result = call();
+    let event =
+        Event { error: error_of(result), ..Event::new(kind, ObjectId::NONE, start, clock::now()) };
+    let readable = !matches!(
+        event.error as c_int,
+        libc::EFAULT | libc::ENAMETOOLONG | libc::EINVAL | libc::ENOSYS
+    );
+    (result, readable.then_some(event))
+}
+
+unsafe fn on_path(
+    kind: Call,
+    at: c_int,
+    path: Path,
+    length: i64,
+    call: impl FnOnce() -> c_int,
+) -> c_int {
+    let (result, event) = timed(kind, call);
+    if let Some(event) = event
+        // SAFETY: the kernel has read the path.
+        && let Some(object) = files::by_name(at, unsafe { text(path) }, kind == Call::Truncate)
+    {
+        record::leaf(with_range(Event { object, ..event }, -1, length));
+    }
+    result
+}
+
+/// `mode` reads the result of a stat that succeeded.
+unsafe fn stat(
+    at: c_int,
+    path: Path,
+    flags: c_int,
+    mode: impl FnOnce() -> u32,
+    call: impl FnOnce() -> c_int,
+) -> c_int {
+    let (result, Some(event)) = timed(Call::Stat, call) else { return -1 };
+    // SAFETY: the kernel has read the path.
+    let path = unsafe { text(path) };
+    let event = if path.is_empty() {
+        descriptors::get(at).filter(|_| result == 0).map(|open| Event {
+            call: Call::Fstat,
+            object: open.file(),
+            ..event
+        })
+    } else {
+        let wanted = match (result == 0).then(mode).map(|mode| mode & libc::S_IFMT) {
+            None | Some(libc::S_IFREG | libc::S_IFLNK) => true,
+            // Every shell looks at its working directory, which is no reason to trace it.
+            Some(libc::S_IFDIR) => process::session().is_some(),
+            Some(_) => false,
+        };
+        let follow = flags & AT_SYMLINK_NOFOLLOW == 0 && result == 0;
+        wanted
+            .then(|| files::by_name(at, path, follow))
+            .flatten()
+            .map(|object| Event { object, ..event })
+    };
+    event.into_iter().for_each(record::leaf);
+    result
+}
+
+/// `call` is `None` before our constructor has run: an allocator maps memory then, and looking
+/// for the real function could call that allocator.
+unsafe fn map(
+    (address, length, protection, flags, fd, at): (Any, usize, c_int, c_int, c_int, i64),
+    call: Option<impl FnOnce() -> Any>,
+) -> Any {
+    let Some(call) = call else {
+        let protection = rustix::mm::ProtFlags::from_bits_retain(protection as u32);
+        let flags = rustix::mm::MapFlags::from_bits_retain(flags as u32);
+        // SAFETY: the program's own arguments.
+        let mapped = unsafe {
+            match sys::file::borrow(fd).filter(|_| flags.bits() & libc::MAP_ANONYMOUS as u32 == 0) {
+                Some(fd) => rustix::mm::mmap(address, length, protection, flags, fd, at as u64),
+                None => rustix::mm::mmap_anonymous(address, length, protection, flags),
+            }
+        };
+        return mapped
+            .inspect_err(|error| sys::set_errno(error.raw_os_error()))
+            .unwrap_or(libc::MAP_FAILED);
+    };
+    if flags & libc::MAP_ANONYMOUS != 0 {
+        return call();
+    }
+    let finish = |_, event| with_range(event, at, length as i64);
+    on_descriptor(Call::Mmap, fd, || call().expose_provenance() as i64, finish) as Any
+}

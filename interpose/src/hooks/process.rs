@@ -1,0 +1,144 @@
+//! Hooks on the calls that start programs, end the process, or bypass libc's wrappers.
+
+use std::ffi::{c_char, c_int, c_long, c_void};
+
+use iotrace_format::note::Unseen;
+
+use super::text;
+use crate::files::{descriptors, programs};
+use crate::process::{self, lifecycle};
+use crate::record;
+use crate::sys::arch::{self, VaList};
+use crate::sys::symbols::{Address, Symbol};
+use crate::sys::{self, thread};
+
+type Path = *const c_char;
+type List = *const *const c_char;
+type Any = *mut c_void;
+
+hooks! {
+    _exit | _Exit (status: c_int) -> () = |call| { lifecycle::exit(); call() };
+    execve (path: Path, arguments: List, environment: List) -> c_int = |call| exec(path, false, call);
+    execv (path: Path, arguments: List) -> c_int = |call| exec(path, false, call);
+    execvp (name: Path, arguments: List) -> c_int = |call| exec(name, true, call);
+    execvpe (name: Path, arguments: List, environment: List) -> c_int = |call| exec(name, true, call);
+    fexecve (fd: c_int, arguments: List, environment: List) -> c_int = |call| lifecycle::exec(call);
+    execveat (at: c_int, path: Path, arguments: List, environment: List, flags: c_int) -> c_int = |call| lifecycle::exec(call);
+    posix_spawn (pid: Any, path: Path, actions: Any, attributes: Any, arguments: List, environment: List) -> c_int
+        = |call| spawn(path, false, call);
+    posix_spawnp (pid: Any, name: Path, actions: Any, attributes: Any, arguments: List, environment: List) -> c_int
+        = |call| spawn(name, true, call);
+    system (command: Path) -> c_int = |call| { lifecycle::before_child(); call() };
+    popen (command: Path, mode: Path) -> *mut libc::FILE = |call| { lifecycle::before_child(); super::stdio::reused(call()) };
+    _Fork () -> c_int = |call| { lifecycle::before_child(); forked(call()) };
+    daemon (keep_directory: c_int, keep_streams: c_int) -> c_int = |call| daemonize(call);
+    chdir (path: Path) -> c_int = |call| { process::before_changing_directory(); call() };
+    fchdir (fd: c_int) -> c_int = |call| { process::before_changing_directory(); call() };
+    io_uring_queue_init (entries: u32, ring: Any, flags: u32) -> c_int = |call| { record::unseen(Unseen::IoUring); call() };
+    io_uring_queue_init_params (entries: u32, ring: Any, options: Any) -> c_int = |call| { record::unseen(Unseen::IoUring); call() };
+}
+
+variadic_hooks! {
+    execl(path: Path, first: Path; rest) = with_arguments(first, rest, |list| libc::execv(path, list));
+    execlp(name: Path, first: Path; rest) = with_arguments(first, rest, |list| libc::execvp(name, list));
+    execle(path: Path, first: Path; rest)
+        = with_arguments(first, rest, |list| libc::execve(path, list, (*rest).next_pointer().cast()));
+}
+
+unsafe fn exec(program: Path, search: bool, call: impl FnOnce() -> c_int) -> c_int {
+    // SAFETY: the program passes a C string.
+    programs::note_if_static(unsafe { text(program) }, search);
+    lifecycle::exec(call)
+}
+
+unsafe fn spawn(program: Path, search: bool, call: impl FnOnce() -> c_int) -> c_int {
+    // SAFETY: the program passes a C string.
+    programs::note_if_static(unsafe { text(program) }, search);
+    lifecycle::before_child();
+    call()
+}
+
+fn forked(pid: c_int) -> c_int {
+    if pid == 0 {
+        lifecycle::in_forked_child();
+    }
+    pid
+}
+
+/// The parent leaves by libc's internal `_exit`, and the child's streams are replaced unseen.
+fn daemonize(call: impl FnOnce() -> c_int) -> c_int {
+    let result = lifecycle::exec(call);
+    descriptors::closing(0, 2);
+    result
+}
+
+/// Gathers a null-terminated list. A short one stays on the stack, since memory that a `vfork`
+/// child takes is lost to its parent.
+unsafe fn with_arguments(
+    first: Path,
+    rest: *mut VaList,
+    exec: impl FnOnce(List) -> c_int,
+) -> c_int {
+    let (mut short, mut long) = ([std::ptr::null(); 64], Vec::new());
+    // SAFETY: the list is read up to its null.
+    let next = |last: &Path| (!last.is_null()).then(|| unsafe { (*rest).next_pointer().cast() });
+    let mut arguments = std::iter::successors(Some(first), next);
+    short.iter_mut().zip(&mut arguments).for_each(|(slot, argument)| *slot = argument);
+    if short.last().is_some_and(|last| !last.is_null()) {
+        long.extend(short.into_iter().chain(arguments));
+    }
+    exec(if long.is_empty() { short.as_ptr() } else { long.as_ptr() })
+}
+
+fn target(symbol: &Symbol) -> *const c_void {
+    extern "C" fn absent() -> c_long {
+        sys::set_errno(libc::ENOSYS);
+        -1
+    }
+    symbol.get().map_or(absent as *const c_void, |address: Address| address.as_ptr())
+}
+
+static VFORK: Symbol = Symbol::new("vfork\0");
+static SYSCALL: Symbol = Symbol::new("syscall\0");
+pub static JUMPED_TO: [&Symbol; 2] = [&VFORK, &SYSCALL];
+
+/// The child returns from this first, so no frame of ours may be on the stack.
+#[unsafe(naked)]
+#[unsafe(no_mangle)]
+unsafe extern "C" fn vfork() {
+    extern "C" fn before() -> *const c_void {
+        lifecycle::before_child();
+        let thread = thread::current();
+        if !thread.is_vfork_child() {
+            thread.vfork_parent.set(sys::pid());
+        }
+        target(&VFORK)
+    }
+    arch::call_then_jump!(before)
+}
+
+/// Programs reach io_uring through this, and older ones `close_range`.
+#[unsafe(naked)]
+#[unsafe(no_mangle)]
+unsafe extern "C" fn syscall() {
+    arch::jump_unless!(
+        SYSCALL,
+        watched_syscall,
+        [libc::SYS_close, libc::SYS_close_range, libc::SYS_io_uring_setup, libc::SYS_io_setup]
+    )
+}
+
+#[unsafe(naked)]
+unsafe extern "C" fn watched_syscall() {
+    extern "C" fn before(number: c_long, first: u32, last: u32) -> *const c_void {
+        match number {
+            libc::SYS_close => descriptors::closing(first, first),
+            libc::SYS_close_range => descriptors::closing(first, last),
+            libc::SYS_io_uring_setup => record::unseen(Unseen::IoUring),
+            libc::SYS_io_setup => record::unseen(Unseen::KernelAio),
+            _ => {}
+        }
+        target(&SYSCALL)
+    }
+    arch::call_then_jump!(before)
+}

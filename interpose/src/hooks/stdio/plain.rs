@@ -1,0 +1,144 @@
+//! Opening, closing and flushing streams, and their unformatted reads and writes.
+
+use std::ffi::{c_char, c_int, c_long, c_void};
+
+use iotrace_format::note::Unseen;
+use iotrace_format::{Call, Event};
+
+use super::stream::{self, File, Stream};
+use super::{format, on_stream, stdin, stdout};
+use crate::files::{self, cursor, descriptors};
+use crate::hooks::posix::start_time;
+use crate::hooks::{error_of, text};
+use crate::record;
+use crate::sys::{self, clock};
+
+type Text = *const c_char;
+type Line = *mut c_char;
+type Any = *mut c_void;
+type S = *mut File;
+
+hooks! {
+    fopen | fopen64 (path: Text, mode: Text) -> S = |call| open(path, call);
+    freopen | freopen64 (path: Text, mode: Text, file: S) -> S = |call| { forget(file); open(path, call) };
+    tmpfile | tmpfile64 () -> S = |call| open(std::ptr::null(), call);
+    fdopen (fd: c_int, mode: Text) -> S = |call| adopt(fd, call);
+    fclose (file: S) -> c_int = |call| close(file, call);
+    pclose (file: S) -> c_int = |call| { forget(file); call() };
+    fflush | fflush_unlocked (file: S) -> c_int = |call| flush(file, call);
+    fseek | fseeko | fseeko64 (file: S, by: c_long, whence: c_int) -> c_int = |call| on_stream(Call::Fseek, file, call, |result| (0, result == 0));
+    fsetpos | fsetpos64 (file: S, to: Any) -> c_int = |call| on_stream(Call::Fseek, file, call, |result| (0, result == 0));
+    rewind (file: S) -> () = |call| on_stream(Call::Fseek, file, call, |()| (0, true));
+
+    fwrite | fwrite_unlocked (from: Any, size: usize, count: usize, file: S) -> usize
+        = |call| on_stream(Call::Fwrite, file, call, |done| items(done, size, count));
+    fputs | fputs_unlocked (line: Text, file: S) -> c_int = |call| on_stream(Call::Fputs, file, call, |result| all_or_none(result, text(line).len()));
+    puts (line: Text) -> c_int = |call| on_stream(Call::Fputs, stdout, call, |result| all_or_none(result, text(line).len() + 1));
+    fputc | putc | _IO_putc | fputc_unlocked | putc_unlocked (byte: c_int, file: S) -> c_int = |call| on_stream(Call::Fputc, file, call, one_byte);
+    putchar | putchar_unlocked (byte: c_int) -> c_int = |call| on_stream(Call::Fputc, stdout, call, one_byte);
+    putw (word: c_int, file: S) -> c_int = |call| on_stream(Call::Fwrite, file, call, |result| all_or_none(result, 4));
+
+    fread | fread_unlocked (to: Any, size: usize, count: usize, file: S) -> usize
+        = |call| on_stream(Call::Fread, file, call, |done| items(done, size, count));
+    __fread_chk | __fread_unlocked_chk (to: Any, room: usize, size: usize, count: usize, file: S) -> usize
+        = |call| on_stream(Call::Fread, file, call, |done| items(done, size, count));
+    fgets | fgets_unlocked (to: Line, size: c_int, file: S) -> Line = |call| on_stream(Call::Fgets, file, call, |line| (text(line).len(), !line.is_null()));
+    __fgets_chk | __fgets_unlocked_chk (to: Line, room: usize, size: c_int, file: S) -> Line
+        = |call| on_stream(Call::Fgets, file, call, |line| (text(line).len(), !line.is_null()));
+    fgetc | getc | _IO_getc | fgetc_unlocked | getc_unlocked (file: S) -> c_int = |call| on_stream(Call::Fgetc, file, call, one_byte);
+    getchar | getchar_unlocked () -> c_int = |call| on_stream(Call::Fgetc, stdin, call, one_byte);
+    getline (to: Any, room: Any, file: S) -> isize = |call| on_stream(Call::Getline, file, call, line_length);
+    getdelim | __getdelim (to: Any, room: Any, end: c_int, file: S) -> isize = |call| on_stream(Call::Getline, file, call, line_length);
+
+    __overflow (file: S, byte: c_int) -> c_int = |call| { inlined(file); call() };
+    __uflow (file: S) -> c_int = |call| { inlined(file); call() };
+}
+
+#[inline(always)]
+fn items(done: usize, size: usize, count: usize) -> (usize, bool) {
+    (done.saturating_mul(size), done == count || size == 0)
+}
+
+#[inline(always)]
+fn all_or_none(result: c_int, bytes: usize) -> (usize, bool) {
+    if result < 0 { (0, false) } else { (bytes, true) }
+}
+
+#[inline(always)]
+fn one_byte(result: c_int) -> (usize, bool) {
+    all_or_none(result, 1)
+}
+
+#[inline(always)]
+fn line_length(result: isize) -> (usize, bool) {
+    (result.max(0) as usize, result >= 0)
+}
+
+unsafe fn open(path: Text, call: impl FnOnce() -> S) -> S {
+    let start = start_time();
+    let file = call();
+    let (end, error) = (clock::now(), if file.is_null() { sys::errno() } else { 0 });
+    // SAFETY: libc has just returned the stream, and has read the path unless it says otherwise.
+    let object = unsafe {
+        match stream::descriptor(file) {
+            Some(fd) => {
+                format::forget_position(fd);
+                descriptors::opened(fd, true).map(|open| open.file())
+            }
+            None if matches!(error, libc::EFAULT | libc::EINVAL | libc::ENAMETOOLONG) => None,
+            None => files::by_name(libc::AT_FDCWD, text(path), true),
+        }
+    };
+    if let Some(object) = object {
+        record::leaf(Event { error: error as u32, ..Event::new(Call::Fopen, object, start, end) });
+    }
+    file
+}
+
+/// Like `dup`, this is no open. From here on libc moves the descriptor's position unseen.
+fn adopt(fd: c_int, call: impl FnOnce() -> S) -> S {
+    cursor::lose(fd);
+    format::forget_position(fd);
+    call()
+}
+
+unsafe fn forget(file: S) {
+    // SAFETY: the program passes an open stream.
+    unsafe { stream::descriptor(file) }.into_iter().for_each(descriptors::forget);
+}
+
+unsafe fn close(file: S, call: impl FnOnce() -> c_int) -> c_int {
+    // SAFETY: the program passes an open stream.
+    let Some(fd) = (unsafe { stream::descriptor(file) }) else { return call() };
+    // SAFETY: as above. A stream that was never used is not worth looking up.
+    let stream = descriptors::known(fd).and_then(|_| unsafe { Stream::traced(file) });
+    descriptors::closing(fd as u32, fd as u32);
+    flushing(Call::Fclose, stream, call)
+}
+
+unsafe fn flush(file: S, call: impl FnOnce() -> c_int) -> c_int {
+    // SAFETY: the program passes null or an open stream.
+    let stream = unsafe {
+        stream::descriptor(file).and_then(descriptors::known).and_then(|_| Stream::traced(file))
+    };
+    flushing(Call::Fflush, stream, call)
+}
+
+fn flushing(kind: Call, stream: Option<Stream>, call: impl FnOnce() -> c_int) -> c_int {
+    let Some(stream) = stream else { return call() };
+    format::forget_position(stream.fd);
+    let (bytes, start) = (stream.unflushed(), clock::now());
+    let result = call();
+    let event = Event::new(kind, stream.open.file(), start, clock::now());
+    record::leaf(Event { bytes, error: error_of(result), ..event });
+    result
+}
+
+/// Inlined `putc_unlocked` and `getc_unlocked` call libc only when the buffer runs out.
+unsafe fn inlined(file: S) {
+    // SAFETY: the program passes an open stream.
+    if let Some(stream) = unsafe { Stream::traced(file) } {
+        format::forget_position(stream.fd);
+        record::unseen(Unseen::InlineStdio(stream.open.file()));
+    }
+}

@@ -1,0 +1,79 @@
+//! What glibc's `FILE` shows of a stream. The fields are part of its ABI: inlined `getc` reads them.
+
+use std::ffi::c_int;
+
+use crate::files::descriptors::{self, Open};
+
+const FAILED: c_int = 0x20;
+const IS_FILE: c_int = 0x2000;
+
+#[repr(C)]
+pub struct File {
+    flags: c_int,
+    read_next: *const u8,
+    read_end: *const u8,
+    read_base: *const u8,
+    write_base: *const u8,
+    write_next: *const u8,
+    other: [usize; 8],
+    fd: c_int,
+}
+
+/// A stream on a traced file. Another thread may be using it, so each read is only a snapshot.
+#[derive(Clone, Copy)]
+pub struct Stream {
+    file: *const File,
+    pub fd: c_int,
+    pub open: Open,
+}
+
+macro_rules! field {
+    ($file:expr, $name:ident) => {
+        // SAFETY: the stream is open for as long as the hooked call lasts.
+        unsafe { (&raw const (*$file).$name).read_volatile() }
+    };
+}
+
+/// The descriptor of a stream, unless it is null or in memory.
+#[inline(always)]
+pub unsafe fn descriptor(file: *const File) -> Option<c_int> {
+    (!file.is_null() && field!(file, flags) & IS_FILE != 0)
+        .then(|| field!(file, fd))
+        .filter(|&fd| fd >= 0)
+}
+
+impl Stream {
+    #[inline(always)]
+    pub unsafe fn traced(file: *const File) -> Option<Self> {
+        // SAFETY: the program passes null or an open stream.
+        let fd = unsafe { descriptor(file) }?;
+        Some(Self { file, fd, open: descriptors::get(fd)? })
+    }
+
+    pub fn has_failed(self) -> bool {
+        field!(self.file, flags) & FAILED != 0
+    }
+
+    /// Bytes that were written and not yet passed to the kernel.
+    #[inline(always)]
+    pub fn unflushed(self) -> u64 {
+        field!(self.file, write_next).addr().saturating_sub(field!(self.file, write_base).addr())
+            as u64
+    }
+
+    /// The addresses of the next byte to be read, and of the end of what is buffered.
+    #[inline(always)]
+    pub fn buffered(self) -> (usize, usize) {
+        (field!(self.file, read_next).addr(), field!(self.file, read_end).addr())
+    }
+
+    /// The first and last bytes in the buffer, which a refill nearly always changes. The caller
+    /// holds the stream's lock.
+    pub fn fingerprint(self) -> Option<[u128; 2]> {
+        let (base, end) = (field!(self.file, read_base), field!(self.file, read_end));
+        // SAFETY: the buffer holds at least 16 bytes.
+        (end.addr().saturating_sub(base.addr()) >= 16).then(|| unsafe {
+            [base.cast::<u128>().read_unaligned(), end.sub(16).cast::<u128>().read_unaligned()]
+        })
+    }
+}

@@ -1,0 +1,51 @@
+//! Gathers what the trace says about a process and its host.
+
+use iotrace_format::note::{Ancestor, Process};
+use rustix::thread::{CpuSet, sched_getaffinity};
+
+use super::lineage;
+use crate::settings::Settings;
+use crate::sys::{clock, file};
+
+const MAX_COMMAND: usize = 4096;
+
+pub struct Host {
+    pub name: Vec<u8>,
+    pub boot_id: Vec<u8>,
+}
+
+impl Host {
+    pub fn current() -> Self {
+        Self {
+            name: rustix::system::uname().nodename().to_bytes().to_vec(),
+            boot_id: file::read("/proc/sys/kernel/random/boot_id", 36),
+        }
+    }
+}
+
+pub fn process(settings: &Settings, host: Host, lineage: Vec<Ancestor>) -> Process {
+    let mut clues = settings.launch.clues.clone();
+    clues.extend(lineage::control_port(&lineage).map(|port| (b"control-port".into(), port)));
+    Process {
+        lineage,
+        host: host.name,
+        boot_id: host.boot_id,
+        command: lineage::arguments("self", MAX_COMMAND),
+        executable: file::read_link("/proc/self/exe").unwrap_or_default(),
+        directory: settings.directory.clone(),
+        clues,
+        launch_rank: settings.launch.rank,
+        mpi_loaded: settings.links_mpi,
+        cores: cores(),
+        counter: clock::counter(),
+        ..Process::default()
+    }
+}
+
+fn cores() -> Vec<u64> {
+    let Ok(set) = sched_getaffinity(None) else { return Vec::new() };
+    let word = |first| (0..64).filter(|bit| set.is_set(first + bit)).map(|bit| 1 << bit).sum();
+    let mut words: Vec<u64> = (0..CpuSet::MAX_CPU).step_by(64).map(word).collect();
+    while words.pop_if(|word| *word == 0).is_some() {}
+    words
+}

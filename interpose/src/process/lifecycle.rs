@@ -1,0 +1,142 @@
+//! What the library does when the process forks, replaces itself or ends.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+
+use iotrace_format::note::{Clock, End, Ending, Note, Unseen};
+
+use super::{SESSION, Session, session};
+use crate::deliver::{self, sweep};
+use crate::files::{cursor, descriptors};
+use crate::settings::{self, Mode, Settings};
+use crate::sys::memory::Slot;
+use crate::sys::signals::Blocked;
+use crate::sys::{self, clock, thread};
+
+/// The newest session of this process or of one that it was forked from.
+static INHERITED: Slot<Session> = Slot::empty();
+/// A static program that a `vfork` child started while there was no session.
+static STATIC_CHILD: Slot<Vec<u8>> = Slot::empty();
+static HAD_CHILDREN: AtomicBool = AtomicBool::new(false);
+static EXITED: AtomicBool = AtomicBool::new(false);
+/// The counter, monotonic and wall clock at the fork that made this process.
+static FORKED: [AtomicU64; 3] = [const { AtomicU64::new(0) }; 3];
+
+/// When this process image began.
+pub(super) fn started(settings: &Settings) -> Clock {
+    match FORKED.each_ref().map(|part| part.load(Relaxed)) {
+        [0, ..] => settings.loaded,
+        [counter, monotonic_ns, wall_ns] => Clock { counter, monotonic_ns, wall_ns },
+    }
+}
+
+pub(super) fn prepare_for_fork(session: &'static Session) {
+    INHERITED.set(Some(session));
+    SESSION.wipe_on_fork();
+    descriptors::TABLE.wipe_on_fork();
+    cursor::POSITIONS.wipe_on_fork();
+    // An exit handler that comes after ours may be the first to do I/O.
+    if EXITED.load(Relaxed) {
+        session.due.store(0, Relaxed);
+    }
+}
+
+pub fn before_child() {
+    HAD_CHILDREN.store(true, Relaxed);
+    descriptors::share_all();
+}
+
+pub fn note_at_exit(static_program: Vec<u8>) {
+    if STATIC_CHILD.get().is_none() {
+        STATIC_CHILD.set(Some(Box::leak(Box::new(static_program))));
+    }
+}
+
+pub fn in_forked_child() {
+    let Clock { counter, monotonic_ns, wall_ns } = clock::reading();
+    FORKED
+        .iter()
+        .zip([counter, monotonic_ns, wall_ns])
+        .for_each(|(part, value)| part.store(value, Relaxed));
+    HAD_CHILDREN.store(false, Relaxed);
+    STATIC_CHILD.set(None);
+    let thread = thread::current();
+    thread.vfork_parent.set(0);
+    let Some(parent) = INHERITED.get().filter(|parent| parent.pid != sys::pid()) else { return };
+    // A signal handler forked, and returns into the middle of a record.
+    if thread.with_writer(|_| ()).is_none() {
+        parent.spool.detach();
+    }
+    if session().is_some() {
+        SESSION.wipe();
+        descriptors::TABLE.wipe();
+        cursor::POSITIONS.wipe();
+    }
+}
+
+/// The session, unless this is a child that only shares its memory.
+fn own_session() -> Option<&'static Session> {
+    session().filter(|session| session.pid == sys::pid())
+}
+
+/// Notes the end and delivers. From here on each further call is delivered at once.
+fn end(session: &'static Session, signals: &Blocked, how: Ending) -> bool {
+    let note = Note::End(End { counter: clock::now(), how }).encode().unwrap_or_default();
+    // In a block of its own the note is delivered last, so a cut trace never looks whole.
+    session.shared.seal(session, signals);
+    deliver::with_room(session, signals, || session.shared.note(session, signals, &note));
+    session.due.store(0, Relaxed);
+    deliver::everything(session, signals)
+}
+
+pub fn exit() {
+    let Some(settings) = settings::get().filter(|settings| settings.mode != Mode::Off) else {
+        return;
+    };
+    if thread::current().is_vfork_child() {
+        return;
+    }
+    if let Some(path) = STATIC_CHILD.get() {
+        crate::record::unseen(Unseen::StaticProgram(path.clone()));
+    }
+    let (session, had_children) = (own_session(), HAD_CHILDREN.load(Relaxed));
+    if EXITED.swap(true, Relaxed) || session.is_none() && !had_children {
+        return;
+    }
+    let signals = Blocked::new();
+    if let Some(session) = session.filter(|session| end(session, &signals, Ending::Exit)) {
+        session.spool.remove();
+    }
+    // Ranks leave this to their launcher: a hundred of them would each check all the others.
+    if had_children || settings.launch.rank.is_none() {
+        sweep::sweep(settings, &signals, had_children);
+    }
+}
+
+pub fn abort_mpi() {
+    if let Some(session) = own_session() {
+        crate::record::note(
+            session,
+            &Note::End(End { counter: clock::now(), how: Ending::MpiAbort }),
+        );
+        deliver::everything(session, &Blocked::new());
+    }
+}
+
+/// Delivers around an `exec`, and takes the end back if that returns.
+pub fn exec<R>(replace: impl FnOnce() -> R) -> R {
+    let Some(session) = own_session().filter(|session| !session.is_closing()) else {
+        return replace();
+    };
+    // The spool stays, since a failed `exec` needs it. Whoever sweeps next removes it.
+    session.spool.set_done(end(session, &Blocked::new(), Ending::Exec));
+    let failure = replace();
+    // The child of `daemon` comes back here too.
+    if session.pid != sys::pid() {
+        return failure;
+    }
+    session.spool.set_done(false);
+    session.due.store(session.ticks(clock::now()).saturating_add(session.period), Relaxed);
+    crate::record::note(session, &Note::Resumed { counter: clock::now() });
+    failure
+}

@@ -1,0 +1,105 @@
+//! The life of a traced process: its session starts with its first traced file or with MPI.
+
+mod describe;
+pub mod lifecycle;
+mod lineage;
+mod origin;
+mod session;
+
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+
+use iotrace_format::note::Note;
+
+use crate::settings::{self, Mode, Settings};
+use crate::sys::lock::{self, PATIENCE};
+use crate::sys::memory::{PerProcess, Slot};
+use crate::sys::signals::Blocked;
+use crate::sys::{self, clock, thread};
+use crate::{deliver, record, warn};
+pub use describe::Host;
+pub use origin::before_changing_directory;
+pub use session::Session;
+
+static SESSION: PerProcess<Slot<Session>> = PerProcess::new();
+/// The pid of the process that has begun to start a session, so that a forked child starts its own.
+static STARTER: AtomicU32 = AtomicU32::new(0);
+static STOPPED: AtomicBool = AtomicBool::new(false);
+static USES_MPI: AtomicBool = AtomicBool::new(false);
+
+#[inline(always)]
+pub fn session() -> Option<&'static Session> {
+    SESSION.value.get()
+}
+
+/// The settings, if this process is to be traced.
+#[inline]
+pub fn wanted() -> Option<&'static Settings> {
+    settings::get().filter(|settings| match settings.mode {
+        _ if has_stopped() => false,
+        Mode::All => true,
+        Mode::Mpi => settings.links_mpi || USES_MPI.load(Ordering::Relaxed),
+        Mode::Off => false,
+    })
+}
+
+pub fn has_stopped() -> bool {
+    STOPPED.load(Ordering::Relaxed)
+}
+
+/// Ends tracing for good, after a failure of our own.
+pub fn stop() {
+    STOPPED.store(true, Ordering::Relaxed);
+    SESSION.value.set(None);
+}
+
+/// Like [`start`], for a process that is starting MPI.
+pub fn start_for_mpi() -> Option<&'static Session> {
+    USES_MPI.store(true, Ordering::Relaxed);
+    start()
+}
+
+/// The session, started if need be.
+pub fn start() -> Option<&'static Session> {
+    session().or_else(|| {
+        let (settings, thread) = (wanted()?, thread::current());
+        if thread.is_vfork_child() || thread.starting.get() {
+            return None;
+        }
+        let (signals, pid) = (Blocked::new(), sys::pid());
+        if STARTER.swap(pid, Ordering::AcqRel) == pid {
+            let settled = || session().map(Some).or(has_stopped().then_some(None));
+            return lock::retry(PATIENCE, settled).unwrap_or_else(|| {
+                stop();
+                None
+            });
+        }
+        thread.starting.set(true);
+        if begin(settings, &signals).is_none() {
+            stop();
+        }
+        thread.starting.set(false);
+        session()
+    })
+}
+
+fn begin(settings: &'static Settings, signals: &Blocked) -> Option<()> {
+    let start = clock::now();
+    let (session, process, problems) = Session::create(settings)?;
+    let session: &'static Session = Box::leak(Box::new(session));
+    thread::current().stack.clear();
+    lifecycle::prepare_for_fork(session);
+    let warnings = problems.iter().map(|problem| Note::Warning(problem.clone().into()));
+    for note in [Note::Process(Box::new(process))].into_iter().chain(warnings) {
+        session.shared.note(session, signals, &note.encode()?);
+    }
+    SESSION.value.set(Some(session));
+    // From here on the trace names the spool, so a kill loses nothing.
+    deliver::everything(session, signals);
+    if !problems.is_empty() && settings.launch.speaks_for_the_job() {
+        warn::once(signals, &problems.join(" Also, "));
+    }
+    if !has_stopped() {
+        record::own_time(session, signals, start);
+    }
+    Some(())
+}

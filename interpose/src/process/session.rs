@@ -1,0 +1,132 @@
+//! Everything that belongs to the recording of one process image.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+
+use iotrace_format::frame::ProcessId;
+use iotrace_format::note::Process;
+use iotrace_format::spool::{Header, MAX_OUTPUT_PATH};
+use iotrace_format::{Event, Ticks};
+use rustix::rand::{GetRandomFlags, getrandom};
+
+use super::describe::{self, Host};
+use super::{lifecycle, lineage, origin};
+use crate::deliver::output::Output;
+use crate::deliver::{Budget, Courier};
+use crate::files::paths;
+use crate::record::SharedWriters;
+use crate::record::objects::Objects;
+use crate::settings::Settings;
+use crate::settings::filter::below;
+use crate::spool::Spool;
+use crate::sys::lock::TryLock;
+use crate::sys::{self, clock};
+
+/// A tick is the longest power of two of counts that is no longer than this.
+const MAX_TICK_NS: f64 = 32.0;
+
+pub struct Session {
+    tick_shift: u8,
+    /// When the delivery period ends; zero once the process is ending, and delivers each call.
+    pub due: AtomicU64,
+    pub period: Ticks,
+    pub id: ProcessId,
+    pub pid: u32,
+    pub settings: &'static Settings,
+    pub spool: Spool,
+    pub objects: Objects,
+    pub shared: SharedWriters,
+    pub courier: TryLock<Courier>,
+    /// This many threads with a block are a reason to look for those that have ended.
+    pub crowd: AtomicU32,
+    /// A wait for the courier ran out.
+    pub stalled: AtomicBool,
+    /// Calls that found no room, and are not yet reported.
+    pub lost: AtomicU64,
+    output: Vec<u8>,
+}
+
+impl Session {
+    /// The session, its first note, and what the user should be told.
+    pub(super) fn create(settings: &'static Settings) -> Option<(Self, Process, Vec<String>)> {
+        let (host, lineage, started) =
+            (Host::current(), lineage::read(), lifecycle::started(settings));
+        let output = origin::output_path(settings, &lineage);
+        let id = new_id();
+        let named = output.iter().take(MAX_OUTPUT_PATH).copied().collect();
+        let header = Header { process: id, counter: clock::counter(), done: false, output: named };
+        let mut problems = settings.problems.clone();
+        let spool = Spool::in_file(settings, &header).map_or_else(
+            |problem| {
+                problems.push(format!(
+                    "{problem}. Tracing goes on in memory, where a killed process loses its last calls. \
+                     Set IOTRACE_SPOOL to a folder of your own on this node."
+                ));
+                Spool::in_memory()
+            },
+            Some,
+        )?;
+        let rate = clock::rate_since(&settings.loaded);
+        let tick_shift = ((rate * MAX_TICK_NS) as u64).max(1).ilog2() as u8;
+        // A block goes out at the end of the period after its own.
+        let period = ((settings.interval_seconds / 2.0 * 1e9 * rate) as u64 >> tick_shift).max(1);
+        let courier = Courier {
+            output: Output::new(output.clone(), &host),
+            budget: Budget::new(settings.budget),
+            first: true,
+        };
+        let process = Process {
+            spool: spool.path.clone(),
+            tick_shift,
+            started,
+            ..describe::process(settings, host, lineage)
+        };
+        let session = Self {
+            tick_shift,
+            due: AtomicU64::new((clock::now() >> tick_shift).saturating_add(period)),
+            period,
+            id,
+            pid: sys::pid(),
+            settings,
+            spool,
+            objects: Objects::new()?,
+            shared: SharedWriters::default(),
+            courier: TryLock::new(courier),
+            crowd: AtomicU32::new(u32::MAX),
+            stalled: AtomicBool::new(false),
+            lost: AtomicU64::new(0),
+            output,
+        };
+        Some((session, process, problems))
+    }
+
+    #[inline(always)]
+    pub fn ticks(&self, counter: u64) -> Ticks {
+        counter.wrapping_shr(self.tick_shift.into())
+    }
+
+    #[inline(always)]
+    pub fn in_ticks(&self, event: Event) -> Event {
+        Event { start: self.ticks(event.start), end: self.ticks(event.end), ..event }
+    }
+
+    pub fn is_closing(&self) -> bool {
+        self.due.load(Relaxed) == 0
+    }
+
+    /// Whether a path is the trace, one of its parts, or a spool.
+    pub fn owns(&self, path: &[u8]) -> bool {
+        path.strip_prefix(&self.output[..])
+            .is_some_and(|rest| rest.is_empty() || below(rest, b".d").is_some())
+            || path.ends_with(b".spool")
+                && paths::split_name(path).0 == paths::split_name(&self.spool.path).0
+    }
+}
+
+fn new_id() -> ProcessId {
+    let mut random = [0; 8];
+    let _ = getrandom(&mut random, GetRandomFlags::NONBLOCK);
+    // Should the kernel have no randomness yet, these still tell processes apart.
+    let unique = [clock::now(), sys::pid().into()].into_iter().flat_map(u64::to_le_bytes);
+    ProcessId(u64::from_le_bytes(random) ^ iotrace_format::hash(unique))
+}

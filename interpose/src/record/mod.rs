@@ -1,0 +1,191 @@
+//! Records calls and notes. Times come in as counter readings and are stored as ticks.
+
+pub mod objects;
+mod shared;
+mod stack;
+mod writer;
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use iotrace_format::note::{Note, Unseen};
+use iotrace_format::{Call, Event, ObjectId};
+
+use crate::deliver;
+use crate::process::{self, Session};
+use crate::sys::signals::Blocked;
+use crate::sys::{self, clock, thread};
+pub use shared::SharedWriters;
+pub use stack::Stack;
+use writer::Record;
+pub use writer::Writer;
+
+/// Threads with a block of their own; the rest share, which leaves slots for sealed blocks.
+const MAX_OWNED: u32 = 160;
+
+/// Records a finished call that had nothing recorded inside it.
+#[inline(always)]
+pub fn leaf(event: Event) {
+    if let Some(session) = process::session() {
+        write(session, Record::Leaf(session.in_ticks(event)));
+    }
+}
+
+/// Marks that the thread enters a call, so that a hung job shows where it stood and the calls made
+/// inside are tied to it.
+#[inline(always)]
+pub fn enter(call: Call, object: ObjectId, aux: u64) -> Entered {
+    let mut entered = Entered::new(call, object, aux);
+    if let Some(session) = process::session().filter(|_| thread::current().stack.has_room()) {
+        write(session, Record::Enter(session.in_ticks(entered.event).scope()));
+        entered.session = Some(session);
+    }
+    entered
+}
+
+/// Like [`enter`] for a call that is polled: it is written only if something is recorded inside
+/// it, or if it is ended by [`Entered::leave`] and not by [`Entered::leave_quietly`].
+pub fn enter_quietly(call: Call, object: ObjectId, aux: u64) -> Entered {
+    let mut entered = Entered::new(call, object, aux);
+    let thread = thread::current();
+    if let Some(session) = process::session().filter(|_| thread.stack.has_room()) {
+        thread.stack.push_unwritten(session.in_ticks(entered.event).scope());
+        entered.session = Some(session);
+    }
+    entered
+}
+
+/// A call in progress. If it is unwound through, it is recorded as cancelled.
+#[must_use]
+pub struct Entered {
+    /// The call so far, with its start.
+    pub event: Event,
+    /// Set while the call is on the thread's stack.
+    session: Option<&'static Session>,
+}
+
+impl Entered {
+    #[inline(always)]
+    fn new(call: Call, object: ObjectId, aux: u64) -> Self {
+        let start = clock::now();
+        Self { event: Event { aux, ..Event::new(call, object, start, start) }, session: None }
+    }
+
+    /// The call as an event that ends now.
+    #[inline(always)]
+    pub fn until_now(&self) -> Event {
+        Event { end: clock::now(), ..self.event }
+    }
+
+    #[inline(always)]
+    pub fn leave(mut self, event: Event) {
+        self.finish(event);
+        std::mem::forget(self);
+    }
+
+    pub fn leave_quietly(self) {
+        if self.session.is_some() && thread::current().stack.pop_unwritten() {
+            return std::mem::forget(self);
+        }
+        let event = self.until_now();
+        self.leave(event);
+    }
+
+    #[inline(always)]
+    fn finish(&mut self, event: Event) {
+        match (self.session, process::session()) {
+            (Some(entered), Some(session)) if std::ptr::eq(entered, session) => {
+                write(session, Record::Leave(session.in_ticks(event)));
+            }
+            (Some(_), _) => {}
+            (None, _) => too_deep(event),
+        }
+    }
+}
+
+#[cold]
+fn too_deep(event: Event) {
+    leaf(event);
+}
+
+impl Drop for Entered {
+    #[cold]
+    fn drop(&mut self) {
+        self.finish(Event { error: libc::ECANCELED as u32, ..self.until_now() });
+    }
+}
+
+#[inline(always)]
+fn write(session: &'static Session, record: Record) {
+    let thread = thread::current();
+    let written = thread.with_writer(
+        #[inline(always)]
+        |writer| {
+            writer.is_current(session, record.time())
+                && thread.stack.is_written()
+                && writer.append(&record, &thread.stack).is_some()
+        },
+    );
+    if written != Some(true) {
+        write_slowly(session, record);
+    }
+}
+
+/// Changes block, or borrows a shared writer, and delivers if that is due.
+#[cold]
+#[inline(never)]
+fn write_slowly(session: &'static Session, record: Record) {
+    let signals = Blocked::new();
+    if deliver::with_room(session, &signals, || try_write(session, &signals, &record)).is_none() {
+        record.skip(&thread::current().stack);
+        lose_call();
+    }
+    deliver::when_due(session, &signals);
+}
+
+fn try_write(session: &'static Session, signals: &Blocked, record: &Record) -> Option<()> {
+    let thread = thread::current();
+    let own = thread.with_writer(|writer| {
+        writer.retire_unless_fit(session, record.time());
+        let allowed = writer.has_block() || session.spool.owned() < MAX_OWNED;
+        // A `vfork` child has its parent's writer, whose block must not be taken for dead with it.
+        (allowed && !thread.is_vfork_child())
+            .then(|| writer.append_afresh(session, sys::tid(), record, &thread.stack))?
+    });
+    own.flatten().or_else(|| {
+        let written = session.shared.event(session, signals, record, &thread.stack);
+        // The thread's own block has not seen this record.
+        thread.stack.mark_unwritten();
+        written
+    })
+}
+
+/// Ends the thread's block so that it can be delivered, and folded, whole.
+pub fn seal_own(session: &'static Session) {
+    thread::current().with_writer(|writer| writer.retire(session));
+}
+
+/// Records the time from `start` as the tracer's own. It starts no delivery itself.
+pub fn own_time(session: &'static Session, signals: &Blocked, start: u64) {
+    let event = Event::new(Call::Delivery, ObjectId::NONE, start, clock::now());
+    try_write(session, signals, &Record::Leaf(session.in_ticks(event)));
+}
+
+pub fn note(session: &'static Session, note: &Note) {
+    let (signals, Some(bytes)) = (Blocked::new(), note.encode()) else { return };
+    deliver::with_room(session, &signals, || session.shared.note(session, &signals, &bytes));
+    deliver::when_due(session, &signals);
+}
+
+/// Says once that the job did something whose I/O we cannot see.
+pub fn unseen(what: Unseen) {
+    if let Some(session) = process::start() {
+        objects::note_once(session, Note::Unseen(what));
+    }
+}
+
+/// Counts a call that could not be recorded.
+pub fn lose_call() {
+    if let Some(session) = process::session() {
+        session.lost.fetch_add(1, Relaxed);
+    }
+}

@@ -1,0 +1,97 @@
+//! Gives each file, communicator and other object an id, and writes its note once.
+//!
+//! Only hashes are kept, so memory is bounded however long the paths are.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+use std::sync::atomic::{AtomicU32, AtomicU64};
+
+use iotrace_format::ObjectId;
+use iotrace_format::note::Note;
+
+use crate::process::Session;
+use crate::sys::memory;
+
+/// Small tables come first, so that a process with few files touches few pages.
+const TIERS: [usize; 3] = [1 << 9, 1 << 14, 2 * ObjectId::LIMIT as usize];
+/// An entry is a hash with the id in these bits.
+const ID_BITS: u64 = ObjectId::LIMIT as u64 - 1;
+
+pub struct Objects {
+    entries: &'static [AtomicU64],
+    uses: &'static [AtomicU64],
+    next: AtomicU32,
+    once: AtomicU32,
+}
+
+impl Objects {
+    pub fn new() -> Option<Self> {
+        let size = TIERS.iter().sum();
+        let (entries, uses) =
+            memory::counters(size + ObjectId::LIMIT as usize)?.split_at_checked(size)?;
+        Some(Self {
+            entries,
+            uses,
+            next: AtomicU32::new(ObjectId::FIRST.0),
+            once: AtomicU32::new(0),
+        })
+    }
+
+    fn places(&self, hash: u64) -> impl Iterator<Item = &AtomicU64> {
+        let tiers = TIERS.into_iter().zip([8, 8, 256]).scan(0, move |first, (size, probes)| {
+            let base = std::mem::replace(first, *first + size);
+            Some((0..probes).map(move |step| base + (hash as usize).wrapping_add(step) % size))
+        });
+        tiers.flatten().filter_map(|at| self.entries.get(at))
+    }
+
+    fn new_id(&self) -> Option<ObjectId> {
+        let step = |id| (id < ObjectId::LIMIT).then_some(id + 1);
+        self.next.fetch_update(Relaxed, Relaxed, step).ok().map(ObjectId)
+    }
+}
+
+/// The id for `key`. A new one is defined by `note` before any thread can use it.
+pub fn intern(
+    session: &'static Session,
+    key: &impl Hash,
+    note: impl FnOnce(ObjectId) -> Note,
+) -> ObjectId {
+    let mut hasher = DefaultHasher::new();
+    key.hash(&mut hasher);
+    let hash = hasher.finish();
+    let (mut note, mut defined) = (Some(note), None);
+    for place in session.objects.places(hash) {
+        let mut entry = place.load(Acquire);
+        if entry == 0 {
+            if let Some(note) = note.take() {
+                defined = session.objects.new_id().inspect(|&id| super::note(session, &note(id)));
+            }
+            let Some(id) = defined else { break };
+            let ours = hash & !ID_BITS | u64::from(id.0);
+            entry = place.compare_exchange(0, ours, AcqRel, Acquire).err().unwrap_or(ours);
+        }
+        if (entry ^ hash) & !ID_BITS == 0 {
+            return ObjectId((entry & ID_BITS) as u32);
+        }
+    }
+    defined.unwrap_or(ObjectId::OVERFLOW)
+}
+
+/// Writes a note unless an equal one was written. Such notes get a quarter of the ids at most, so
+/// that a program whose every view differs still has its files told apart.
+pub fn note_once(session: &'static Session, note: Note) {
+    let written = &session.objects.once;
+    if written.load(Relaxed) < ObjectId::LIMIT / 4 {
+        intern(session, &note.encode(), |_| {
+            written.fetch_add(1, Relaxed);
+            note
+        });
+    }
+}
+
+/// Counts a use of an object, and returns how many there have been.
+#[inline(always)]
+pub fn count_use(session: &Session, id: ObjectId) -> u64 {
+    session.objects.uses.get(id.0 as usize).map_or(0, |uses| uses.fetch_add(1, Relaxed) + 1)
+}

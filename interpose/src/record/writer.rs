@@ -1,0 +1,146 @@
+//! Appends records to a block of the spool.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use iotrace_format::encode::{Encoder, MAX_RECORD};
+use iotrace_format::event::MAX_DEPTH;
+use iotrace_format::frame::Kind;
+use iotrace_format::{Event, Layer, Scope, Ticks};
+
+use super::Stack;
+use crate::process::Session;
+use crate::spool::Block;
+use crate::sys;
+
+/// A context, every open call, and the record itself.
+const RESTART_SIZE: usize = (MAX_DEPTH + 2) * MAX_RECORD;
+
+#[derive(Clone, Copy)]
+pub enum Record {
+    Leaf(Event),
+    Enter(Scope),
+    Leave(Event),
+}
+
+impl Record {
+    #[inline(always)]
+    pub fn time(&self) -> Ticks {
+        match self {
+            Self::Leaf(event) | Self::Leave(event) => event.end,
+            Self::Enter(scope) => scope.start,
+        }
+    }
+
+    /// Keeps the stack right although the record is lost.
+    pub fn skip(&self, stack: &Stack) {
+        match self {
+            Self::Leaf(_) => return,
+            Self::Enter(scope) => stack.push(*scope),
+            Self::Leave(_) => _ = stack.pop(),
+        }
+        stack.mark_unwritten();
+    }
+}
+
+/// All zeros is a writer with no block.
+#[derive(Default)]
+pub struct Writer {
+    /// The address of the session that the block belongs to, which a `fork` changes.
+    session: usize,
+    /// The end of the delivery period that the block was opened in.
+    period: Ticks,
+    block: Block,
+    communication: u32,
+    encoder: Encoder,
+}
+
+impl Writer {
+    #[inline(always)]
+    pub fn is_current(&self, session: &Session, time: Ticks) -> bool {
+        self.session == std::ptr::from_ref(session).addr()
+            && time < self.period
+            && self.period == session.due.load(Relaxed)
+    }
+
+    pub fn has_block(&self) -> bool {
+        self.block.is_open()
+    }
+
+    /// Appends to a block that has the stack's calls open. `None` if it is full.
+    #[inline(always)]
+    pub fn append(&mut self, record: &Record, stack: &Stack) -> Option<()> {
+        let encoder = &mut self.encoder;
+        let (call, length) = match record {
+            Record::Leaf(event) => {
+                return self
+                    .block
+                    .append_record(
+                        #[inline(always)]
+                        |out| encoder.leaf(out, event),
+                    )
+                    .map(drop);
+            }
+            Record::Enter(scope) => {
+                let length = self.block.append_record(
+                    #[inline(always)]
+                    |out| encoder.enter(out, scope),
+                )?;
+                stack.push(*scope);
+                (scope.call, length)
+            }
+            Record::Leave(event) => {
+                let length = self.block.append_record(
+                    #[inline(always)]
+                    |out| stack.pop().map_or(0, |scope| encoder.leave(out, &scope, event)),
+                )?;
+                (event.call, length)
+            }
+        };
+        if call.layer() == Layer::Mpi {
+            self.communication += length as u32;
+        }
+        Some(())
+    }
+
+    /// Appends after a context of its own, in a new block if there is none. `owner` is the thread
+    /// that keeps the block, or zero.
+    pub fn append_afresh(
+        &mut self,
+        session: &Session,
+        owner: u32,
+        record: &Record,
+        stack: &Stack,
+    ) -> Option<()> {
+        if !self.has_block() {
+            let period = session.due.load(Relaxed);
+            let block = session.spool.claim(Kind::Events, owner, period)?;
+            *self = Self {
+                session: std::ptr::from_ref(session).addr(),
+                period,
+                block,
+                ..Self::default()
+            };
+        }
+        let thread = if owner == 0 { sys::tid() } else { owner };
+        let encoder = &mut self.encoder;
+        self.block.append_record(|out| encoder.context(out, thread, record.time()))?;
+        for scope in stack.rewrite() {
+            self.block.append_record(|out| encoder.enter(out, &scope))?;
+        }
+        self.append(record, stack)
+    }
+
+    /// Gives up a block that is full, of a past period, or the parent process's.
+    pub fn retire_unless_fit(&mut self, session: &Session, time: Ticks) {
+        if !self.is_current(session, time) || !self.block.has_room(RESTART_SIZE) {
+            self.retire(session);
+        }
+    }
+
+    pub fn retire(&mut self, session: &Session) {
+        let old = std::mem::take(self);
+        if old.session == std::ptr::from_ref(session).addr() {
+            session.spool.seal(old.block, old.communication);
+        }
+    }
+}

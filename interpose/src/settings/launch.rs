@@ -1,0 +1,120 @@
+//! What the environment says about the job that started this process.
+
+use iotrace_format::note::Pairs;
+
+use crate::sys::environment::{self, contains, number};
+
+const RANKS: [&str; 5] =
+    ["OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "PALS_RANKID", "SLURM_PROCID"];
+const JOB_IDS: [&str; 4] = ["SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "FLUX_JOB_ID"];
+const OTHER_CLUES: [&str; 5] =
+    ["IOTRACE_RUN", "PMIX_NAMESPACE", "PALS_APID", "SLURM_STEP_ID", "SLURM_RESTART_COUNT"];
+const LAUNCHERS: [&str; 11] = [
+    "mpirun",
+    "mpiexec",
+    "orterun",
+    "orted",
+    "prterun",
+    "prte",
+    "prted",
+    "hydra_pmi_proxy",
+    "hydra_bstrap_proxy",
+    "srun",
+    "aprun",
+];
+
+/// Prefixes of the variables that steer MPI and I/O libraries.
+const SETTINGS: [&str; 16] = [
+    "OMPI_MCA_",
+    "MPICH_",
+    "MPIR_CVAR_",
+    "ROMIO_",
+    "HCOLL_",
+    "FI_",
+    "UCX_",
+    "UCC_",
+    "I_MPI_",
+    "MV2_",
+    "PSM2_",
+    "HDF5_",
+    "PNETCDF_",
+    "OMP_NUM_THREADS",
+    "IOTRACE_",
+    "SLURM_CPUS_PER_TASK",
+];
+/// Parts of names that may hold a secret, or an address that would let a reader join the job.
+const SECRETS: [&str; 14] = [
+    "KEY",
+    "TOKEN",
+    "SECRET",
+    "PASS",
+    "PWD",
+    "AUTH",
+    "CRED",
+    "COOKIE",
+    "PRIVATE",
+    "UUID",
+    "_URI",
+    "_URL",
+    "PRECONDITION",
+    "ENV_LIST",
+];
+/// Open MPI's launcher passes its own state to the ranks in these.
+const PLUMBING: [&str; 5] = [
+    "OMPI_MCA_orte_",
+    "OMPI_MCA_ess",
+    "OMPI_MCA_pmix",
+    "OMPI_MCA_initial_wdir",
+    "OMPI_MCA_shmem_RUNTIME",
+];
+
+pub struct Launch {
+    pub rank: Option<u32>,
+    pub job_id: Option<Vec<u8>>,
+    pub clues: Pairs,
+    /// This is `mpirun` or one of its daemons: the files that it opens are the MPI's own.
+    pub is_launcher: bool,
+}
+
+impl Launch {
+    pub fn from_environment() -> Self {
+        let clue = |name: &&str| Some((name.as_bytes().to_vec(), clipped(environment::get(name)?)));
+        let program = environment::program_name().split(|&byte| byte == b'.').next();
+        Self {
+            rank: RANKS.iter().find_map(|name| number(environment::get(name)?)),
+            job_id: JOB_IDS.iter().find_map(|name| environment::get(name)).map(clipped),
+            clues: JOB_IDS.iter().chain(&OTHER_CLUES).filter_map(clue).collect(),
+            is_launcher: LAUNCHERS.iter().any(|name| program == Some(name.as_bytes())),
+        }
+    }
+
+    /// Trouble that every rank meets at the start is reported by one of them.
+    pub fn speaks_for_the_job(&self) -> bool {
+        !self.is_launcher && self.rank.is_none_or(|rank| rank == 0)
+    }
+}
+
+fn clipped(value: &[u8]) -> Vec<u8> {
+    value.iter().take(256).copied().collect()
+}
+
+/// Whether a variable's or a hint's name suggests a value that must stay out of the trace.
+pub fn is_secret(name: &[u8]) -> bool {
+    let upper = name.to_ascii_uppercase();
+    SECRETS.iter().any(|part| contains(&upper, part))
+}
+
+/// The allow-listed environment, cut to what fits a note.
+pub fn library_settings() -> Pairs {
+    let starts =
+        |name: &[u8], prefixes: &[&str]| prefixes.iter().any(|p| name.starts_with(p.as_bytes()));
+    let mut room = 20_000usize;
+    let allowed = environment::variables()
+        .filter(|(name, _)| starts(name, &SETTINGS) && !starts(name, &PLUMBING) && !is_secret(name))
+        .map(|(name, value)| (clipped(name), clipped(value)));
+    let fitting = allowed.take_while(|(name, value)| {
+        room = room.saturating_sub(name.len() + value.len() + 6);
+        room > 0
+    });
+    fitting.collect()
+}

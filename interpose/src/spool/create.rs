@@ -1,0 +1,118 @@
+//! Makes a spool, in such a way that writing to it can never raise a signal.
+
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, OwnedFd};
+use std::sync::atomic::AtomicU32;
+
+use iotrace_format::spool::{self, Header, SLOT_SIZE, SLOTS, SLOTS_AT};
+use rustix::fs::{AtFlags, FallocateFlags, FlockOperation, OFlags};
+use rustix::io::{Errno, Result};
+use rustix::mm::{Advice, MapFlags, madvise};
+use rustix::rand::{GetRandomFlags, getrandom};
+
+use super::folder::{self, Folder};
+use super::{SlotState, Spool};
+use crate::files::paths;
+use crate::settings::Settings;
+use crate::sys::{self, file, memory};
+use crate::warn::{cause, quoted};
+
+/// Space that is reserved at once: enough slots for recording to go on if no more can be had.
+const RESERVED: usize = SLOTS_AT + 3 * SLOT_SIZE;
+
+impl Spool {
+    /// A spool in the first folder that works, or why the last one did not.
+    pub fn in_file(settings: &Settings, header: &Header) -> std::result::Result<Self, String> {
+        let mut problem = String::new();
+        for path in folder::candidates(settings) {
+            let made = folder::open(&path, true).and_then(|folder| {
+                Self::in_folder(&folder, header).map_err(|error| {
+                    format!("cannot make a spool in {}: {}", quoted(&path), cause(error))
+                })
+            });
+            match made {
+                Ok(spool) => return Ok(spool),
+                Err(why) => problem = why,
+            }
+        }
+        Err(problem)
+    }
+
+    /// A spool that dies with the process.
+    pub fn in_memory() -> Option<Self> {
+        Some(Self::new(memory::map_zeroed(spool::SIZE)?.as_ptr(), Vec::new()))
+    }
+
+    fn new(start: *mut u8, path: Vec<u8>) -> Self {
+        let states = std::iter::repeat_with(SlotState::default).take(SLOTS).collect();
+        let [next_number, sealed, owned] = [0; 3].map(AtomicU32::new);
+        Self { start, path, states, next_number, sealed, owned }
+    }
+
+    fn in_folder(folder: &Folder, header: &Header) -> Result<Self> {
+        if file::size_limit() < spool::SIZE as u64 {
+            return Err(Errno::FBIG);
+        }
+        let prefix = spool::name_prefix(&header.output);
+        let name = format!("{prefix}{}-{:016x}.spool", sys::pid(), header.process.0);
+        let flags = OFlags::RDWR | OFlags::CREATE | OFlags::EXCL | OFlags::NOFOLLOW;
+        let fd = file::open_at(folder.fd.as_fd(), name.as_bytes(), flags, 0o600)?;
+        let start = map(&fd, header).inspect_err(|_| {
+            let _ = rustix::fs::unlinkat(&folder.fd, &name, AtFlags::empty());
+        })?;
+        Ok(Self::new(start, paths::joined(&folder.path, name.as_bytes())))
+    }
+
+    /// Gets memory for a part of the sparse file. A plain store would raise `SIGBUS` on a full
+    /// file system; when the kernel touches the pages, it returns an error.
+    pub(super) fn back(&self, start: *mut u8, size: usize) -> bool {
+        // SAFETY: the range is a claimed slot, whose contents do not matter yet.
+        unsafe {
+            match madvise(start.cast(), size, Advice::LinuxPopulateWrite) {
+                // Before Linux 5.14, or with pages larger than a slot's alignment.
+                Err(Errno::INVAL) => (0..size).step_by(4096).all(|at| {
+                    let byte =
+                        std::slice::from_raw_parts_mut(start.add(at).cast::<MaybeUninit<u8>>(), 1);
+                    getrandom(byte, GetRandomFlags::NONBLOCK).err() != Some(Errno::FAULT)
+                }),
+                result => result.is_ok() || self.path.is_empty(),
+            }
+        }
+    }
+
+    pub fn remove(&self) {
+        if !self.path.is_empty() {
+            let _ = rustix::fs::unlink(&self.path[..]);
+        }
+    }
+}
+
+/// The mapping keeps the lock alive after the descriptor is closed, until exit or `exec`.
+fn map(fd: &OwnedFd, header: &Header) -> Result<*mut u8> {
+    rustix::fs::flock(fd, FlockOperation::NonBlockingLockExclusive)?;
+    match rustix::fs::fallocate(fd, FallocateFlags::empty(), 0, RESERVED as u64) {
+        Ok(()) | Err(Errno::OPNOTSUPP) => {}
+        Err(error) => return Err(error),
+    }
+    rustix::fs::ftruncate(fd, spool::SIZE as u64)?;
+    let mut pages = header.encode();
+    pages.resize(SLOTS_AT, 0);
+    if rustix::io::pwrite(fd, &pages, 0)? != pages.len() {
+        return Err(Errno::NOSPC);
+    }
+    // SAFETY: the kernel picks an unused address, and the advice changes no contents.
+    unsafe {
+        let start = rustix::mm::mmap(
+            std::ptr::null_mut(),
+            spool::SIZE,
+            memory::READ_WRITE,
+            MapFlags::SHARED,
+            fd,
+            0,
+        )?;
+        let _ = madvise(start, spool::SIZE, Advice::LinuxDontFork);
+        // A core dump would read the holes, and so fill them.
+        let _ = madvise(start, spool::SIZE, Advice::LinuxDontDump);
+        Ok(start.cast())
+    }
+}

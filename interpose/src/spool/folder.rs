@@ -1,0 +1,61 @@
+//! Finds the user's private folder for spools, and refuses one that others could tamper with.
+
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+
+use rustix::fs::{CWD, Mode, OFlags};
+
+use crate::files::paths;
+use crate::settings::Settings;
+use crate::sys::file;
+use crate::warn::{cause, quoted};
+
+pub struct Folder {
+    pub fd: OwnedFd,
+    pub path: Vec<u8>,
+}
+
+/// The places to try, best first.
+pub fn candidates(settings: &Settings) -> Vec<Vec<u8>> {
+    match &settings.spool {
+        Some(path) => vec![paths::normalized(&paths::joined(&settings.directory, path))],
+        None => {
+            ["/dev/shm/", "/tmp/"].map(|base| (base.to_owned() + &private_name()).into()).into()
+        }
+    }
+}
+
+fn private_name() -> String {
+    format!("iotrace-spool-{}", rustix::process::geteuid().as_raw())
+}
+
+/// Opens `path` if it is private. In a folder of the user's that others can see, or a shared one
+/// such as `/tmp`, it opens a private one inside.
+pub fn open(path: &[u8], create: bool) -> Result<Folder, String> {
+    let me = rustix::process::geteuid().as_raw();
+    let problem = |why: &str| format!("cannot use the spool folder {}: {why}", quoted(path));
+    let step = |from: BorrowedFd<'_>, name: &[u8]| {
+        let made = if create { rustix::fs::mkdirat(from, name, Mode::RWXU) } else { Ok(()) };
+        let fd = file::open_at(from, name, OFlags::DIRECTORY | OFlags::NOFOLLOW, 0).map_err(
+            |error| {
+                problem(&cause(
+                    made.err().filter(|_| error == rustix::io::Errno::NOENT).unwrap_or(error),
+                ))
+            },
+        )?;
+        let status = rustix::fs::fstat(&fd).map_err(|error| problem(&cause(error)))?;
+        Ok::<_, String>((fd, status.st_uid, status.st_mode))
+    };
+    let (fd, owner, mode) = step(CWD, path)?;
+    if owner == me && mode & 0o077 == 0 {
+        return Ok(Folder { fd, path: path.to_vec() });
+    }
+    if owner != me && (owner != 0 || mode & libc::S_ISVTX == 0) {
+        return Err(problem("it belongs to another user"));
+    }
+    let name = private_name();
+    let (fd, owner, mode) = step(fd.as_fd(), name.as_bytes())?;
+    if owner != me || mode & 0o077 != 0 {
+        return Err(problem(&format!("{name} in it is not private to this user")));
+    }
+    Ok(Folder { fd, path: paths::joined(path, name.as_bytes()) })
+}

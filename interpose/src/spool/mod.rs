@@ -1,0 +1,207 @@
+//! The process's spool: slots in a shared file mapping, where a record outlives `kill -9`.
+
+mod create;
+pub mod folder;
+
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64};
+
+use iotrace_format::encode::{MAX_RECORD, RecordBuffer};
+use iotrace_format::frame::Kind;
+use iotrace_format::spool::{self, BLOCK_START, Entry, SLOT_SIZE, SLOTS};
+
+/// The most that a block holds.
+pub const BLOCK_SIZE: usize = SLOT_SIZE - BLOCK_START;
+
+/// What only this process needs to know of a slot.
+#[derive(Default)]
+pub struct SlotState {
+    backed: AtomicBool,
+    /// The thread that writes the block, or zero for a shared writer.
+    pub owner: AtomicU32,
+    /// The delivery period in which the block was opened.
+    pub period: AtomicU64,
+    /// How much of the open block has been delivered.
+    pub delivered: AtomicU32,
+    /// How much of the sealed block is communication.
+    pub communication: AtomicU32,
+}
+
+pub struct Spool {
+    start: *mut u8,
+    /// Empty if the spool is only in memory.
+    pub path: Vec<u8>,
+    states: Vec<SlotState>,
+    next_number: AtomicU32,
+    sealed: AtomicU32,
+    owned: AtomicU32,
+}
+
+// SAFETY: the mapping is never unmapped, and is reached through atomics or a claimed `Block`.
+unsafe impl Sync for Spool {}
+
+impl Spool {
+    fn table(&self) -> &[AtomicU64; SLOTS] {
+        // SAFETY: the table is within the mapping, aligned and backed.
+        unsafe { &*self.start.add(spool::TABLE_AT).cast() }
+    }
+
+    fn slot_start(&self, slot: usize) -> *mut u8 {
+        self.start.wrapping_add(spool::SLOTS_AT + slot * SLOT_SIZE)
+    }
+
+    /// Marks that nothing here needs delivering, or takes that back.
+    pub fn set_done(&self, done: bool) {
+        // SAFETY: the header is within the mapping and backed.
+        unsafe { AtomicU8::from_ptr(self.start.add(spool::DONE_AT)) }.store(done.into(), Release);
+    }
+
+    /// Sealed blocks that wait for delivery.
+    pub fn waiting(&self) -> u32 {
+        self.sealed.load(Relaxed)
+    }
+
+    /// Open blocks that belong to one thread.
+    pub fn owned(&self) -> u32 {
+        self.owned.load(Relaxed)
+    }
+
+    /// Opens a block in the first free slot that has memory behind it.
+    pub fn claim(&self, kind: Kind, owner: u32, period: u64) -> Option<Block> {
+        let mut slots = self.table().iter().zip(&self.states).enumerate();
+        let (slot, (entry, state)) = slots.find(|(_, (entry, _))| {
+            entry.load(Relaxed) == Entry::FREE.0
+                && entry.compare_exchange(Entry::FREE.0, Entry::CLAIMED.0, Acquire, Relaxed).is_ok()
+        })?;
+        if !state.backed.load(Relaxed) && !self.back(self.slot_start(slot), SLOT_SIZE) {
+            entry.store(Entry::FREE.0, Release);
+            return None;
+        }
+        state.backed.store(true, Relaxed);
+        state.owner.store(owner, Relaxed);
+        state.period.store(period, Relaxed);
+        state.delivered.store(0, Relaxed);
+        self.owned.fetch_add((owner != 0).into(), Relaxed);
+        let block = Block { start: self.slot_start(slot), length: 0, slot };
+        block.publish();
+        entry.store(Entry::open(kind, self.next_number.fetch_add(1, Relaxed)).0, Release);
+        Some(block)
+    }
+
+    /// Ends a block, if it is one. `communication` of its bytes go on that budget.
+    pub fn seal(&self, block: Block, communication: u32) {
+        if block.is_open() {
+            self.seal_slot(block.slot, communication);
+        }
+    }
+
+    /// Ends the block of a thread that is gone.
+    pub fn seal_slot(&self, slot: usize, communication: u32) {
+        if let (Some(entry), Some(state)) = (self.table().get(slot), self.states.get(slot)) {
+            state.communication.store(communication, Relaxed);
+            self.owned.fetch_sub((state.owner.swap(0, Relaxed) != 0).into(), Relaxed);
+            self.sealed.fetch_add(1, Relaxed);
+            entry.fetch_or(Entry(0).sealed().0, AcqRel);
+        }
+    }
+
+    /// Every block as far as it is written. Only the one who delivers may call this and
+    /// [`Self::release`], which keeps the bytes from being reused.
+    pub fn blocks(&self) -> impl Iterator<Item = Filled<'_>> {
+        self.table().iter().zip(&self.states).enumerate().filter_map(|(slot, (entry, state))| {
+            let entry = Entry(entry.load(Acquire));
+            let (kind, number) = entry.block()?;
+            let start = self.slot_start(slot);
+            // SAFETY: a slot with a block is backed, and bytes up to its length no longer change.
+            let bytes = unsafe {
+                let length = AtomicU32::from_ptr(start.cast()).load(Acquire) as usize;
+                std::slice::from_raw_parts(start.add(BLOCK_START), length.min(BLOCK_SIZE))
+            };
+            Some(Filled { slot, kind, number, sealed: entry.is_sealed(), bytes, state })
+        })
+    }
+
+    pub fn release(&self, block: &Filled<'_>) {
+        if let Some(entry) = self.table().get(block.slot) {
+            self.sealed.fetch_sub(1, Relaxed);
+            entry.store(Entry::FREE.0, Release);
+        }
+    }
+
+    /// In a forked child, puts private memory where the parent's spool was.
+    pub fn detach(&self) {
+        // SAFETY: the range is ours, and zeros are an empty spool.
+        unsafe { crate::sys::memory::replace_with_zeros(self.start, spool::SIZE) }
+    }
+}
+
+/// A block as the one who delivers sees it.
+pub struct Filled<'a> {
+    pub slot: usize,
+    pub kind: Kind,
+    pub number: u32,
+    pub sealed: bool,
+    pub bytes: &'a [u8],
+    pub state: &'a SlotState,
+}
+
+/// The right to append to a slot. All zeros is no block.
+pub struct Block {
+    start: *mut u8,
+    length: usize,
+    slot: usize,
+}
+
+// SAFETY: a block is the only writer of its slot, on whichever thread.
+unsafe impl Send for Block {}
+
+impl Default for Block {
+    fn default() -> Self {
+        Self { start: std::ptr::null_mut(), length: 0, slot: 0 }
+    }
+}
+
+impl Block {
+    #[inline(always)]
+    pub fn is_open(&self) -> bool {
+        !self.start.is_null()
+    }
+
+    #[inline(always)]
+    pub fn has_room(&self, bytes: usize) -> bool {
+        self.is_open() && self.length + bytes <= BLOCK_SIZE
+    }
+
+    /// Lets `write` encode a record in place, if there is room, and returns its length.
+    #[inline(always)]
+    pub fn append_record(
+        &mut self,
+        write: impl FnOnce(&mut RecordBuffer) -> usize,
+    ) -> Option<usize> {
+        self.has_room(MAX_RECORD).then(|| {
+            // SAFETY: the room is within the slot, and no reader looks past the published length.
+            let length = write(unsafe { &mut *self.start.add(BLOCK_START + self.length).cast() });
+            self.length += length;
+            self.publish();
+            length
+        })
+    }
+
+    pub fn append(&mut self, bytes: &[u8]) -> Option<()> {
+        self.has_room(bytes.len()).then(|| {
+            // SAFETY: as in `append_record`.
+            unsafe {
+                self.start.add(BLOCK_START + self.length).copy_from(bytes.as_ptr(), bytes.len())
+            };
+            self.length += bytes.len();
+            self.publish();
+        })
+    }
+
+    /// The one store that makes a record count.
+    #[inline(always)]
+    fn publish(&self) {
+        // SAFETY: an open block's slot is backed, and starts with its aligned length.
+        unsafe { AtomicU32::from_ptr(self.start.cast()) }.store(self.length as u32, Release);
+    }
+}

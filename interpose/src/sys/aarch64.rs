@@ -1,0 +1,137 @@
+//! The assembly that 64-bit Arm needs: the counter, thread storage, and hooks that Rust cannot write.
+
+use std::ffi::{CStr, c_void};
+
+pub static COMPAT_VERSIONS: [&CStr; 1] = [c"GLIBC_2.17"];
+
+#[inline(always)]
+pub fn cycles() -> u64 {
+    let count;
+    // SAFETY: Linux lets every process read the virtual counter.
+    unsafe {
+        std::arch::asm!("mrs {}, cntvct_el0", out(reg) count, options(nostack, preserves_flags))
+    };
+    count
+}
+
+/// The architecture requires one steady counter for all cores.
+pub fn cycles_are_steady() -> bool {
+    true
+}
+
+#[inline(always)]
+pub fn thread_storage() -> *mut u8 {
+    let address;
+    // SAFETY: the ABI's initial-exec sequence; both values are fixed for the life of the thread.
+    unsafe {
+        std::arch::asm!(
+            "mrs {0}, tpidr_el0",
+            "adrp {1}, :gottprel:iotrace_thread",
+            "ldr {1}, [{1}, :gottprel_lo12:iotrace_thread]",
+            "add {0}, {0}, {1}",
+            out(reg) address,
+            out(reg) _,
+            options(nostack, pure, nomem, preserves_flags),
+        );
+    }
+    address
+}
+
+/// C's `va_list`, which is passed by reference.
+#[repr(C)]
+pub struct VaList {
+    stack: *const *const c_void,
+    registers_end: *const u8,
+    floats_end: *const u8,
+    register_offset: i32,
+    float_offset: i32,
+}
+
+impl VaList {
+    /// # Safety
+    /// The caller passed another pointer argument.
+    pub unsafe fn next_pointer(&mut self) -> *const c_void {
+        let mut at = self.registers_end.wrapping_offset(self.register_offset as isize).cast();
+        if self.register_offset < 0 {
+            self.register_offset += 8;
+        } else {
+            at = self.stack;
+            self.stack = at.wrapping_add(1);
+        }
+        // SAFETY: that is where the ABI puts it.
+        unsafe { at.read() }
+    }
+}
+
+/// The body of a variadic function with `$named` (at most 3) named arguments. It calls
+/// `$handler(first, second, third, *mut VaList)`.
+macro_rules! call_with_va_list {
+    ($handler:path, $named:expr) => {
+        std::arch::naked_asm!(
+            ".cfi_startproc",
+            "stp x29, x30, [sp, #-240]!",
+            ".cfi_def_cfa_offset 240", ".cfi_offset 29, -240", ".cfi_offset 30, -232",
+            "mov x29, sp",
+            "stp q0, q1, [sp, #48]", "stp q2, q3, [sp, #80]",
+            "stp q4, q5, [sp, #112]", "stp q6, q7, [sp, #144]",
+            "stp x0, x1, [sp, #176]", "stp x2, x3, [sp, #192]",
+            "stp x4, x5, [sp, #208]", "stp x6, x7, [sp, #224]",
+            "add x9, sp, #240", "stp x9, x9, [sp, #16]",
+            "add x9, sp, #176", "str x9, [sp, #32]",
+            "mov w9, #(8 * {named} - 64)", "mov w10, #-128", "stp w9, w10, [sp, #40]",
+            "add x3, sp, #16",
+            "bl {handler}",
+            "ldp x29, x30, [sp], #240",
+            ".cfi_def_cfa_offset 0", ".cfi_restore 29", ".cfi_restore 30",
+            "ret",
+            ".cfi_endproc",
+            handler = sym $handler,
+            named = const $named,
+        )
+    };
+}
+pub(crate) use call_with_va_list;
+
+/// The body of a function that must leave no frame of ours on the stack. It calls `$before` with
+/// its own arguments, then jumps to the address that this returns.
+macro_rules! call_then_jump {
+    ($before:path) => {
+        std::arch::naked_asm!(
+            ".cfi_startproc",
+            "stp x29, x30, [sp, #-80]!",
+            ".cfi_def_cfa_offset 80", ".cfi_offset 29, -80", ".cfi_offset 30, -72",
+            "stp x0, x1, [sp, #16]", "stp x2, x3, [sp, #32]",
+            "stp x4, x5, [sp, #48]", "stp x6, x7, [sp, #64]",
+            "bl {before}",
+            "mov x16, x0",
+            "ldp x0, x1, [sp, #16]", "ldp x2, x3, [sp, #32]",
+            "ldp x4, x5, [sp, #48]", "ldp x6, x7, [sp, #64]",
+            "ldp x29, x30, [sp], #80",
+            ".cfi_def_cfa_offset 0", ".cfi_restore 29", ".cfi_restore 30",
+            "br x16",
+            ".cfi_endproc",
+            before = sym $before,
+        )
+    };
+}
+pub(crate) use call_then_jump;
+
+/// The body of a function that jumps straight to the `Symbol` `$real`, but to `$slow` if its first
+/// argument is one of `$watched` or the symbol has not been looked up.
+macro_rules! jump_unless {
+    ($real:path, $slow:path, [$($watched:expr),*]) => {
+        std::arch::naked_asm!(
+            $(concat!("cmp w0, #{} /* ", stringify!($watched), " */"), "b.eq 2f",)*
+            "adrp x16, {real}",
+            "ldr x16, [x16, :lo12:{real}]",
+            "cbz x16, 2f",
+            "br x16",
+            "2:",
+            "b {slow}",
+            $(const $watched,)*
+            real = sym $real,
+            slow = sym $slow,
+        )
+    };
+}
+pub(crate) use jump_unless;

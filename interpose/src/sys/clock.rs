@@ -1,0 +1,53 @@
+//! The counter that times calls, and its readings against the system's clocks.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use iotrace_format::note::{Clock, Counter};
+
+use super::arch;
+
+static CYCLES: AtomicBool = AtomicBool::new(false);
+
+/// Picks the counter. Call this before the first reading that is kept.
+pub fn choose() {
+    CYCLES.store(arch::cycles_are_steady(), Relaxed);
+}
+
+pub fn counter() -> Counter {
+    if CYCLES.load(Relaxed) { Counter::Cycles } else { Counter::Monotonic }
+}
+
+#[inline(always)]
+pub fn now() -> u64 {
+    if CYCLES.load(Relaxed) { arch::cycles() } else { monotonic_ns() }
+}
+
+#[inline(never)]
+pub fn monotonic_ns() -> u64 {
+    read(libc::CLOCK_MONOTONIC)
+}
+
+fn read(clock: libc::clockid_t) -> u64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `time` is valid for writing.
+    unsafe { libc::clock_gettime(clock, &mut time) };
+    (time.tv_sec as u64).wrapping_mul(1_000_000_000).wrapping_add(time.tv_nsec as u64)
+}
+
+/// The tightest of a few readings, since any one may be interrupted.
+pub fn reading() -> Clock {
+    let once = |_| {
+        let before = now();
+        let (monotonic_ns, wall_ns) = (monotonic_ns(), read(libc::CLOCK_REALTIME));
+        let width = now().saturating_sub(before);
+        (width, Clock { counter: before + width / 2, monotonic_ns, wall_ns })
+    };
+    (0..3).map(once).min_by_key(|&(width, _)| width).unwrap_or_default().1
+}
+
+/// Counts per nanosecond since `earlier`, roughly.
+pub fn rate_since(earlier: &Clock) -> f64 {
+    let later = reading();
+    let nanoseconds = later.monotonic_ns.saturating_sub(earlier.monotonic_ns).max(1);
+    (later.counter.saturating_sub(earlier.counter) as f64 / nanoseconds as f64).clamp(0.001, 10.0)
+}

@@ -1,0 +1,53 @@
+//! Reads the environment without the locks of the standard library.
+
+use std::ffi::{CStr, c_char};
+
+unsafe extern "C" {
+    static environ: *const *const c_char;
+    static program_invocation_short_name: *const c_char;
+}
+
+/// False while the loader is still starting libc.
+pub fn is_ready() -> bool {
+    // SAFETY: a plain read of libc's variable.
+    !unsafe { environ }.is_null()
+}
+
+/// Each variable's name and value, to be copied at once.
+pub fn variables() -> impl Iterator<Item = (&'static [u8], &'static [u8])> {
+    // SAFETY: a plain read of libc's variable.
+    let mut next = unsafe { environ };
+    let entries = std::iter::from_fn(move || {
+        // SAFETY: `environ` is null, or a list of C strings that ends with a null.
+        let entry = unsafe { CStr::from_ptr(next.as_ref()?.as_ref()?) };
+        next = next.wrapping_add(1);
+        Some(entry.to_bytes())
+    });
+    entries.filter_map(|entry| split_once(entry, b'='))
+}
+
+/// A variable that is set and not empty.
+pub fn get(name: &str) -> Option<&'static [u8]> {
+    let found = variables().find(|(key, _)| *key == name.as_bytes());
+    found.map(|(_, value)| value).filter(|value| !value.is_empty())
+}
+
+pub fn program_name() -> &'static [u8] {
+    // SAFETY: libc keeps this null or pointing at a C string.
+    unsafe {
+        program_invocation_short_name.as_ref().map_or(&[], |name| CStr::from_ptr(name).to_bytes())
+    }
+}
+
+pub fn split_once(bytes: &[u8], separator: u8) -> Option<(&[u8], &[u8])> {
+    let mut parts = bytes.splitn(2, |&byte| byte == separator);
+    Some((parts.next()?, parts.next()?))
+}
+
+pub fn number<T: std::str::FromStr>(digits: &[u8]) -> Option<T> {
+    std::str::from_utf8(digits).ok()?.parse().ok()
+}
+
+pub fn contains(bytes: &[u8], part: &str) -> bool {
+    bytes.windows(part.len()).any(|window| window == part.as_bytes())
+}

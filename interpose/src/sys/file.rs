@@ -1,0 +1,86 @@
+//! The library's own file access, and its view of the program's descriptors.
+
+use std::io::IoSlice;
+use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
+
+use rustix::fs::{CWD, Mode, OFlags};
+use rustix::io::{Errno, Result};
+use rustix::process::{Resource, getrlimit};
+
+use super::signals::Blocked;
+
+/// A descriptor of the program, or `AT_FDCWD`, for calls that only look at it.
+pub fn borrow(fd: i32) -> Option<BorrowedFd<'static>> {
+    // SAFETY: a number that is not open only makes those calls fail.
+    (fd >= 0 || fd == libc::AT_FDCWD).then(|| unsafe { BorrowedFd::borrow_raw(fd) })
+}
+
+/// Opens a file of our own on a high number. Should another thread close every descriptor
+/// meanwhile, we then get `EBADF` and not the next file that the program opens.
+pub fn open_at(
+    directory: BorrowedFd<'_>,
+    path: &[u8],
+    flags: OFlags,
+    mode: u32,
+) -> Result<OwnedFd> {
+    let flags = flags | OFlags::CLOEXEC | OFlags::NOCTTY | OFlags::NONBLOCK;
+    let low = rustix::fs::openat(directory, path, flags, Mode::from_raw_mode(mode))?;
+    // Going past 63 would grow the kernel's table, which takes milliseconds in a threaded process.
+    Ok(rustix::io::fcntl_dupfd_cloexec(&low, 60).unwrap_or(low))
+}
+
+pub fn open(path: &[u8], flags: OFlags, mode: u32) -> Result<OwnedFd> {
+    open_at(CWD, path, flags, mode)
+}
+
+/// The first `limit` bytes of a small file, such as one in `/proc`; empty if it cannot be read.
+pub fn read(path: &str, limit: usize) -> Vec<u8> {
+    let Ok(file) = rustix::fs::open(path, OFlags::CLOEXEC, Mode::empty()) else {
+        return Vec::new();
+    };
+    let (mut bytes, mut chunk) = (Vec::new(), vec![0; limit.min(8192)]);
+    while bytes.len() < limit
+        && let Ok(count @ 1..) = rustix::io::read(&file, &mut *chunk)
+    {
+        bytes.extend(chunk.iter().take(count.min(limit - bytes.len())));
+    }
+    bytes
+}
+
+/// Fills `buffer` from a position, and says whether it could.
+pub fn read_at(file: &OwnedFd, buffer: &mut [u8], at: usize) -> bool {
+    let wanted = buffer.len();
+    rustix::io::pread(file, buffer, at as u64) == Ok(wanted)
+}
+
+pub fn read_link(path: &str) -> Option<Vec<u8>> {
+    Some(rustix::fs::readlink(path, Vec::with_capacity(512)).ok()?.into_bytes())
+}
+
+/// The kernel's name for what a descriptor refers to.
+pub fn path_of(fd: &impl AsRawFd) -> Option<Vec<u8>> {
+    // `/proc/self/fd` is empty once the main thread has left.
+    read_link(&format!("/proc/thread-self/fd/{}", fd.as_raw_fd()))
+}
+
+pub fn working_directory() -> Vec<u8> {
+    rustix::process::getcwd(Vec::with_capacity(512))
+        .map(|path| path.into_bytes())
+        .unwrap_or_default()
+}
+
+/// What `ulimit -f` allows, in bytes.
+pub fn size_limit() -> u64 {
+    getrlimit(Resource::Fsize).current.unwrap_or(u64::MAX)
+}
+
+/// Writes all parts with one system call, without `SIGPIPE` or `SIGXFSZ` reaching the program.
+pub fn write(signals: &Blocked, file: BorrowedFd<'_>, parts: &[IoSlice<'_>]) -> Result<()> {
+    let written = rustix::io::writev(file, parts).inspect_err(|&error| match error {
+        Errno::PIPE => signals.discard(libc::SIGPIPE),
+        Errno::FBIG => signals.discard(libc::SIGXFSZ),
+        _ => {}
+    })?;
+    let whole = written == parts.iter().map(|part| part.len()).sum::<usize>();
+    if whole { Ok(()) } else { Err(Errno::NOSPC) }
+}

@@ -1,0 +1,74 @@
+//! A lock that can only be tried, and waiting that always has a limit.
+
+use std::cell::UnsafeCell;
+use std::ops::{Deref, DerefMut};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use rustix::thread::{Timespec, nanosleep};
+
+use super::clock::monotonic_ns;
+use super::signals::Blocked;
+
+/// How long a thread waits for another before it gives up on its record.
+pub const PATIENCE: Duration = Duration::from_secs(5);
+
+/// Repeats `attempt` until it gives a value or `limit` has passed.
+pub fn retry<R>(limit: Duration, mut attempt: impl FnMut() -> Option<R>) -> Option<R> {
+    let mut started = None;
+    loop {
+        if let Some(result) = attempt() {
+            return Some(result);
+        }
+        let now = monotonic_ns();
+        let waited = now.saturating_sub(*started.get_or_insert(now));
+        if u128::from(waited) >= limit.as_nanos() {
+            return None;
+        }
+        let _ = nanosleep(&Timespec { tv_sec: 0, tv_nsec: (waited / 4).min(2_000_000) as i64 + 1 });
+    }
+}
+
+#[derive(Default)]
+pub struct TryLock<T> {
+    held: AtomicBool,
+    value: UnsafeCell<T>,
+}
+
+// SAFETY: only the holder reaches the value.
+unsafe impl<T: Send> Sync for TryLock<T> {}
+
+pub struct Guard<'a, T>(&'a TryLock<T>);
+
+impl<T> TryLock<T> {
+    pub fn new(value: T) -> Self {
+        Self { held: AtomicBool::new(false), value: UnsafeCell::new(value) }
+    }
+
+    /// Blocked signals guarantee that the holder is never the thread that waits.
+    pub fn try_lock<'a>(&'a self, _signals: &'a Blocked) -> Option<Guard<'a, T>> {
+        (!self.held.swap(true, Ordering::Acquire)).then(|| Guard(self))
+    }
+}
+
+impl<T> Deref for Guard<'_, T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        // SAFETY: the lock is held.
+        unsafe { &*self.0.value.get() }
+    }
+}
+
+impl<T> DerefMut for Guard<'_, T> {
+    fn deref_mut(&mut self) -> &mut T {
+        // SAFETY: the lock is held.
+        unsafe { &mut *self.0.value.get() }
+    }
+}
+
+impl<T> Drop for Guard<'_, T> {
+    fn drop(&mut self) {
+        self.0.held.store(false, Ordering::Release);
+    }
+}

@@ -1,0 +1,48 @@
+//! The machine, the kernel and the loader, wrapped so that the rest of the library can be safe code.
+
+mod alloc;
+#[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
+#[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
+pub mod arch;
+pub mod clock;
+pub mod environment;
+pub mod file;
+pub mod lock;
+pub mod memory;
+pub mod signals;
+pub mod symbols;
+pub mod table;
+pub mod thread;
+
+#[inline(always)]
+pub fn errno() -> i32 {
+    // SAFETY: every thread has an `errno`.
+    unsafe { *libc::__errno_location() }
+}
+
+pub fn set_errno(value: i32) {
+    // SAFETY: every thread has an `errno`.
+    unsafe { *libc::__errno_location() = value }
+}
+
+/// Runs libc or MPI calls of our own without the program seeing `errno` change.
+pub fn keeping_errno<R>(work: impl FnOnce() -> R) -> R {
+    let saved = errno();
+    let result = work();
+    set_errno(saved);
+    result
+}
+
+pub fn pid() -> u32 {
+    rustix::process::getpid().as_raw_pid() as u32
+}
+
+pub fn tid() -> u32 {
+    rustix::thread::gettid().as_raw_pid() as u32
+}
+
+/// Whether a process or thread has this id.
+pub fn exists(id: u32) -> bool {
+    let id = rustix::process::Pid::from_raw(id as i32);
+    rustix::process::getpriority_process(id) != Err(rustix::io::Errno::SRCH)
+}

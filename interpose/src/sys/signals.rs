@@ -1,0 +1,41 @@
+//! Holds signals back while the library does more than append a record.
+
+use std::mem::MaybeUninit;
+use std::ptr::null_mut;
+
+/// While this lives no handler runs on the thread, so none can re-enter us or jump out with a
+/// lock held.
+pub struct Blocked(libc::sigset_t);
+
+impl Blocked {
+    pub fn new() -> Self {
+        let (mut all, mut old) = (MaybeUninit::uninit(), MaybeUninit::zeroed());
+        // SAFETY: both sets are valid for writing, and filled before they are read.
+        unsafe {
+            libc::sigfillset(all.as_mut_ptr());
+            // The kernel kills a thread that raises one of these while it is blocked.
+            for fault in [libc::SIGSEGV, libc::SIGBUS, libc::SIGSYS, libc::SIGFPE, libc::SIGTRAP] {
+                libc::sigdelset(all.as_mut_ptr(), fault);
+            }
+            libc::pthread_sigmask(libc::SIG_BLOCK, all.as_ptr(), old.as_mut_ptr());
+            Self(old.assume_init())
+        }
+    }
+
+    /// Takes back a signal that a write of our own raised.
+    pub fn discard(&self, signal: i32) {
+        let (set, no_wait) = (1u64 << (signal - 1), libc::timespec { tv_sec: 0, tv_nsec: 0 });
+        // SAFETY: the kernel only reads the two values. Unlike `sigtimedwait`, this is no
+        // cancellation point.
+        super::keeping_errno(|| unsafe {
+            libc::syscall(libc::SYS_rt_sigtimedwait, &set, null_mut::<u8>(), &no_wait, 8usize)
+        });
+    }
+}
+
+impl Drop for Blocked {
+    fn drop(&mut self) {
+        // SAFETY: the set is the one that `new` saved.
+        unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &self.0, null_mut()) };
+    }
+}

@@ -1,0 +1,146 @@
+//! Finds the real function behind a hook, and symbols of libraries that we do not link.
+
+use std::ffi::{CStr, CString, c_int, c_void};
+use std::ptr::NonNull;
+use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
+
+use super::arch::COMPAT_VERSIONS;
+use super::environment::contains;
+
+pub type Address = NonNull<c_void>;
+
+/// A function that is looked up when it is first needed.
+#[repr(C)]
+pub struct Symbol {
+    /// Comes first, for assembly that reads it.
+    address: AtomicPtr<c_void>,
+    name: &'static CStr,
+}
+
+impl Symbol {
+    /// `name` ends with a zero byte.
+    pub const fn new(name: &'static str) -> Self {
+        let name = match CStr::from_bytes_with_nul(name.as_bytes()) {
+            Ok(name) => name,
+            Err(_) => c"",
+        };
+        Self { address: AtomicPtr::new(std::ptr::null_mut()), name }
+    }
+
+    #[inline(always)]
+    pub fn cached(&self) -> Option<Address> {
+        NonNull::new(self.address.load(Relaxed))
+    }
+
+    #[inline(always)]
+    pub fn get(&self) -> Option<Address> {
+        self.cached().or_else(|| self.look_up())
+    }
+
+    /// Looks among the global libraries now. The loader takes a lock for that, which a first call
+    /// from a signal handler, or beside another thread's `dlopen`, might wait on for ever.
+    pub fn prepare(&self) {
+        self.keep(next(self.name));
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn look_up(&self) -> Option<Address> {
+        self.keep(super::keeping_errno(|| next(self.name).or_else(|| private(self.name))))
+    }
+
+    fn keep(&self, found: Option<Address>) -> Option<Address> {
+        found.inspect(|address| self.address.store(address.as_ptr(), Relaxed))
+    }
+}
+
+/// Leaves no failure of ours for the program's next `dlerror`.
+fn checked(address: *mut c_void) -> Option<Address> {
+    if address.is_null() {
+        // SAFETY: no arguments. The second call frees the message.
+        unsafe { (libc::dlerror(), libc::dlerror()) };
+    }
+    NonNull::new(address)
+}
+
+fn next(name: &CStr) -> Option<Address> {
+    // SAFETY: both are C strings.
+    let old = |version: &&CStr| {
+        checked(unsafe { libc::dlvsym(libc::RTLD_NEXT, name.as_ptr(), version.as_ptr()) })
+    };
+    // SAFETY: `name` is a C string.
+    checked(unsafe { libc::dlsym(libc::RTLD_NEXT, name.as_ptr()) }).or_else(|| {
+        // glibc 2.33 kept the `__xstat` family for old programs only, out of `dlsym`'s sight.
+        contains(name.to_bytes(), "xstat").then(|| COMPAT_VERSIONS.iter().find_map(old))?
+    })
+}
+
+/// Searches libraries that were loaded `RTLD_LOCAL`, as Python loads MPI.
+fn private(name: &CStr) -> Option<Address> {
+    let ours = library_of(NonNull::from(&COMPAT_VERSIONS).cast());
+    let mut found = loaded_libraries().into_iter().filter_map(|path| in_library(&path, name));
+    found.find(|&address| library_of(address) != ours)
+}
+
+/// Looks in a loaded library and those it needs. A library that had the symbol stays loaded, so
+/// that the address stays good.
+pub fn in_library(path: &CStr, name: &CStr) -> Option<Address> {
+    // SAFETY: both are C strings, and the handle is closed at most once.
+    unsafe {
+        let handle = checked(libc::dlopen(path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD))?;
+        let found = checked(libc::dlsym(handle.as_ptr(), name.as_ptr()));
+        if found.is_none() {
+            libc::dlclose(handle.as_ptr());
+        }
+        found
+    }
+}
+
+/// The definition that the program's own references bind to, which for a variable may be a copy
+/// in the executable.
+pub fn global(name: &CStr) -> Option<Address> {
+    // SAFETY: `name` is a C string.
+    checked(unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) })
+}
+
+/// The path of the library that holds an address.
+pub fn library_of(address: Address) -> Option<CString> {
+    // SAFETY: zeros are a valid `Dl_info`, and on success its name is a C string.
+    unsafe {
+        let mut info: libc::Dl_info = std::mem::zeroed();
+        let known = libc::dladdr(address.as_ptr(), &mut info) != 0 && !info.dli_fname.is_null();
+        known.then(|| CStr::from_ptr(info.dli_fname).to_owned())
+    }
+}
+
+pub fn loaded_libraries() -> Vec<CString> {
+    unsafe extern "C" fn add(info: *mut libc::dl_phdr_info, _: usize, list: *mut c_void) -> c_int {
+        // SAFETY: the loader passes a valid record, and `list` is the vector below.
+        unsafe {
+            if (*info).dlpi_name.as_ref().is_some_and(|&first| first != 0) {
+                (*list.cast::<Vec<CString>>()).push(CStr::from_ptr((*info).dlpi_name).to_owned());
+            }
+        }
+        0
+    }
+    let mut list = Vec::new();
+    // SAFETY: `add` is given the type that it expects.
+    unsafe { libc::dl_iterate_phdr(Some(add), (&raw mut list).cast()) };
+    list
+}
+
+/// Declares functions of a library that we do not link. Each returns `None` if it is not loaded.
+macro_rules! foreign {
+    ($($visibility:vis fn $name:ident($($argument:ident: $type:ty),*) -> $result:ty;)*) => {$(
+        #[allow(non_snake_case, clippy::too_many_arguments)]
+        #[inline]
+        $visibility unsafe fn $name($($argument: $type),*) -> Option<$result> {
+            use $crate::sys::symbols::{Address, Symbol};
+            type Function = unsafe extern "C-unwind" fn($($type),*) -> $result;
+            static SYMBOL: Symbol = Symbol::new(concat!(stringify!($name), "\0"));
+            // SAFETY: the declaration gives the function's type, and the caller its arguments.
+            unsafe { Some(std::mem::transmute::<Address, Function>(SYMBOL.get()?)($($argument),*)) }
+        }
+    )*};
+}
+pub(crate) use foreign;

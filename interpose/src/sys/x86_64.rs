@@ -1,0 +1,131 @@
+//! The assembly that x86-64 needs: the counter, thread storage, and hooks that Rust cannot write.
+
+use std::ffi::{CStr, c_void};
+
+pub static COMPAT_VERSIONS: [&CStr; 2] = [c"GLIBC_2.2.5", c"GLIBC_2.4"];
+
+#[inline(always)]
+pub fn cycles() -> u64 {
+    // SAFETY: every x86-64 processor has the instruction.
+    unsafe { std::arch::x86_64::_rdtsc() }
+}
+
+/// The kernel keeps time by the counter only if it runs steadily and agrees across cores.
+pub fn cycles_are_steady() -> bool {
+    super::file::read("/sys/devices/system/clocksource/clocksource0/current_clocksource", 4)
+        == b"tsc\n"
+}
+
+#[inline(always)]
+pub fn thread_storage() -> *mut u8 {
+    let address;
+    // SAFETY: the ABI's initial-exec sequence; both values are fixed for the life of the thread.
+    unsafe {
+        std::arch::asm!(
+            "mov {0}, qword ptr fs:[0]",
+            "add {0}, qword ptr [rip + iotrace_thread@GOTTPOFF]",
+            out(reg) address,
+            options(nostack, pure, nomem),
+        );
+    }
+    address
+}
+
+/// What C's `va_list` points to.
+#[repr(C)]
+pub struct VaList {
+    register_offset: u32,
+    float_offset: u32,
+    stack: *const *const c_void,
+    registers: *const u8,
+}
+
+impl VaList {
+    /// # Safety
+    /// The caller passed another pointer argument.
+    pub unsafe fn next_pointer(&mut self) -> *const c_void {
+        let mut at = self.registers.wrapping_add(self.register_offset as usize).cast();
+        if self.register_offset < 48 {
+            self.register_offset += 8;
+        } else {
+            at = self.stack;
+            self.stack = at.wrapping_add(1);
+        }
+        // SAFETY: that is where the ABI puts it.
+        unsafe { at.read() }
+    }
+}
+
+/// The body of a variadic function with `$named` (at most 3) named arguments. It calls
+/// `$handler(first, second, third, *mut VaList)`.
+macro_rules! call_with_va_list {
+    ($handler:path, $named:expr) => {
+        std::arch::naked_asm!(
+            ".cfi_startproc",
+            "sub rsp, 216",
+            ".cfi_adjust_cfa_offset 216",
+            "mov [rsp + 40], rsi", "mov [rsp + 48], rdx", "mov [rsp + 56], rcx",
+            "mov [rsp + 64], r8", "mov [rsp + 72], r9",
+            "test al, al",
+            "jz 2f",
+            "movups [rsp + 80], xmm0", "movups [rsp + 96], xmm1", "movups [rsp + 112], xmm2",
+            "movups [rsp + 128], xmm3", "movups [rsp + 144], xmm4", "movups [rsp + 160], xmm5",
+            "movups [rsp + 176], xmm6", "movups [rsp + 192], xmm7",
+            "2:",
+            "mov dword ptr [rsp], 8 * {named}",
+            "mov dword ptr [rsp + 4], 48",
+            "lea rax, [rsp + 224]", "mov [rsp + 8], rax",
+            "lea rax, [rsp + 32]", "mov [rsp + 16], rax",
+            "mov rcx, rsp",
+            "call {handler}",
+            "add rsp, 216",
+            ".cfi_adjust_cfa_offset -216",
+            "ret",
+            ".cfi_endproc",
+            handler = sym $handler,
+            named = const $named,
+        )
+    };
+}
+pub(crate) use call_with_va_list;
+
+/// The body of a function that must leave no frame of ours on the stack. It calls `$before` with
+/// its own arguments, then jumps to the address that this returns.
+macro_rules! call_then_jump {
+    ($before:path) => {
+        std::arch::naked_asm!(
+            ".cfi_startproc",
+            "sub rsp, 56",
+            ".cfi_adjust_cfa_offset 56",
+            "mov [rsp], rdi", "mov [rsp + 8], rsi", "mov [rsp + 16], rdx",
+            "mov [rsp + 24], rcx", "mov [rsp + 32], r8", "mov [rsp + 40], r9",
+            "call {before}",
+            "mov rdi, [rsp]", "mov rsi, [rsp + 8]", "mov rdx, [rsp + 16]",
+            "mov rcx, [rsp + 24]", "mov r8, [rsp + 32]", "mov r9, [rsp + 40]",
+            "add rsp, 56",
+            ".cfi_adjust_cfa_offset -56",
+            "jmp rax",
+            ".cfi_endproc",
+            before = sym $before,
+        )
+    };
+}
+pub(crate) use call_then_jump;
+
+/// The body of a function that jumps straight to the `Symbol` `$real`, but to `$slow` if its first
+/// argument is one of `$watched` or the symbol has not been looked up.
+macro_rules! jump_unless {
+    ($real:path, $slow:path, [$($watched:expr),*]) => {
+        std::arch::naked_asm!(
+            $(concat!("cmp edi, {} /* ", stringify!($watched), " */"), "je {slow}",)*
+            "mov r11, [rip + {real}]",
+            "test r11, r11",
+            "jz {slow}",
+            "jmp r11",
+            $(const $watched,)*
+            real = sym $real,
+            slow = sym $slow,
+        )
+    };
+}
+pub(crate) use jump_unless;
