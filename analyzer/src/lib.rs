@@ -1,10 +1,15 @@
 //! Reads traces and explains where the I/O time went.
 
 pub mod cli;
+pub mod analysis;
 pub mod export;
 pub mod model;
 pub mod read;
 
 pub mod render;
 pub mod report;
+pub mod rules;
+mod summary;
 pub mod text;
+
+pub use summary::{Options, analyze, analyze_with};

@@ -16,7 +16,7 @@ pub mod frame;
 pub mod note;
 pub mod program;
 pub mod spool;
-mod varint;
+pub mod varint;
 pub mod writer;
 
 pub use call::{Call, Layer, Op};

@@ -22,6 +22,7 @@ pub fn write(mut value: u64, mut put: impl FnMut(u8)) {
     put(value as u8);
 }
 
+#[inline]
 pub fn push(out: &mut Vec<u8>, value: u64) {
     write(value, |byte| out.push(byte));
 }

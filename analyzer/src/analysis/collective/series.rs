@@ -1,0 +1,179 @@
+//! Sums the costs of like collectives, sorted by the patterns that rules look for.
+
+use super::cost::Cost;
+use super::split::Parts;
+use crate::analysis::Span;
+use crate::model::{Bytes, Call, Nanos, Object, Op};
+
+/// A collective to which the ranks bring less than this each is mostly fixed cost.
+pub const TINY: Bytes = 16 << 10;
+/// Bytes a second that a rank exchanges in any healthy collective, copies and page faults included.
+pub const EXCHANGE_RATE: f64 = 500e6;
+/// What one step of a tree over the ranks may take on any healthy network.
+const STEP: Nanos = 50_000;
+
+/// The most that a healthy barrier takes once all `ranks` are there.
+pub fn healthy_latency(ranks: u32) -> Nanos {
+    STEP * (2 + u64::from(ranks.max(1).ilog2()))
+}
+
+/// Whether one rank brings so much more than the mean that sharing it out would pay.
+pub fn is_uneven(cost: &Cost) -> bool {
+    cost.most_bytes as f64 >= 1.45 * cost.mean_bytes() as f64 && cost.most_bytes >= 4 * TINY
+}
+
+/// Whether the calls are small and, for communication, follow each other with no work between.
+pub fn is_tiny(call: Call, bytes: Bytes, nanos: Nanos, pause: Nanos) -> bool {
+    match call.op() {
+        Op::Read | Op::Write => bytes < TINY,
+        Op::Communicate => bytes < TINY && pause <= nanos,
+        _ => false,
+    }
+}
+
+/// Some of a series' collectives, with the part of their critical paths that a pattern explains.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Portion {
+    pub count: u64,
+    pub io: Nanos,
+    pub rest: Nanos,
+    pub bytes: Bytes,
+    pub span: Span,
+}
+
+impl Portion {
+    fn add(&mut self, cost: &Cost, io: Nanos, rest: Nanos) {
+        self.merge(&Self { count: 1, io, rest, bytes: cost.bytes, span: cost.span });
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        self.count += other.count;
+        self.io += other.io;
+        self.rest += other.rest;
+        self.bytes += other.bytes;
+        self.span.join(other.span);
+    }
+
+    pub fn path(&self) -> Nanos {
+        self.io + self.rest
+    }
+}
+
+/// All collectives of one kind on one file or communicator.
+#[derive(Clone, Debug, Default)]
+pub struct Series {
+    pub object: Object,
+    pub call: Call,
+    /// The size of the communicator, if any of the calls could be matched.
+    pub ranks: u32,
+    /// Summed over ranks, for those that could be matched and those that could not.
+    pub parts: Parts,
+    /// Calls that could not be matched, counted on each rank.
+    pub unmatched: u64,
+    /// Those that could be matched.
+    pub all: Portion,
+    /// How long their last arrivals held them up.
+    pub lateness: Nanos,
+    /// The earliest of them.
+    pub first: Portion,
+    /// See [`is_tiny`].
+    pub tiny: Portion,
+    /// Those whose rest is more than their bytes and ranks explain, with that excess.
+    pub slow: Portion,
+    /// See [`is_uneven`]; with what equal shares would save, and the heaviest and typical bytes.
+    pub uneven: Portion,
+    pub uneven_most: Bytes,
+    pub uneven_usual: Bytes,
+    /// Those in which fewer ranks did I/O than brought data, with the busiest one's data I/O.
+    pub funnelled: Portion,
+    /// Of the funnelled ones: the most writers and bringers, and the busiest writers' bytes.
+    pub writers: u32,
+    pub bringers: u32,
+    pub busiest_bytes: Bytes,
+    /// Those whose writers hardly overlapped, with the time that all but the busiest added.
+    pub serial: Portion,
+    /// The writers' I/O time, and the time in which any of them did I/O.
+    pub writer_io: Nanos,
+    pub covered: Nanos,
+}
+
+impl Series {
+    pub fn add(&mut self, cost: &Cost, lateness: Nanos) {
+        let (io, rest) = (cost.io, cost.rest());
+        self.ranks = cost.ranks;
+        self.parts += cost.parts;
+        self.lateness += lateness;
+        self.all.add(cost, io, rest);
+        if cost.span < self.first.span {
+            self.first = Portion::default();
+            self.first.add(cost, io, rest);
+        }
+        if is_tiny(self.call, cost.mean_bytes(), cost.path + lateness, cost.pause)
+            && !is_uneven(cost)
+        {
+            self.tiny.add(cost, io, rest);
+        }
+        // Writers that overlap badly are not the library's doing.
+        let library = rest - cost.other_io;
+        let moved = cost.most_bytes.max(cost.busiest_bytes) as f64;
+        let healthy =
+            healthy_latency(cost.ranks).saturating_add((moved * 1e9 / EXCHANGE_RATE) as Nanos);
+        if library > healthy {
+            self.slow.add(cost, 0, library - healthy);
+        }
+        if cost.writers > 0 {
+            self.add_writers(cost, library);
+        }
+    }
+
+    fn add_writers(&mut self, cost: &Cost, library: Nanos) {
+        self.writer_io += cost.writer_io;
+        self.covered += cost.covered;
+        if is_uneven(cost) {
+            let saved = |nanos: Nanos, mean: Bytes, most: Bytes| {
+                (nanos as f64 * (1.0 - mean as f64 / most.max(1) as f64).max(0.0)) as Nanos
+            };
+            // Where aggregators share the data out evenly, only the exchange is longer.
+            let per_writer = cost.bytes / u64::from(cost.writers);
+            let writes_its_own =
+                cost.busiest_bytes.abs_diff(cost.most_bytes) <= cost.most_bytes / 4;
+            let fair = if writes_its_own { cost.mean_bytes() } else { per_writer };
+            let io = saved(cost.data_io, fair, cost.busiest_bytes);
+            self.uneven.add(cost, io, saved(library, cost.mean_bytes(), cost.most_bytes));
+            self.uneven_most += cost.most_bytes;
+            self.uneven_usual += cost.usual_bytes;
+        }
+        if cost.writers < cost.bringers {
+            self.funnelled.add(cost, cost.data_io, 0);
+            self.writers = self.writers.max(cost.writers);
+            self.bringers = self.bringers.max(cost.bringers);
+            self.busiest_bytes += cost.busiest_bytes;
+        }
+        if cost.writers > 1 && cost.writer_io as f64 <= 1.15 * cost.covered as f64 {
+            self.serial.add(cost, 0, cost.other_io);
+        }
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        self.ranks = self.ranks.max(other.ranks);
+        self.parts += other.parts;
+        self.unmatched += other.unmatched;
+        self.lateness += other.lateness;
+        if other.first.span < self.first.span {
+            self.first = other.first;
+        }
+        self.all.merge(&other.all);
+        self.tiny.merge(&other.tiny);
+        self.slow.merge(&other.slow);
+        self.uneven.merge(&other.uneven);
+        self.funnelled.merge(&other.funnelled);
+        self.serial.merge(&other.serial);
+        self.uneven_most += other.uneven_most;
+        self.uneven_usual += other.uneven_usual;
+        self.writers = self.writers.max(other.writers);
+        self.bringers = self.bringers.max(other.bringers);
+        self.busiest_bytes += other.busiest_bytes;
+        self.writer_io += other.writer_io;
+        self.covered += other.covered;
+    }
+}

@@ -1,0 +1,164 @@
+//! Splits each rank's time in one collective into disjoint parts that add up to the whole.
+//!
+//! ```text
+//! rank 0   |---- late ----|- library -|== own I/O ==|- library -|
+//! rank 1      |-- late ---|- library -|.. peer I/O .|- library -|
+//! rank 2                  |- library -|.. peer I/O .|- library -|
+//!                         ^ the last entry
+//! ```
+//!
+//! A rank that leaves before the last one enters waits only for those that entered before it left.
+
+use super::arrival::{Arrival, Inner};
+use super::coverage::Coverage;
+use crate::analysis::Span;
+use crate::model::{Nanos, Run, seconds};
+use crate::report::Split;
+
+/// [`Split`] in nanoseconds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Parts {
+    pub late: Nanos,
+    pub own_io: Nanos,
+    pub peer_io: Nanos,
+    pub library: Nanos,
+    pub unattributed: Nanos,
+}
+
+impl Parts {
+    pub fn total(&self) -> Nanos {
+        self.late + self.own_io + self.peer_io + self.library + self.unattributed
+    }
+
+    pub fn split(&self) -> Split {
+        Split {
+            late: seconds(self.late),
+            own_io: seconds(self.own_io),
+            peer_io: seconds(self.peer_io),
+            library: seconds(self.library),
+            unattributed: seconds(self.unattributed),
+        }
+    }
+}
+
+impl std::ops::AddAssign for Parts {
+    #[inline(always)]
+    fn add_assign(&mut self, other: Self) {
+        self.late += other.late;
+        self.own_io += other.own_io;
+        self.peer_io += other.peer_io;
+        self.library += other.library;
+        self.unattributed += other.unattributed;
+    }
+}
+
+/// One rank in one collective.
+#[derive(Clone, Copy)]
+pub struct Member<'a> {
+    pub arrival: &'a Arrival,
+    pub inner: &'a Inner<'a>,
+}
+
+impl Member<'_> {
+    /// The time in the call itself.
+    #[inline]
+    pub fn present(&self) -> Nanos {
+        self.arrival.span.length() - self.inner.away.length()
+    }
+
+    /// The stretches in which the rank was in the call; the second is empty for a blocking one.
+    #[inline]
+    pub fn phases(&self) -> [Span; 2] {
+        let (span, away) = (self.arrival.span, self.inner.away);
+        if away.length() == 0 {
+            [span, Span::default()]
+        } else {
+            [Span::new(span.start, away.start), Span::new(away.end, span.end)]
+        }
+    }
+}
+
+/// One rank's share of a collective.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Share {
+    pub parts: Parts,
+    /// Up to when it waited for others to enter.
+    pub waited_until: Nanos,
+    /// A wait too short to tell from the error of the clocks. It is not in `parts.late`.
+    pub doubtful: Nanos,
+}
+
+/// Splits collectives, and keeps its buffers from one to the next.
+#[derive(Default)]
+pub struct Splitter {
+    pub coverage: Coverage,
+    /// For each member.
+    pub shares: Vec<Share>,
+    /// The member that entered last.
+    pub last: usize,
+    /// Nobody left before the last one entered.
+    pub synchronized: bool,
+    /// How far the members' clocks may disagree.
+    pub uncertainty: Nanos,
+    entries: Vec<Nanos>,
+}
+
+impl Splitter {
+    /// Returns false if the members' clocks cannot be compared.
+    pub fn split(&mut self, run: &Run, members: &[Member]) -> bool {
+        let order = |at: &usize| (members[*at].arrival.span.start, members[*at].arrival.process);
+        self.last = (0..members.len()).max_by_key(order).unwrap_or(0);
+        let last = members[self.last].arrival;
+        let host = |arrival: &Arrival| run.process(arrival.process).host;
+        let is_apart = |member: &Member| host(member.arrival) != host(last);
+        self.uncertainty = match run.clock_uncertainty {
+            Some(0) => 0,
+            _ if !members.iter().any(is_apart) => 0,
+            Some(uncertainty) => uncertainty,
+            None => return false,
+        };
+        self.synchronized = members.iter().all(|member| member.arrival.span.end >= last.span.start);
+        self.entries.clear();
+        if !self.synchronized {
+            self.entries.extend(members.iter().map(|member| member.arrival.span.start));
+            self.entries.sort_unstable();
+        }
+        self.coverage.set(members.iter().flat_map(|member| member.inner.pieces).copied());
+        self.shares.clear();
+        for member in members {
+            let span = member.arrival.span;
+            let until = if span.end >= last.span.start {
+                last.span.start
+            } else {
+                self.entries[self.entries.partition_point(|&entry| entry <= span.end) - 1]
+            };
+            let share = if until - span.start <= self.uncertainty && is_apart(member) {
+                let share = self.share(member, span.start);
+                Share {
+                    doubtful: (until - span.start).min(member.present() - share.parts.own_io),
+                    ..share
+                }
+            } else {
+                self.share(member, until)
+            };
+            self.shares.push(share);
+        }
+        true
+    }
+
+    #[inline]
+    fn share(&self, member: &Member, waited_until: Nanos) -> Share {
+        let mut parts = Parts::default();
+        for phase in member.phases().into_iter().filter(|phase| phase.length() > 0) {
+            let early = phase.within(Span::new(0, waited_until));
+            let after = phase.within(Span::new(waited_until, Nanos::MAX));
+            let (own_early, own_after) = (member.inner.busy_in(early), member.inner.busy_in(after));
+            let peer_io = self.coverage.within(after).saturating_sub(own_after);
+            parts.late += early.length() - own_early;
+            parts.own_io += own_early + own_after;
+            parts.peer_io += peer_io;
+            parts.library += after.length() - own_after - peer_io;
+        }
+        Share { parts, waited_until, doubtful: 0 }
+    }
+}

@@ -1,0 +1,110 @@
+//! Spreads calls over the cells of rank-by-time heatmaps.
+
+use super::Span;
+use super::calls::{Calls, LAYERS};
+use crate::model::Nanos;
+use crate::report::{Cell, Direction, Layer, Load, limits};
+
+const COLUMNS: usize = limits::COLUMNS;
+const DIRECTIONS: [Direction; 3] = [Direction::Read, Direction::Write, Direction::Other];
+const MAPS: usize = LAYERS * DIRECTIONS.len();
+
+/// Bytes, calls and nanoseconds.
+type Amounts = [f64; 3];
+
+/// The cells of one row of each map, filled one process after another.
+pub struct Heat {
+    origin: Nanos,
+    /// Columns in a nanosecond.
+    scale: f64,
+    own: Vec<Amounts>,
+    /// The places in `own` that are in use, so that an idle process costs nothing.
+    touched: Vec<u32>,
+    /// The total and the peak of the row.
+    row: Vec<(Amounts, Amounts)>,
+}
+
+impl Heat {
+    pub fn new(window: Span) -> Self {
+        Self {
+            origin: window.start,
+            scale: COLUMNS as f64 / window.length().max(1) as f64,
+            own: vec![Amounts::default(); MAPS * COLUMNS],
+            touched: Vec::new(),
+            row: vec![Default::default(); MAPS * COLUMNS],
+        }
+    }
+
+    #[inline(always)]
+    fn position(&self, time: Nanos) -> f64 {
+        time.saturating_sub(self.origin) as i64 as f64 * self.scale
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, calls: &Calls) {
+        let base = (calls.layer as usize * DIRECTIONS.len() + calls.direction as usize) * COLUMNS;
+        let amounts = [calls.moved(), calls.count, calls.nanos].map(|amount| amount as i64 as f64);
+        let (from, to) = (self.position(calls.span.start), self.position(calls.span.end));
+        let first = (from as u32 as usize).min(COLUMNS - 1);
+        if to <= (first + 1) as f64 || to <= from {
+            self.put(base + first, amounts, 1.0);
+        } else {
+            for column in first..(to.ceil() as usize).min(COLUMNS) {
+                let covered = to.min((column + 1) as f64) - from.max(column as f64);
+                self.put(base + column, amounts, covered.max(0.0) / (to - from));
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn put(&mut self, at: usize, amounts: Amounts, share: f64) {
+        let cell = &mut self.own[at];
+        let was_idle = cell[1] + cell[2] == 0.0;
+        cell.iter_mut().zip(amounts).for_each(|(sum, amount)| *sum += amount * share);
+        if was_idle && cell[1] + cell[2] > 0.0 {
+            self.touched.push(at as u32);
+        }
+    }
+
+    /// Adds the process to the row if it is `shown`. Returns how many of its threads were in calls
+    /// to the file system at once, on average and at least.
+    pub fn end_process(&mut self, shown: bool) -> f64 {
+        let mut busy = [0.0; COLUMNS];
+        for at in self.touched.drain(..).map(|at| at as usize) {
+            let amounts = std::mem::take(&mut self.own[at]);
+            if matches!(map_at(at).0, Layer::Posix | Layer::Stdio) {
+                busy[at % COLUMNS] += amounts[2] * self.scale;
+            }
+            let (total, peak) = &mut self.row[at];
+            for (measure, amount) in amounts.into_iter().enumerate().filter(|_| shown) {
+                total[measure] += amount;
+                peak[measure] = peak[measure].max(amount);
+            }
+        }
+        let elapsed: f64 = busy.iter().map(|share| share.min(1.0)).sum();
+        let at_once = busy.iter().sum::<f64>() / elapsed;
+        // Rounding alone must not pass for a second thread.
+        if at_once > 1.01 { at_once } else { 1.0 }
+    }
+
+    pub fn end_row(&mut self, row: usize, mut keep: impl FnMut(Layer, Direction, Cell)) {
+        let load = |[bytes, calls, nanos]: Amounts| Load {
+            bytes: bytes as f32,
+            calls: calls as f32,
+            seconds: (nanos / 1e9) as f32,
+        };
+        for (at, sums) in self.row.iter_mut().enumerate() {
+            if sums.0 != Amounts::default() {
+                let (total, peak) = std::mem::take(sums);
+                let (layer, direction) = map_at(at);
+                let (row, column) = (row as u16, (at % COLUMNS) as u16);
+                keep(layer, direction, Cell { row, column, total: load(total), peak: load(peak) });
+            }
+        }
+    }
+}
+
+fn map_at(at: usize) -> (Layer, Direction) {
+    let map = at / COLUMNS;
+    (Layer::ALL[map / DIRECTIONS.len()], DIRECTIONS[map % DIRECTIONS.len()])
+}

@@ -1,0 +1,195 @@
+//! The first pass: one worker's sums over the processes that it is handed.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+
+use super::bursts::{Burst, Bursts};
+use super::calls::{Calls, LAYERS, Route};
+use super::collective::Collector;
+use super::heat::Heat;
+use super::keyed::Keyed;
+use super::lanes::{Batch, Lanes};
+use super::sizes::SizeTables;
+use super::totals::{Effort, ProcessTotals, Tally, Threads};
+use super::usage::{self, Usage};
+use super::{Span, window};
+use crate::model::{Call, Event, FileId, Nanos, ProcessId, Row, Run, Scope, Sink};
+use crate::report::{Cell, Direction, Layer};
+
+/// About how many usages and bursts are kept for the whole run.
+const USAGES: usize = 200_000;
+const BURSTS: usize = 1_000_000;
+/// Threads of a process past this many are shown as one.
+const THREADS: u32 = 256;
+
+pub type Cells = BTreeMap<(Layer, Direction), Vec<Cell>>;
+
+/// What a worker found.
+#[derive(Default)]
+pub struct Found {
+    pub processes: Vec<(ProcessId, ProcessTotals)>,
+    pub files: [Keyed<FileId, Tally>; LAYERS],
+    /// For each file, the time in outermost calls and the ranks that used it.
+    pub file_use: FxHashMap<FileId, (Nanos, u32)>,
+    /// By the call's code; helpers are left out.
+    pub calls: Vec<Tally>,
+    /// The calls of all processes, helpers too.
+    pub call_count: u64,
+    pub threads: Threads,
+    pub cells: Cells,
+    pub sizes: SizeTables,
+    pub usages: Vec<Usage>,
+    pub bursts: Vec<Burst>,
+}
+
+pub struct Scanner<'a> {
+    run: &'a Run,
+    lanes: &'a Lanes,
+    pub found: Found,
+    pub collector: Collector<'a>,
+    heat: Heat,
+    bursts: Bursts,
+    usages: Keyed<(Option<FileId>, Route), Usage>,
+    threads: Keyed<u32, Effort>,
+    totals: ProcessTotals,
+    /// The filter lets the process through, and narrows its calls.
+    kept: bool,
+    narrowed: bool,
+    /// It is a rank or stands for ranks, so it counts toward the layers.
+    counted: bool,
+    /// Up to when its asynchronous requests have been charged.
+    charged_until: Nanos,
+}
+
+impl<'a> Scanner<'a> {
+    pub fn new(run: &'a Run, lanes: &'a Lanes) -> Self {
+        let codes = Call::ALL.iter().map(|call| usize::from(call.code()) + 1).max().unwrap_or(0);
+        Self {
+            run,
+            lanes,
+            found: Found { calls: vec![Tally::default(); codes], ..Found::default() },
+            collector: Collector::new(run),
+            heat: Heat::new(window(run)),
+            bursts: Bursts::new((BURSTS / run.processes.len().max(1)).clamp(4, 4096)),
+            usages: Keyed::default(),
+            threads: Keyed::default(),
+            totals: ProcessTotals::default(),
+            kept: false,
+            narrowed: run.filter().is_active(),
+            counted: false,
+            charged_until: 0,
+        }
+    }
+
+    pub fn scan(&mut self, batch: &Batch) {
+        for &process in &batch.processes {
+            self.kept = self.run.keeps_process(process);
+            self.counted = batch.row.is_some() || self.run.process(process).shared;
+            self.charged_until = 0;
+            self.collector.begin_process(process);
+            self.run.stream_unfiltered(process, self);
+            self.collector.end_process();
+            self.end_process(process);
+        }
+        self.found.sizes.end_row(batch.row);
+        if let Some(row) = batch.row {
+            let cells = &mut self.found.cells;
+            self.heat
+                .end_row(row, |layer, way, cell| cells.entry((layer, way)).or_default().push(cell));
+        }
+    }
+
+    #[inline(always)]
+    fn add(&mut self, calls: &Calls, thread: u32) {
+        self.found.call_count += calls.count;
+        self.threads.at(thread).add(calls);
+        self.heat.add(calls);
+        if self.counted {
+            self.found.calls[usize::from(calls.call.code())].add(calls);
+            self.found.sizes.add(calls);
+        }
+        if calls.within != 0 {
+            self.totals.add_nested(calls);
+        }
+        if calls.layer == Layer::Mpi {
+            return;
+        }
+        if let Some(file) = calls.file {
+            self.found.files[calls.layer as usize].at(file).add(calls);
+        }
+        let route = calls.route();
+        self.usages.at((calls.file, route)).add(calls);
+        if calls.single && route != Route::Collective && calls.reaches_file_system() {
+            self.bursts.add(calls.file, calls.span, calls.moved());
+        }
+    }
+
+    fn end_process(&mut self, id: ProcessId) {
+        let (process, is_lane) = (self.run.process(id), self.lanes.lane(id).is_some());
+        let concurrency = self.heat.end_process(is_lane);
+        self.end_threads(process.pid, is_lane);
+        self.found.processes.push((id, std::mem::take(&mut self.totals)));
+        self.found.bursts.extend(self.bursts.end_process(id).filter(|_| process.rank.is_some()));
+
+        let mut usages = Vec::new();
+        for ((file, route), mut usage) in self.usages.drain() {
+            usage.settle();
+            usages.push(Usage { process: id, file, files: 1, route, concurrency, ..usage });
+        }
+        usages.sort_unstable_by_key(|usage| (usage.file, usage.route));
+        for same in usages.chunk_by(|a, b| a.file == b.file) {
+            let Some(file) = same[0].file else { continue };
+            let (nanos, ranks) = self.found.file_use.entry(file).or_default();
+            *nanos += same.iter().map(|usage| usage.outer).sum::<Nanos>();
+            *ranks += if process.shared { self.run.world_size } else { u32::from(is_lane) };
+        }
+        if !process.shared {
+            usage::condense(&mut usages, (USAGES / self.run.processes.len()).clamp(2, 1024));
+            self.found.usages.append(&mut usages);
+        }
+    }
+
+    fn end_threads(&mut self, pid: u32, is_lane: bool) {
+        let mut threads: Vec<_> = self.threads.drain().collect();
+        threads.iter().for_each(|(_, effort)| self.totals.effort.merge(effort));
+        // Folded calls have no thread, and come as thread 0.
+        threads.retain(|&(thread, _)| is_lane && thread != 0);
+        threads.sort_unstable_by_key(|&(thread, _)| (thread != pid, thread));
+        let first = u32::from(threads.first().is_some_and(|&(thread, _)| thread != pid));
+        for (ordinal, (_, effort)) in (first..).zip(threads) {
+            let (ranks, sum) = self.found.threads.entry(ordinal.min(THREADS)).or_default();
+            *ranks += u32::from(ordinal <= THREADS);
+            sum.merge(&effort);
+        }
+    }
+
+    #[inline(always)]
+    fn keeps(&self, file: Option<FileId>, start: Nanos) -> bool {
+        !self.narrowed || (self.kept && self.run.keeps_call(file, start))
+    }
+}
+
+impl Sink for Scanner<'_> {
+    #[inline]
+    fn event(&mut self, event: &Event, inside: &[Scope]) {
+        let kept = self.keeps(event.file, event.start);
+        if !inside.is_empty() || event.call.is_collective() {
+            self.collector.event(event, inside, kept);
+        }
+        let Some(mut calls) = Calls::of_event(event, inside).filter(|_| kept) else { return };
+        if event.call.is_span() && calls.layer == Layer::Posix {
+            // Requests in flight together take their time once.
+            calls.nanos = Span::new(event.start.max(self.charged_until), event.end).length();
+            self.charged_until = self.charged_until.max(event.end);
+        }
+        self.add(&calls, event.thread);
+    }
+
+    fn row(&mut self, row: &Row) {
+        if let Some(calls) = Calls::of_row(row).filter(|_| self.keeps(row.file, row.first)) {
+            self.collector.row(row);
+            self.add(&calls, 0);
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! Names files, ranks and what they were doing, for sentences.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::case::Case;
+use crate::analysis::Span;
+use crate::analysis::collective::{Delay, file_of};
+use crate::analysis::traceback::{Activity, Cause};
+use crate::model::{FileId, Nanos, Object, ProcessId, seconds};
+use crate::text;
+
+pub fn time(nanos: Nanos) -> String {
+    text::seconds(seconds(nanos))
+}
+
+/// `from 1.2 s to 3.4 s`.
+pub fn when(span: Span) -> String {
+    format!("from {} to {}", time(span.start.min(span.end)), time(span.end))
+}
+
+pub fn capitalized(words: &str) -> String {
+    let mut letters = words.chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+}
+
+impl Case<'_> {
+    pub fn path(&self, file: FileId) -> String {
+        self.run.file(file).path.to_string()
+    }
+
+    /// The last component of the path.
+    pub fn name(&self, file: Option<FileId>) -> String {
+        file.map_or_else(
+            || "many files".to_owned(),
+            |file| text::base_name(&self.path(file)).to_owned(),
+        )
+    }
+
+    /// ` on out.dat`, or nothing for a communicator.
+    pub fn on(&self, object: Object) -> String {
+        file_of(self.run, object)
+            .map(|file| format!(" on {}", self.name(Some(file))))
+            .unwrap_or_default()
+    }
+
+    pub fn program(&self, id: ProcessId) -> String {
+        let process = self.run.process(id);
+        let path =
+            process.command.first().filter(|name| !name.is_empty()).unwrap_or(&process.executable);
+        text::base_name(&path.to_string()).to_owned()
+    }
+
+    /// The ranks of those that have one, in order.
+    pub fn ranks(&self, processes: impl IntoIterator<Item = ProcessId>) -> Vec<u32> {
+        let rank = |id| Some(self.run.rank_of(self.run.process(id))?.0);
+        Vec::from_iter(processes.into_iter().filter_map(rank).collect::<BTreeSet<_>>())
+    }
+
+    pub fn host_names(&self, processes: impl IntoIterator<Item = ProcessId>) -> Vec<String> {
+        let hosts: BTreeSet<_> =
+            processes.into_iter().map(|id| self.run.process(id).host).collect();
+        let names = hosts.into_iter().map(|host| self.hosts[host.index()].name.clone());
+        names.filter(|name| !name.is_empty()).collect()
+    }
+
+    /// `rank 17 (node042)`, `ranks 0-3`, `all 64 ranks`, `cp (pid 812)`.
+    pub fn who(&self, processes: &[ProcessId]) -> String {
+        let ranks = self.ranks(processes.iter().copied());
+        match processes {
+            [] => "no process".to_owned(),
+            &[id] if ranks.is_empty() => {
+                format!("{} (pid {})", self.program(id), self.run.process(id).pid)
+            }
+            &[id, ..] if ranks.is_empty() => {
+                format!(
+                    "{} (such as {})",
+                    text::plural(processes.len() as u64, "process"),
+                    self.program(id)
+                )
+            }
+            _ if ranks.len() > 2 && ranks.len() == self.run.world_size as usize => {
+                format!("all {}", text::plural(ranks.len() as u64, "rank"))
+            }
+            _ => match &self.host_names(processes.iter().copied())[..] {
+                [host] if self.hosts.len() > 1 => format!("{} ({host})", text::ranks(&ranks)),
+                _ => text::ranks(&ranks),
+            },
+        }
+    }
+
+    /// What follows "was": `writing log.17`.
+    pub fn doing(&self, cause: &Cause) -> String {
+        let file = file_of(self.run, cause.object);
+        let name = if file.is_some() { self.name(file) } else { "files".to_owned() };
+        match cause.activity {
+            Activity::Computing => "computing, or in calls that are not traced".to_owned(),
+            Activity::Reading => format!("reading {name}"),
+            Activity::Writing => format!("writing {name}"),
+            Activity::Syncing => format!("syncing {name}"),
+            Activity::Locking => format!("waiting for a lock on {name}"),
+            Activity::Metadata => format!("in metadata calls ({} of {name})", cause.call.name()),
+            Activity::FileCollective | Activity::Communicating
+                if !cause.call.is_collective() || cause.call.is_pseudo() =>
+            {
+                "still in an earlier collective".to_owned()
+            }
+            Activity::FileCollective | Activity::Communicating => {
+                format!("still in an earlier {}{}", cause.call.name(), self.on(cause.object))
+            }
+            Activity::InLibrary => format!("in {}{}", cause.call.name(), self.on(cause.object)),
+            Activity::Starting => "still starting up".to_owned(),
+            Activity::Tracing => "held up by iotrace's own delivery of the trace".to_owned(),
+        }
+    }
+
+    /// `rank 17 (node042), which was writing log.17`, or that no one rank was to blame.
+    pub fn who_was_late(&self, delays: &[&Delay]) -> String {
+        let mut ranks: BTreeMap<ProcessId, Nanos> = BTreeMap::new();
+        delays.iter().for_each(|delay| *ranks.entry(delay.last).or_default() += delay.nanos);
+        let Some((&last, &nanos)) = ranks.iter().max_by_key(|entry| entry.1) else {
+            return "the others to arrive".to_owned();
+        };
+        let share = nanos as f64 / ranks.values().map(|&nanos| nanos as f64).sum::<f64>();
+        if share < 0.6 {
+            return format!("late ranks, most for {}", self.who(&[last]));
+        }
+        let own = delays.iter().filter(|delay| delay.last == last);
+        let causes = own.flat_map(|delay| {
+            delay.causes.iter().map(|cause| (cause, cause.share * delay.nanos as f64))
+        });
+        let who = if share < 0.9 {
+            format!("late ranks, mostly {}", self.who(&[last]))
+        } else {
+            self.who(&[last])
+        };
+        match main_causes(causes).first() {
+            Some((cause, _)) => format!("{who}, which was {}", self.doing(cause)),
+            None => who,
+        }
+    }
+}
+
+/// For each activity its weightiest cause and its whole weight, the weightiest first.
+pub fn main_causes<'a>(
+    causes: impl IntoIterator<Item = (&'a Cause, f64)>,
+) -> Vec<(&'a Cause, f64)> {
+    let mut activities: BTreeMap<Activity, (&Cause, f64, f64)> = BTreeMap::new();
+    for (cause, weight) in causes {
+        let (best, most, sum) = activities.entry(cause.activity).or_insert((cause, weight, 0.0));
+        *sum += weight;
+        if weight > *most {
+            (*best, *most) = (cause, weight);
+        }
+    }
+    let mut main: Vec<_> = activities.into_values().map(|(cause, _, sum)| (cause, sum)).collect();
+    main.sort_by(|a, b| b.1.total_cmp(&a.1));
+    main
+}

@@ -1,0 +1,80 @@
+//! Fills a [`Report`] from a run: measures it, applies the rules, and puts both into words.
+
+mod collectives;
+mod files;
+mod job;
+mod layers;
+mod ranks;
+mod warnings;
+
+use crate::analysis::work::{OnProgress, Progress};
+use crate::analysis::{self, Analysis, Cells, details};
+use crate::model::Run;
+use crate::report::{Heatmap, Report, Timeline, limits};
+use crate::rules::{self, Case};
+
+/// How to analyze a run.
+#[derive(Clone, Copy)]
+pub struct Options<'a> {
+    /// Gives the top files heatmaps and offset plots of their own, which takes a further pass.
+    pub details: bool,
+    /// Is told how much of how much is done, from any thread.
+    pub progress: Option<OnProgress<'a>>,
+}
+
+impl Default for Options<'_> {
+    fn default() -> Self {
+        Self { details: true, progress: None }
+    }
+}
+
+/// The full report on a run, within its filter.
+pub fn analyze(run: &Run) -> Report {
+    analyze_with(run, &Options::default())
+}
+
+/// [`analyze`], with options.
+pub fn analyze_with(run: &Run, options: &Options) -> Report {
+    let progress = Progress::new(options.progress);
+    let mut analysis = Analysis::of(run, &progress);
+    let mut details =
+        if options.details { details::gather(run, &analysis, &progress) } else { Vec::new() };
+    let (cells, sizes) = (std::mem::take(&mut analysis.cells), std::mem::take(&mut analysis.sizes));
+    let case = Case::new(run, &analysis);
+    let mut maps: Vec<_> = heatmaps(cells, None).collect();
+    for detail in &mut details {
+        maps.extend(heatmaps(std::mem::take(&mut detail.cells), Some(case.path(detail.file))));
+    }
+    let interval = analysis::window(run).interval();
+    let report = Report {
+        job: job::job(&case),
+        findings: rules::apply(&case),
+        layers: layers::layers(&case),
+        nestings: layers::nestings(&case),
+        calls: layers::calls(&case),
+        collectives: collectives::overall(&case),
+        timeline: Timeline {
+            interval,
+            columns: limits::COLUMNS,
+            rows: analysis.lanes.bands(),
+            maps,
+        },
+        sizes,
+        files: files::files(&case, details),
+        ranks: ranks::ranks(&case),
+        hosts: ranks::hosts(&case),
+        helpers: ranks::helpers(&case),
+        threads: ranks::threads(&case),
+        warnings: warnings::warnings(&case),
+        notes: warnings::notes(&case),
+        ..Report::default()
+    };
+    progress.finish();
+    report
+}
+
+fn heatmaps(cells: Cells, file: Option<String>) -> impl Iterator<Item = Heatmap> {
+    let map =
+        move |((layer, direction), cells)| Heatmap { layer, direction, file: file.clone(), cells };
+    cells.into_iter().map(map)
+}

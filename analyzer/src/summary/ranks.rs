@@ -1,0 +1,72 @@
+//! The tables of ranks, hosts, helper programs and threads.
+
+use std::collections::BTreeMap;
+
+use crate::analysis::totals::Effort;
+use crate::model::seconds;
+use crate::report::{HelperSummary, HostSummary, RankSummary, ThreadSummary};
+use crate::rules::Case;
+
+pub fn ranks(case: &Case) -> Vec<RankSummary> {
+    let (run, analysis) = (case.run, case.analysis);
+    let mut lanes: BTreeMap<u32, (RankSummary, Effort)> = BTreeMap::new();
+    for id in run.process_ids() {
+        let (Some(rank), process) = (analysis.lanes.label(id), run.process(id)) else { continue };
+        let new =
+            || (RankSummary { rank, ended: true, ..RankSummary::default() }, Effort::default());
+        let (summary, effort) = lanes.entry(rank).or_insert_with(new);
+        effort.merge(&analysis.processes[id.index()].effort);
+        summary.host = Some(process.host.index());
+        summary.program = (!analysis.lanes.are_ranks).then(|| case.program(id));
+        summary.waited_seconds += seconds(analysis.collectives.waited[id.index()]);
+        summary.ended &= process.ending.is_normal();
+    }
+    lanes
+        .into_values()
+        .map(|(summary, effort)| RankSummary { work: effort.work(), ..summary })
+        .collect()
+}
+
+pub fn hosts(case: &Case) -> Vec<HostSummary> {
+    let mut efforts = vec![Effort::default(); case.hosts.len()];
+    for (process, totals) in case.run.processes.iter().zip(&case.analysis.processes) {
+        if !process.shared {
+            efforts[process.host.index()].merge(&totals.effort);
+        }
+    }
+    let summary = |(host, effort): (&HostSummary, Effort)| HostSummary {
+        work: effort.work(),
+        ..host.clone()
+    };
+    case.hosts.iter().zip(efforts).map(summary).collect()
+}
+
+pub fn helpers(case: &Case) -> Vec<HelperSummary> {
+    let mut programs: BTreeMap<String, (u64, Effort)> = BTreeMap::new();
+    for id in case.run.process_ids() {
+        let is_helper = case.analysis.lanes.lane(id).is_none() && !case.run.process(id).shared;
+        if is_helper && case.run.keeps_process(id) {
+            let (processes, effort) = programs.entry(case.program(id)).or_default();
+            *processes += 1;
+            effort.merge(&case.analysis.processes[id.index()].effort);
+        }
+    }
+    let summary = |(program, (processes, effort)): (String, (u64, Effort))| HelperSummary {
+        program,
+        processes,
+        work: effort.work(),
+    };
+    let mut helpers: Vec<_> = programs.into_iter().map(summary).collect();
+    helpers.sort_by(|a, b| b.work.io_seconds.total_cmp(&a.work.io_seconds));
+    helpers
+}
+
+pub fn threads(case: &Case) -> Vec<ThreadSummary> {
+    let threads = &case.analysis.threads;
+    let summary = |(&ordinal, (ranks, effort)): (&u32, &(u32, Effort))| ThreadSummary {
+        ordinal,
+        ranks: *ranks,
+        work: effort.work(),
+    };
+    threads.iter().filter(|_| threads.len() > 1).map(summary).collect()
+}

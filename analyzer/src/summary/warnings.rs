@@ -1,0 +1,93 @@
+//! Says what the trace lacks, and what else a reader of the report should know.
+
+use crate::model::{Call, Ending, Origin, Process, ProcessId, Unseen, seconds};
+use crate::rules::Case;
+use crate::text;
+
+pub fn warnings(case: &Case) -> Vec<String> {
+    let run = case.run;
+    let mut all: Vec<String> = run.warnings().map(str::to_owned).collect();
+    all.extend(folded(case).filter(|_| run.origin == Origin::Trace));
+    all.extend(cut_short(case));
+    all.extend(run.unseen.iter().map(|unseen| explain(case, unseen)));
+    let lost = run.processes.iter().map(|process| process.lost_calls).fold(0, u64::saturating_add);
+    if lost > 0 {
+        let (calls, who) =
+            (text::plural(lost, "call"), case.who(&chosen(case, |p| p.lost_calls > 0)));
+        all.push(format!("The tracer had no room for {calls} of {who}, so totals are too low."));
+    }
+    if let Some((_, maps)) = case.analysis.calls.iter().find(|(call, _)| *call == Call::Mmap) {
+        let times = text::plural(maps.calls - maps.failed, "time");
+        let said = format!(
+            "The job mapped files into memory ({times}). What it read or wrote through mmap cannot be seen."
+        );
+        all.extend((maps.calls > maps.failed).then_some(said));
+    }
+    let has_collectives =
+        case.analysis.collectives.series.iter().any(|series| series.unmatched > 0);
+    if run.clock_uncertainty.is_none() && has_collectives {
+        all.push("No call ties the hosts' clocks together, so collectives that span hosts cannot be split.".into());
+    }
+    if case.analysis.collectives.lost {
+        all.push("A temporary file could not be read back, so some collectives are missing from the split.".into());
+    }
+    all
+}
+
+pub fn notes(case: &Case) -> Vec<String> {
+    let waits = case.analysis.collectives.series.iter().any(|series| series.ranks > 1);
+    let crowded = case.crowded_host().filter(|_| waits).map(|host| {
+        let (ranks, cores) = (host.ranks, text::plural(host.cores.unwrap_or(0).into(), "core"));
+        format!("{ranks} ranks shared {cores} on {}, so waiting for a core shows as waiting for a rank or as time in the MPI library.", host.name)
+    });
+    crowded.into_iter().collect()
+}
+
+fn chosen(case: &Case, test: impl Fn(&Process) -> bool) -> Vec<ProcessId> {
+    let run = case.run;
+    run.process_ids().filter(|&id| run.keeps_process(id) && test(run.process(id))).collect()
+}
+
+fn folded(case: &Case) -> Option<String> {
+    let folded = chosen(case, |process| process.folded_calls > 0);
+    let processes = || folded.iter().map(|&id| case.run.process(id));
+    let from = processes().filter_map(|process| Some(process.folded_span?.0)).min()?;
+    let to = processes().filter_map(|process| Some(process.folded_span?.1)).max()?;
+    let calls = text::plural(processes().map(|process| process.folded_calls).sum(), "call");
+    let (who, from, to) =
+        (case.who(&folded), text::seconds(seconds(from)), text::seconds(seconds(to)));
+    Some(format!(
+        "Detail was folded: {calls} of {who}, from {from} to {to}, are kept only as sums. Totals and \
+         histograms are exact, but those calls have no offsets or latencies of their own. Raise IOTRACE_BUDGET to keep more."
+    ))
+}
+
+/// Ranks that did not end are in the job's own list; this is for the other processes.
+fn cut_short(case: &Case) -> Option<String> {
+    let is_cut = |p: &Process| {
+        matches!(p.ending, Ending::Unknown | Ending::Aborted) && case.run.rank_of(p).is_none()
+    };
+    let cut = chosen(case, is_cut);
+    let until = cut.iter().map(|&id| case.run.process(id).known_until).min()?;
+    let (who, until) = (case.who(&cut), text::seconds(seconds(until)));
+    Some(format!("The trace has no normal end for {who}; the record reaches at least to {until}."))
+}
+
+fn explain(case: &Case, unseen: &Unseen) -> String {
+    match unseen {
+        Unseen::IoUring => "The job set up io_uring. I/O through it cannot be seen.".into(),
+        Unseen::KernelAio => {
+            "The job set up kernel AIO (io_setup). I/O through it cannot be seen.".into()
+        }
+        Unseen::StaticProgram(path) => {
+            format!("The job started {path}, which is statically linked. Its I/O cannot be seen.")
+        }
+        Unseen::InlineStdio(file) => format!(
+            "{} was used through inlined putc or getc, so its stdio counts are too low.",
+            case.path(*file)
+        ),
+        Unseen::UnknownMpi => {
+            "This MPI's binary interface is not known, so its calls are not in the trace.".into()
+        }
+    }
+}
