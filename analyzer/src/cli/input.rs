@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use super::progress;
 use crate::model::{Filter, Nanos, PathPattern, RankSet, Run, parse_seconds};
 use crate::read;
+use crate::report::Report;
 
 #[derive(clap::Args)]
 pub struct Input {
@@ -42,6 +43,10 @@ impl Input {
     pub fn open(&self) -> Result<Run> {
         self.filters.open(&self.paths, self.run)
     }
+
+    pub fn report(&self, details: bool) -> Result<Report> {
+        Ok(report(&self.open()?, details))
+    }
 }
 
 impl Filters {
@@ -52,4 +57,12 @@ impl Filters {
         let options = read::Options { run, filter };
         Ok(progress::show("Reading", || None, || read::open(paths, &options))?)
     }
+}
+
+/// `details` are the heatmaps and offsets of single files, which cost another pass over the calls.
+pub fn report(run: &Run, details: bool) -> Report {
+    let share = parking_lot::Mutex::new(0.0);
+    let advance = |done: u64, total: u64| *share.lock() = done as f64 / total.max(1) as f64;
+    let options = crate::Options { details, progress: Some(&advance) };
+    progress::show("Analyzing", || Some(*share.lock()), || crate::analyze_with(run, &options))
 }

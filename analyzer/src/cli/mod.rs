@@ -8,7 +8,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::{CommandFactory, Parser};
+use clap::{CommandFactory, FromArgMatches, Parser};
 
 macro_rules! subcommands {
     ($($variant:ident $module:ident,)*) => {
@@ -25,12 +25,20 @@ macro_rules! subcommands {
     };
 }
 
+mod analyze;
 mod collect;
+mod diff;
+mod explain;
 mod export;
+mod plot;
 
 subcommands! {
+    Analyze analyze,
+    Diff diff,
+    Plot plot,
     Export export,
     Collect collect,
+    Explain explain,
 }
 
 /// An error is printed as one line, and gives exit status 2.
@@ -60,6 +68,14 @@ pub fn command() -> clap::Command {
 /// Runs `iotrace` with this process's arguments.
 pub fn iotrace() -> ExitCode {
     finish(Cli::parse().command.run())
+}
+
+/// Runs `analyze` with this process's arguments.
+pub fn analyze() -> ExitCode {
+    let command = clap::Command::new("analyze").version(env!("CARGO_PKG_VERSION"));
+    let matches = <analyze::Args as clap::Args>::augment_args(command.max_term_width(100));
+    let args = analyze::Args::from_arg_matches(&matches.get_matches());
+    finish(analyze::run(args.unwrap_or_else(|error| error.exit())))
 }
 
 fn finish(outcome: Outcome) -> ExitCode {

@@ -1,0 +1,5 @@
+//! The `analyze` command, which is short for `iotrace analyze`.
+
+fn main() -> std::process::ExitCode {
+    iotrace::cli::analyze()
+}

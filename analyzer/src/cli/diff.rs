@@ -1,0 +1,80 @@
+//! `iotrace diff`: what changed between two runs.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+
+use super::input::{self, Filters};
+use super::{Outcome, output};
+use crate::model::Run;
+use crate::render::diff::Diff;
+use crate::render::{html, json, terminal};
+use crate::report::Report;
+use crate::text::printable;
+
+const EXAMPLES: &str = "\
+Examples:
+  iotrace diff before.bin after.bin             the largest change first
+  iotrace diff trace.bin                        the last two runs in one trace
+  iotrace diff trace.bin --before-run 1 --after-run 3
+  iotrace diff before.bin after.bin --html diff.html";
+
+/// Say what changed between two runs
+#[derive(clap::Args)]
+#[command(before_help = EXAMPLES)]
+pub struct Args {
+    /// A trace or a Darshan log
+    before: PathBuf,
+    /// Another [default: a later run in BEFORE]
+    after: Option<PathBuf>,
+    #[command(flatten)]
+    forms: output::Forms,
+    /// Which run of BEFORE, counted from 1 [default: the latest, or in one trace the one before]
+    #[arg(long, value_name = "N")]
+    before_run: Option<usize>,
+    /// Which run of AFTER [default: the latest]
+    #[arg(long, value_name = "N")]
+    after_run: Option<usize>,
+    #[command(flatten)]
+    filters: Filters,
+    #[command(flatten)]
+    look: output::Look,
+}
+
+pub fn run(args: Args) -> Outcome {
+    args.forms.check(&Vec::from_iter(args.after.iter().chain([&args.before]).cloned()))?;
+    let (before, after) = reports(&args)?;
+    let diff = Diff::new(&before, &after);
+    args.forms.emit(
+        |out| html::write_diff(&diff, out),
+        |out| json::write_diff(&diff, out),
+        || terminal::render_diff(&diff, args.look.options()),
+        || format!("{}\n{}\n", printable(&diff.headline()), printable(&diff.detail())),
+    )?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn reports(args: &Args) -> Result<(Report, Report)> {
+    let open = |path: &PathBuf, run| args.filters.open(std::slice::from_ref(path), run);
+    let after = open(args.after.as_ref().unwrap_or(&args.before), args.after_run)?;
+    let number = match (&args.after, args.before_run) {
+        (None, None) => Some(previous(&after).with_context(|| {
+            let path = args.before.display();
+            format!("{path} holds no run before run {}; name a second trace", after.number)
+        })?),
+        (Some(path), None) if *path == args.before => previous(&after),
+        (_, chosen) => chosen,
+    };
+    let before = open(&args.before, number)?;
+    let details = args.forms.has_page();
+    Ok((input::report(&before, details), input::report(&after, details)))
+}
+
+/// The run before this one, passing over stray commands between two MPI jobs.
+fn previous(run: &Run) -> Option<usize> {
+    let earlier = run.runs.iter().filter(|other| other.number < run.number);
+    let alike =
+        earlier.max_by_key(|other| ((other.ranks > 0) == (run.world_size > 0), other.number));
+    alike.map(|other| other.number)
+}
