@@ -1,7 +1,7 @@
 //! Reads traces and explains where the I/O time went.
 
-pub mod cli;
 pub mod analysis;
+pub mod cli;
 pub mod export;
 pub mod model;
 pub mod read;
