@@ -97,8 +97,12 @@ pub fn show(page: &mut Page, report: &Report) {
     axis(page, margin, Interval { start, end: start + step * columns as f64 }, columns * repeat);
     let joined = bands.iter().any(|band| band.first != band.last);
     let whose = if joined { format!("each row's busiest {member}") } else { format!("a {member}") };
-    let (title, step, legend) = (measure.title(), seconds(step), shades.legend());
-    page.paragraph(2, DIM, &format!("Shades are {title} of {whose} in {step}: {legend}"));
+    page.paragraph(
+        2,
+        DIM,
+        &format!("The {} of {whose} in each {}:", measure.title(), seconds(step)),
+    );
+    page.paragraph(2, PLAIN, &shades.legend());
 }
 
 /// MPI-IO and POSIX, and the other layers where they matter.

@@ -18,8 +18,6 @@ pub const GREEN: Style = AnsiColor::Green.on_default().bold();
 pub const CYAN: Style = AnsiColor::Cyan.on_default();
 
 const GAP: usize = 2;
-/// A text column is not squeezed below this to make room for others.
-const LEAST_TEXT: usize = 28;
 
 pub struct Page {
     pub options: Options,
@@ -119,7 +117,8 @@ impl Page {
         let widest = |column: usize| lines.iter().map(|line| line[column].width()).max();
         let mut widths: Vec<_> = (0..table.columns.len()).filter_map(widest).collect();
         let is_text = |column: usize| table.columns[column].1.is_text();
-        let least_text = LEAST_TEXT.min(self.options.width / 3);
+        // Names matter more than the last columns.
+        let least_text = self.options.width * 2 / 5;
         let least = |(column, &width): (usize, &usize)| {
             GAP + if is_text(column) { width.min(least_text) } else { width }
         };

@@ -1,0 +1,6 @@
+//! Every renderer, on reports that are written out here so that no rule's wording reaches them.
+
+mod manual;
+mod pages;
+mod sample;
+mod terminal;

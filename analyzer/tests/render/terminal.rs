@@ -1,0 +1,130 @@
+//! The text and JSON forms of a report and of a comparison.
+
+use insta::assert_snapshot;
+use iotrace::render::diff::Diff;
+use iotrace::render::json;
+use iotrace::render::terminal::{Options, brief, render, render_diff};
+use iotrace::report::{Layer, Report, Unfinished};
+use serde_json::{Value, json};
+use unicode_width::UnicodeWidthStr;
+
+use crate::sample;
+
+#[test]
+fn a_slow_run() {
+    let options = Options { unicode: true, threads: true, ..Options::default() };
+    assert_snapshot!(render(&sample::late(), options));
+}
+
+#[test]
+fn a_healthy_run_on_a_narrow_ascii_terminal() {
+    assert_snapshot!(render(&sample::healthy(), Options { width: 60, ..Options::default() }));
+}
+
+#[test]
+fn a_comparison() {
+    assert_snapshot!(render_diff(
+        &Diff::new(&sample::late(), &sample::healthy()),
+        Options::default()
+    ));
+}
+
+#[test]
+fn a_run_compared_with_itself_has_not_changed() {
+    let report = sample::late();
+    let diff = Diff::new(&report, &report);
+    assert_eq!(diff.headline(), "No call's time changed by 2% of the run.");
+    assert_eq!(diff.differences, []);
+}
+
+#[test]
+fn only_a_whole_run_with_io_is_called_healthy() {
+    let verdict = |change: fn(&mut Report)| {
+        let mut report = sample::healthy();
+        change(&mut report);
+        brief(&report).lines().next().unwrap().to_owned()
+    };
+    assert_eq!(verdict(|_| ()), "This run's I/O is healthy.");
+    assert_eq!(verdict(|it| it.files.clear()), "No file I/O was recorded in this run.");
+    assert!(verdict(|it| it.job.complete = false).ends_with("part of the run is missing."));
+    assert!(verdict(|it| it.job.counters_only = true).ends_with("in these counters."));
+    let hung = verdict(|report| {
+        let (call, file) = (Some("MPI_File_write_all".into()), Some(sample::FILE.into()));
+        report.job.unfinished = vec![
+            Unfinished { ranks: vec![3], ..Unfinished::default() },
+            Unfinished {
+                ranks: vec![0, 1, 2],
+                call,
+                file,
+                never_arrived: vec![3],
+                known_until: 2.0,
+            },
+        ];
+    });
+    let wanted = "The job did not end normally: ranks 0-2 were in MPI_File_write_all on restart.h5, \
+                  and rank 3 never arrived.";
+    assert_eq!(hung, wanted);
+}
+
+#[test]
+fn no_line_is_too_wide_and_no_control_character_gets_through() {
+    let (hostile, empty) = (sample::hostile(), Report::default());
+    for width in (40..=140).step_by(9) {
+        let options = Options { width, unicode: width % 2 == 0, ..Options::default() };
+        let diff = render_diff(&Diff::new(&hostile, &empty), options);
+        for line in [render(&hostile, options), render(&empty, options), diff].concat().split('\n')
+        {
+            assert!(line.width() <= width, "wider than {width}: {line}");
+            assert!(!line.contains(|it: char| it.is_control() || it == '\u{202e}'), "{line:?}");
+        }
+    }
+}
+
+#[test]
+fn one_busy_rank_in_131_072_shows() {
+    let timeline =
+        sample::timeline(131_072, vec![(Layer::Posix, vec![sample::cell(200, 50, 1e-6)])]);
+    let text = render(&Report { timeline, ..sample::healthy() }, Options::default());
+    let busy: Vec<_> = text.lines().filter(|line| line.contains(".#.")).collect();
+    assert_eq!(busy.len(), 1, "{text}");
+    assert!(busy[0].trim_start().starts_with("98304-106495 "), "{text}");
+}
+
+#[test]
+fn json_has_the_promised_names() {
+    let mut out = Vec::new();
+    json::write(&sample::late(), &mut out).unwrap();
+    let all: Value = serde_json::from_slice(&out).unwrap();
+    let wanted = [
+        ("/schema", json!(1)),
+        ("/job/ranks", json!(4)),
+        ("/job/processes", json!(4)),
+        ("/job/seconds", json!(10.0)),
+        ("/job/complete", json!(true)),
+        ("/files/0/path", json!(sample::FILE)),
+        ("/files/0/mpiio/opens", json!(4)),
+        ("/files/0/posix/reads", json!(0)),
+        ("/files/0/posix/writes", json!(8)),
+        ("/files/0/posix/stats", json!(0)),
+        ("/files/0/posix/bytes_read", json!(0)),
+        ("/files/0/posix/bytes_written", json!(256 << 20)),
+        ("/files/1600/path", json!("/scratch/run/out.1599.h5")),
+        ("/collectives/seconds", json!(20.0)),
+        ("/collectives/late", json!(18.0)),
+        ("/collectives/own_io", json!(1.6)),
+        ("/collectives/peer_io", json!(0.0)),
+        ("/collectives/library", json!(0.4)),
+        ("/collectives/unattributed", json!(0.0)),
+        ("/findings/0/rule", json!("late-arrival")),
+        ("/findings/0/severity", json!("high")),
+        ("/findings/0/seconds", json!(6.0)),
+        ("/findings/0/ranks", json!([2])),
+        ("/findings/0/file", json!(sample::FILE)),
+        ("/findings/0/summary", json!(sample::late().findings[0].summary)),
+        ("/findings/0/advice", json!("Even out the work before the write.")),
+        ("/warnings", json!(["Detail past 8 s is folded."])),
+    ];
+    for (place, value) in wanted {
+        assert_eq!(all.pointer(place), Some(&value), "{place}");
+    }
+}
