@@ -6,6 +6,7 @@ use super::support::loss::{Loss, Worst};
 use super::support::mpi::MpiIo;
 use super::support::{NOISE, words};
 use super::{Case, Draft, Ledger};
+use crate::analysis::calls::direction_of;
 use crate::analysis::collective::{Series, file_of};
 use crate::model::{FileId, Op};
 use crate::report::Layer;
@@ -87,12 +88,20 @@ fn rate(series: &Series) -> f64 {
     series.busiest_bytes as f64 * 1e9 / series.funnelled.io.max(1) as f64
 }
 
+/// A busy machine drags the mean down, but seldom every request.
+fn best_rate(case: &Case, series: &Series) -> f64 {
+    let (file, direction) = (file_of(case.run, series.object), direction_of(series.call));
+    let own = case.aggregators(series.object).iter().flat_map(|&id| case.analysis.usages_of(id));
+    let usages = own.map(|at| &case.analysis.usages[at]).filter(|usage| usage.file == file);
+    usages.map(|usage| f64::from(usage.flow(direction).best_rate)).fold(rate(series), f64::max)
+}
+
 /// How many aggregators there should be, if more than there were.
 fn wanted(case: &Case, series: &Series, hosts: u32) -> Option<u32> {
     let asked_for_one = case
         .requested(file_of(case.run, series.object), "cb_nodes")
         .is_some_and(|count| count == "1");
-    let is_lone = series.writers == 1 && (asked_for_one || rate(series) < SLOW_STREAM);
+    let is_lone = series.writers == 1 && (asked_for_one || best_rate(case, series) < SLOW_STREAM);
     let wanted = if is_lone && hosts <= 1 { ON_ONE_HOST } else { hosts };
     Some(wanted.min(series.bringers)).filter(|&wanted| wanted > series.writers)
 }

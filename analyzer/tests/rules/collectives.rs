@@ -1,0 +1,171 @@
+//! The rules about what happens in a collective once all ranks are there.
+
+use iotrace::model::Call::*;
+use iotrace::model::{Call, FileSystem, Hints, View};
+
+use crate::script::*;
+
+/// Each of 8 ranks on 4 hosts brings 10 MiB, and `writers` of them write it in `micros`.
+fn funnel(writers: usize, micros: u64) -> Script {
+    let mut job = Script::new(8).on_hosts(4);
+    let (plain, shared) = job.shared_file("out.dat");
+    let (call, write) = (
+        step(MpiFileWriteAll, shared, 10 * MIB, micros),
+        step(Pwrite, plain, 80 * MIB / writers as u64, micros),
+    );
+    job.together(|rank| {
+        if rank % (8 / writers) == 0 { call.clone().with(0, write.clone()) } else { call.clone() }
+    });
+    job
+}
+
+#[test]
+fn few_aggregators() {
+    let found = funnel(1, 800 * MS).finds("few-aggregators", 0.6, &[0]);
+    assert_eq!(
+        found.summary,
+        "Only 1 of 8 ranks wrote out.dat in MPI_File_write_all, while the others waited."
+    );
+    funnel(4, 800 * MS).is_healthy();
+}
+
+#[test]
+fn advice_fits_the_mpi_and_the_file_system() {
+    let advice = |library: &str, system: &str, hint: &str| {
+        let mut job = funnel(1, 800 * MS);
+        job.run.mpi_library = Some(library.into());
+        job.run.files[0].file_system = Some(FileSystem { name: system.into(), block_size: 4096 });
+        job.run.mpi_files[0].hints =
+            vec![Hints { effective: vec![(hint.into(), "x".into())], ..Hints::default() }];
+        job.report().findings.remove(0).advice
+    };
+    assert_eq!(advice("MPICH 4.0", "tmpfs", ""), "Set the hint cb_nodes=4.");
+    assert_eq!(advice("Open MPI v4.1.4", "ext4", ""), "Run with --mca io_ompio_num_aggregators 4.");
+    assert_eq!(advice("Open MPI v4.1.4", "ext4", "romio_ds_read"), "Set the hint cb_nodes=4.");
+    assert!(advice("MPICH 4.0", "lustre", "").contains("striping_factor=4"));
+    assert!(
+        advice("MPI VERSION : CRAY MPICH 8.1", "lustre", "").contains("cray_cb_nodes_multiplier=4")
+    );
+}
+
+#[test]
+fn collective_imbalance_takes_the_lateness_that_it_causes() {
+    let mut job = Script::new(2);
+    let (plain, shared) = job.shared_file("out.dat");
+    for _ in 0..4 {
+        job.together(|rank| {
+            let (bytes, micros) = [(MIB, 20 * MS), (15 * MIB, 300 * MS)][rank];
+            step(MpiFileWriteAtAll, shared, bytes, micros)
+                .with(0, step(Pwrite, plain, bytes, micros))
+        });
+    }
+    let found = job.finds("collective-imbalance", 4.0 * (0.3 - 0.16), &[1]);
+    assert_eq!(
+        found.summary,
+        "Rank 1 brought 15x the data of a typical rank to MPI_File_write_at_all on out.dat."
+    );
+}
+
+/// Two ranks that each write for 10 ms, after the library has worked for so long in each call.
+fn exchanges(library: &[u64]) -> Script {
+    let mut job = Script::new(2);
+    let (plain, shared) = job.shared_file("out.dat");
+    for &micros in library {
+        let write = step(Pwrite, plain, 5_000_000, 10 * MS);
+        job.together(|_| {
+            step(MpiFileWriteAll, shared, 5_000_000, micros + 10 * MS).with(micros, write.clone())
+        });
+    }
+    job
+}
+
+/// What 5 MB may take in the library on two ranks.
+const HEALTHY: f64 = 0.01015;
+
+#[test]
+fn slow_exchange() {
+    let mut job = exchanges(&[200 * MS; 3]);
+    job.run.mpi_files[0].views = vec![View { piece: 8, gap: 8, ..View::default() }];
+    let found = job.finds("slow-exchange", 3.0 * (0.2 - HEALTHY), &[0, 1]);
+    assert!(
+        found
+            .evidence
+            .contains(&"A rank's file view has pieces of 8 B with gaps of 8 B.".to_owned())
+    );
+    exchanges(&[10 * MS; 30]).is_healthy();
+}
+
+#[test]
+fn slow_first_collective() {
+    exchanges(&[505 * MS, 5 * MS, 5 * MS]).finds("slow-first-collective", 0.5, &[0, 1]);
+}
+
+#[test]
+fn oversubscribed_takes_what_looks_like_the_librarys_time() {
+    let mut job = exchanges(&[200 * MS; 3]);
+    job.run.hosts[0].cores = 1;
+    job.finds("oversubscribed", 3.0 * (0.2 - HEALTHY), &[0, 1]);
+}
+
+#[test]
+fn serialized_io_in_a_collective() {
+    let mut job = Script::new(4);
+    let (plain, shared) = job.shared_file("out.dat");
+    let write = step(Pwrite, plain, MIB, 100 * MS);
+    job.together(|rank| {
+        step(MpiFileWriteOrdered, shared, MIB, 400 * MS).with(rank as u64 * 100 * MS, write.clone())
+    });
+    job.finds("serialized-io", 0.3, &[0, 1, 2, 3]);
+}
+
+#[test]
+fn read_modify_write_comes_before_the_lone_aggregator() {
+    let mut job = Script::new(2);
+    let (plain, shared) = job.shared_file("out.dat");
+    let call = step(MpiFileWriteAll, shared, MIB, 500 * MS);
+    let sieving = call
+        .clone()
+        .with(0, step(Pread, plain, 16 * MIB, 100 * MS))
+        .with(100 * MS, step(Pwrite, plain, 16 * MIB, 400 * MS));
+    job.together(|rank| if rank == 0 { sieving.clone() } else { call.clone() });
+    let found = job.finds("read-modify-write", 0.1 + 0.4 * 7.0 / 8.0, &[0]);
+    assert!(found.summary.ends_with("write 16 MiB to store 2 MiB."));
+}
+
+fn communication(call: Call, times: u32, micros: u64, pause: u64) -> Script {
+    let mut job = Script::new(4);
+    for _ in 0..times {
+        job.ranks().for_each(|rank| job.compute(rank, pause));
+        job.together(|_| step(call, WORLD, 0, micros));
+    }
+    job
+}
+
+#[test]
+fn collective_storm_of_communication() {
+    let found =
+        communication(MpiAllgatherv, 1000, 20, 1).finds("collective-storm", 0.02, &[0, 1, 2, 3]);
+    assert_eq!((&found.summary[..], found.file), ("MPI_Allgatherv was called 1,000 times.", None));
+    communication(MpiAllreduce, 1000, 20, 100).is_healthy();
+}
+
+#[test]
+fn collective_storm_takes_the_small_writes_in_it() {
+    let mut job = Script::new(2);
+    let (plain, shared) = job.shared_file("out.dat");
+    for _ in 0..500 {
+        job.together(|_| {
+            step(MpiFileWriteAtAll, shared, 64, 100).with(20, step(Pwrite, plain, 64, 80))
+        });
+    }
+    job.finds("collective-storm", 0.05, &[0, 1]);
+}
+
+#[test]
+fn slow_synchronization_is_no_storm() {
+    communication(MpiWinFence, 200, 2200, 0).finds(
+        "slow-synchronization",
+        200.0 * 0.002,
+        &[0, 1, 2, 3],
+    );
+}

@@ -1,0 +1,20 @@
+//! Exact tests of the analysis and the rules, on runs written down by hand.
+
+mod collectives;
+mod hostile;
+mod lateness;
+mod requests;
+mod script;
+mod split;
+mod totals;
+
+#[test]
+fn the_manual_is_not_stale() {
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/rules.md");
+    let manual = iotrace::rules::manual();
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        std::fs::write(path, &manual).unwrap();
+    }
+    let is_fresh = std::fs::read_to_string(path).unwrap() == manual;
+    assert!(is_fresh, "run: UPDATE_DOCS=1 cargo test -p iotrace --test rules manual");
+}

@@ -1,0 +1,177 @@
+//! The rules about requests to the file system.
+
+use iotrace::model::Call::*;
+use iotrace::model::{Call, FileId, Row, SizeRange};
+
+use crate::script::*;
+
+/// Rank 0 makes a large request at 1,000 bytes a microsecond, then 1,000 small ones of 100 µs.
+fn storm(call: Call) -> Script {
+    let mut job = Script::new(2);
+    let file = job.file("log");
+    job.does(0, step(call, file, 8_000_000, 8 * MS));
+    (0..1000).for_each(|_| job.does(0, step(call, file, 1000, 100)));
+    job
+}
+
+#[test]
+fn small_storms_cost_what_large_requests_would_save() {
+    let found = storm(Write).finds("small-write-storm", 0.099, &[0]);
+    assert_eq!(found.summary, "Rank 0 made 1,000 writes of 1,000 B to log.");
+    assert_near(found.interval.unwrap().start, 0.008);
+    storm(Read).finds("small-read-storm", 0.099, &[0]);
+}
+
+#[test]
+fn severity_is_the_share_of_the_run() {
+    for (compute, severity) in [(0, "high"), (1000, "medium"), (10_000, "low")] {
+        let mut job = storm(Write);
+        job.compute(1, compute * MS);
+        assert_eq!(job.report().findings[0].severity.name(), severity);
+    }
+}
+
+#[test]
+fn a_storm_is_found_in_folded_rows() {
+    let mut job = Script::new(1);
+    let (object, file, sizes) = (job.file("log"), Some(FileId(0)), SizeRange::of_bucket(0));
+    let (busy, last) = (500_000_000, 1_000_000_000);
+    job.recorded[0].rows.push(Row {
+        call: Write,
+        object,
+        file,
+        sizes,
+        count: 9999,
+        busy,
+        last,
+        ..Row::default()
+    });
+    job.compute(0, 1000 * MS);
+    job.finds("small-write-storm", 0.5, &[0]);
+}
+
+#[test]
+fn a_buffered_fprintf_is_no_small_write_until_it_is_flushed() {
+    let log = |flushes: bool| {
+        let mut job = Script::new(1);
+        let file = job.file("log");
+        job.does(0, step(Fwrite, file, 8_000_000, 8 * MS));
+        for _ in 0..1000 {
+            job.does(0, step(Fprintf, file, 1000, 10));
+            job.does(0, step(Fflush, file, if flushes { 1000 } else { 0 }, 100));
+        }
+        job
+    };
+    assert!(log(true).finds("small-write-storm", 0.099, &[0]).advice.contains("fflush"));
+    log(false).is_healthy();
+}
+
+/// Two ranks write 8,000 bytes at a time, interleaved or each in a range of its own.
+fn pieces(interleaved: bool) -> Script {
+    let mut job = Script::new(2);
+    let (plain, shared) = job.shared_file("out.dat");
+    for rank in 0..2 {
+        job.does(rank, step(Pwrite, plain, 8_000_000, 8 * MS));
+        for n in 0..100 {
+            let slot = if interleaved { 2 * n + rank as u64 } else { n + 100 * rank as u64 };
+            let write = step(Pwrite, plain, 8000, 908).at(slot * 8000);
+            job.does(rank, step(MpiFileWriteAt, shared, 8000, 1008).with(0, write));
+        }
+    }
+    job
+}
+
+#[test]
+fn independent_io_needs_interleaving() {
+    assert!(
+        pieces(true).finds("independent-io", 0.1, &[0, 1]).advice.contains("MPI_File_write_all")
+    );
+    assert!(!pieces(false).finds("small-write-storm", 0.1, &[0, 1]).advice.contains("_all"));
+}
+
+#[test]
+fn a_job_that_uses_collectives_is_not_told_to() {
+    let mut job = pieces(true);
+    let shared = iotrace::model::Object::MpiFile(iotrace::model::MpiFileId(0));
+    job.together(|_| step(MpiFileWriteAll, shared, 64 * MIB, 100));
+    assert!(!job.finds("small-write-storm", 0.1, &[0, 1]).advice.contains("_all"));
+}
+
+#[test]
+fn sync_storm() {
+    let syncing = |bytes| {
+        let mut job = Script::new(1);
+        let file = job.file("out.dat");
+        for _ in 0..20 {
+            job.does(0, step(Write, file, bytes, 10));
+            job.does(0, step(Fsync, file, 0, 5 * MS));
+        }
+        job
+    };
+    syncing(64 * KIB).finds("sync-storm", 0.095, &[0]);
+    syncing(64 * MIB).is_healthy();
+}
+
+#[test]
+fn lock_wait() {
+    let mut job = Script::new(2);
+    let file = job.file("out.dat");
+    job.does(0, step(RecordLock, file, 0, 2));
+    job.does(1, step(RecordLock, file, 0, 300 * MS));
+    job.barrier();
+    job.finds("lock-wait", 0.3, &[1]);
+}
+
+#[test]
+fn metadata_storm_counts_every_file_and_failed_calls() {
+    let mut job = Script::new(2);
+    for n in 0..3000 {
+        let file = job.file(&format!("part.{n}"));
+        job.does(1, step(Stat, file, 0, 100).failing());
+    }
+    job.finds("metadata-storm", 0.3, &[1]);
+}
+
+fn file_per_rank(micros: impl Fn(usize, usize) -> u64) -> Script {
+    let mut job = Script::new(4).on_hosts(2);
+    for rank in job.ranks() {
+        let file = job.file(&format!("out.{rank}"));
+        (0..4).for_each(|pass| job.does(rank, step(Write, file, 8 * MIB, micros(rank, pass))));
+    }
+    job.barrier();
+    job
+}
+
+#[test]
+fn slow_writer_must_be_slow_every_time() {
+    let found = file_per_rank(|rank, _| if rank == 3 { 110 * MS } else { 10 * MS }).finds(
+        "slow-writer",
+        0.4,
+        &[3],
+    );
+    assert!(found.advice.starts_with("Run again without node1."));
+    file_per_rank(|rank, pass| if (rank, pass) == (3, 1) { 410 * MS } else { 10 * MS })
+        .is_healthy();
+}
+
+#[test]
+fn serialized_io_takes_the_lateness_that_it_causes() {
+    let mut job = Script::new(4);
+    let file = job.file("out.dat");
+    for rank in job.ranks() {
+        job.compute(rank, rank as u64 * 300 * MS);
+        job.does(rank, step(Pwrite, file, 64 * MIB, 300 * MS));
+    }
+    job.barrier();
+    job.finds("serialized-io", 0.9, &[0, 1, 2, 3]);
+}
+
+#[test]
+fn ranks_that_lose_the_same_second_in_different_ways_lose_it_once() {
+    let mut job = Script::new(2);
+    let file = job.file("out.dat");
+    (0..1000).for_each(|_| job.does(0, step(Write, file, 0, MS)));
+    (0..800).for_each(|_| job.does(1, step(Stat, file, 0, MS)));
+    job.compute(0, 9000 * MS);
+    assert_near(job.report().findings.iter().map(|found| found.seconds).sum(), 1.0);
+}
