@@ -14,6 +14,7 @@ pub mod lanes;
 mod scan;
 mod sizes;
 mod span;
+pub mod spotlight;
 pub mod totals;
 pub mod traceback;
 pub mod usage;

@@ -32,6 +32,13 @@ pub fn job(report: &Report) -> Vec<String> {
     phrases.into_iter().flatten().collect()
 }
 
+/// The mean over the ranks of a time that is summed over them.
+pub fn per_rank(report: &Report, seconds: f64) -> f64 {
+    let ranks =
+        if report.ranks.is_empty() { report.job.ranks as usize } else { report.ranks.len() };
+    seconds / ranks.max(1) as f64
+}
+
 /// What ran, or failing that, the name of the input.
 pub fn command(report: &Report) -> String {
     let job = &report.job;
@@ -83,7 +90,8 @@ pub fn file(file: &FileSummary) -> Facts {
             hosts => line += &format!(" on {} hosts ({}, ...)", hosts.len(), hosts[..2].join(", ")),
         }
         if let Some(at_once) = all.concurrency {
-            line += &format!("; {at_once:.1} busy at a time");
+            let decimals = usize::from(at_once < 100.0);
+            line += &format!("; {at_once:.decimals$} busy at a time");
         }
         line
     });

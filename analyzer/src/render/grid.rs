@@ -1,6 +1,8 @@
 //! Turns the report's sparse heatmaps into dense grids of a given size.
 
-use crate::report::{Band, Direction, Heatmap, Layer, Load, SizeBucket, Sizes, Timeline};
+use crate::report::{
+    Band, Direction, Heatmap, Layer, Load, Report, SizeBucket, Sizes, Spotlight, Timeline,
+};
 use crate::text;
 
 /// What a heatmap's colour stands for.
@@ -46,13 +48,12 @@ impl Measure {
     }
 }
 
-/// Which heatmaps to add up.
+/// Which heatmaps of all files to add up.
 #[derive(Clone, Copy, Debug)]
-pub struct Selection<'a> {
+pub struct Selection {
     pub layer: Layer,
     pub direction: Option<Direction>,
     pub measure: Measure,
-    pub file: Option<&'a str>,
 }
 
 /// Values by row, then column.
@@ -66,11 +67,26 @@ pub fn bands(rows: &[Band], most: usize) -> Vec<Band> {
 
 /// The busiest rank's value in each cell, on the rows of [`bands`] and in steps of `stride` columns.
 pub fn peaks(timeline: &Timeline, selection: Selection, most_rows: usize, stride: usize) -> Grid {
-    let columns = timeline.columns.div_ceil(stride);
-    let mut grid = vec![vec![0.0; columns]; timeline.rows.len()];
-    let maps = timeline.maps.iter().filter(|map| {
+    let grid = add_up(&timeline.maps, selection, (timeline.rows.len(), timeline.columns), stride);
+    join_rows(&grid, most_rows, f64::max)
+}
+
+/// A row for each blamed rank alone, in steps of `stride` columns.
+pub fn spotlights(timeline: &Timeline, selection: Selection, stride: usize) -> Grid {
+    let row = |it: &Spotlight| add_up(&it.maps, selection, (1, timeline.columns), stride);
+    timeline.spotlights.iter().flat_map(row).collect()
+}
+
+fn add_up(
+    maps: &[Heatmap],
+    selection: Selection,
+    (rows, columns): (usize, usize),
+    stride: usize,
+) -> Grid {
+    let mut grid = vec![vec![0.0; columns.div_ceil(stride)]; rows];
+    let maps = maps.iter().filter(|map| {
         map.layer == selection.layer
-            && map.file.as_deref() == selection.file
+            && map.file.is_none()
             && selection.direction.is_none_or(|direction| direction == map.direction)
     });
     for cell in maps.flat_map(|map| &map.cells) {
@@ -79,13 +95,23 @@ pub fn peaks(timeline: &Timeline, selection: Selection, most_rows: usize, stride
             *value += selection.measure.of(cell.peak);
         }
     }
-    join_rows(&grid, most_rows, f64::max)
+    grid
 }
 
 /// The layers that have a heatmap, the topmost first.
 pub fn layers(timeline: &Timeline) -> Vec<Layer> {
     let drawn = |layer| timeline.maps.iter().any(|map| map.layer == layer && !map.cells.is_empty());
     Layer::ALL.into_iter().filter(|&layer| drawn(layer)).collect()
+}
+
+/// MPI-IO and POSIX, and the other layers where they matter.
+pub fn main_layers(report: &Report) -> Vec<Layer> {
+    let time = |layer| report.layer(layer).map_or(0.0, |summary| summary.seconds.max);
+    let main = time(Layer::MpiIo).max(time(Layer::Posix));
+    let mut layers = layers(&report.timeline);
+    layers
+        .retain(|&layer| matches!(layer, Layer::MpiIo | Layer::Posix) || time(layer) >= main / 4.0);
+    layers
 }
 
 /// One of the two things that a size bucket counts.

@@ -37,6 +37,8 @@ pub mod limits {
     pub const DETAILED_FILES: usize = 8;
     /// Accesses kept for one file's offset plot.
     pub const ACCESSES: usize = 2000;
+    /// Blamed ranks that get a heatmap row of their own.
+    pub const SPOTLIGHTS: usize = 3;
     /// Collectives shown up close.
     pub const CLOSE_UPS: usize = 10;
 }

@@ -18,6 +18,15 @@ pub struct Timeline {
     /// At most [`super::limits::ROWS`], in order, idle ranks included.
     pub rows: Vec<Band>,
     pub maps: Vec<Heatmap>,
+    /// Where ranks share rows, the ranks that findings blame; at most [`super::limits::SPOTLIGHTS`].
+    pub spotlights: Vec<Spotlight>,
+}
+
+/// One rank alone, on all files. Its cells are in row 0.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Spotlight {
+    pub rank: u32,
+    pub maps: Vec<Heatmap>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

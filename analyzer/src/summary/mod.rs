@@ -8,9 +8,9 @@ mod ranks;
 mod warnings;
 
 use crate::analysis::work::{OnProgress, Progress};
-use crate::analysis::{self, Analysis, Cells, details};
-use crate::model::Run;
-use crate::report::{Heatmap, Report, Timeline, limits};
+use crate::analysis::{self, Analysis, Cells, details, spotlight};
+use crate::model::{Origin, Run};
+use crate::report::{Finding, Heatmap, Report, Spotlight, Timeline, limits};
 use crate::rules::{self, Case};
 
 /// How to analyze a run.
@@ -45,10 +45,11 @@ pub fn analyze_with(run: &Run, options: &Options) -> Report {
     for detail in &mut details {
         maps.extend(heatmaps(std::mem::take(&mut detail.cells), Some(case.path(detail.file))));
     }
+    let findings = rules::apply(&case);
     let interval = analysis::window(run).interval();
     let report = Report {
         job: job::job(&case),
-        findings: rules::apply(&case),
+
         layers: layers::layers(&case),
         nestings: layers::nestings(&case),
         calls: layers::calls(&case),
@@ -58,7 +59,9 @@ pub fn analyze_with(run: &Run, options: &Options) -> Report {
             columns: limits::COLUMNS,
             rows: analysis.lanes.bands(),
             maps,
+            spotlights: spotlights(run, &analysis, &findings),
         },
+        findings,
         sizes,
         files: files::files(&case, details),
         ranks: ranks::ranks(&case),
@@ -71,6 +74,22 @@ pub fn analyze_with(run: &Run, options: &Options) -> Report {
     };
     progress.finish();
     report
+}
+
+fn spotlights(run: &Run, analysis: &Analysis, findings: &[Finding]) -> Vec<Spotlight> {
+    if analysis.lanes.labels.len() <= limits::ROWS || run.origin != Origin::Trace {
+        return Vec::new();
+    }
+    let pointed = findings.iter().filter(|finding| finding.ranks.len() <= limits::SPOTLIGHTS);
+    let mut ranks: Vec<u32> = Vec::new();
+    for rank in pointed.flat_map(|finding| &finding.ranks) {
+        let shown = analysis.lanes.labels.binary_search(rank).is_ok();
+        if shown && !ranks.contains(rank) && ranks.len() < limits::SPOTLIGHTS {
+            ranks.push(*rank);
+        }
+    }
+    let maps = |rank| heatmaps(spotlight::cells(run, &analysis.lanes, rank), None).collect();
+    ranks.into_iter().map(|rank| Spotlight { rank, maps: maps(rank) }).collect()
 }
 
 fn heatmaps(cells: Cells, file: Option<String>) -> impl Iterator<Item = Heatmap> {

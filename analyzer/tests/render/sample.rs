@@ -46,6 +46,7 @@ pub fn timeline(ranks: u32, maps: Vec<(Layer, Vec<Cell>)>) -> Timeline {
         columns: 100,
         rows: (0..ranks).step_by(size as usize).map(band).collect(),
         maps: maps.into_iter().map(map).collect(),
+        spotlights: Vec::new(),
     }
 }
 

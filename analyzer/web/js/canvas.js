@@ -7,13 +7,21 @@ import { instant } from "./format.js";
 /** @type {Set<Surface>} */
 const surfaces = new Set();
 
+/** @type {Map<string, string>} */
+const themeColors = new Map();
+
+/** For when the theme has changed. */
 export function repaintAll() {
+  themeColors.clear();
   for (const surface of surfaces) surface.repaint();
 }
 
 /** @param {string} name a CSS variable */
 export function themed(name) {
-  return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+  const read = () => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
+  const color = themeColors.get(name) ?? read().trim();
+  themeColors.set(name, color);
+  return color;
 }
 
 export class Surface {

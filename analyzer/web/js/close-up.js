@@ -93,8 +93,8 @@ function paintCall(pen, box, call) {
   const height = pitch >= 6 ? pitch - Math.ceil(pitch / 10) : pitch;
   const colors = PARTS.map(([color]) => themed(color));
   const right = box.x + box.width;
-  for (const [index, row] of call.rows.entries()) {
-    const y = box.y + index * pitch;
+  /** @type {(row: CloseUpRow, y: number, height: number) => void} */
+  const paintRow = (row, y, height) => {
     fill(pen, "idle", { ...box, y, height });
     for (const [part, from, to] of segmentsOf(row, call.seconds)) {
       pen.fillStyle = colors[part];
@@ -102,18 +102,20 @@ function paintCall(pen, box, call) {
         pen.fillRect(box.x + from * box.width, y, Math.max(0.5, (to - from) * box.width), height);
     }
     if (row.aggregator) label(pen, "◆", right + 10, y + height / 2, "center", "own_io");
-  }
+  };
+  for (const [index, row] of call.rows.entries()) paintRow(row, box.y + index * pitch, height);
   const last = call.rows.findIndex((row) => row.rank === call.last);
   if (last >= 0) {
-    const [x, y] = [
-      box.x + (call.rows[last].entered / call.seconds) * box.width,
-      box.y + last * pitch,
-    ];
+    // Its row is drawn over its neighbours, tall enough to be seen.
+    const tall = Math.max(height, 10);
+    const y = box.y + last * pitch - (tall - height) / 2;
+    const x = box.x + (call.rows[last].entered / call.seconds) * box.width;
+    paintRow(call.rows[last], y, tall);
     fill(pen, "text", { x: x - 0.5, y: box.y - 4, width: 1, height: box.height + 4 });
     pen.strokeStyle = themed("high");
     pen.lineWidth = 1.5;
-    pen.strokeRect(box.x, y - 0.75, box.width, height + 1.5);
-    label(pen, `← rank ${call.last} arrived last`, right + 20, y + height / 2, "left", "high");
+    pen.strokeRect(box.x, y - 0.75, box.width, tall + 1.5);
+    label(pen, `← rank ${call.last} arrived last`, right + 20, y + tall / 2, "left", "high");
   }
   rankAxis(
     pen,

@@ -44,6 +44,25 @@ export function gridOf(timeline, layer, view, measure) {
 }
 
 /**
+ * The rows of the blamed ranks, one after another.
+ * @param {Timeline} timeline
+ * @param {string} layer
+ * @param {View} view
+ */
+export function spotlightsOf({ spotlights, columns }, layer, { direction, measure }) {
+  const values = new Float32Array(spotlights.length * columns);
+  for (const [row, { maps }] of spotlights.entries()) {
+    const wanted = maps.filter(
+      (it) => it.layer === layer && ["all", it.direction].includes(direction),
+    );
+    for (const [column, load] of wanted.flatMap((map) => map.cells)) {
+      values[row * columns + column] += load[MEASURES.indexOf(measure)];
+    }
+  }
+  return values;
+}
+
+/**
  * Words whose `width` highest bytes lie in planes, one byte of each word in a plane.
  * @param {Uint8Array} packed
  * @param {number} length

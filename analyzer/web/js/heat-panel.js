@@ -2,12 +2,14 @@
 
 /** @import { Box, Grid, Run, Scale, View } from "./types.js" */
 import { Surface, fill, label, rankAxis, themed, timeAxis } from "./canvas.js";
-import { palette, shadeOf } from "./colors.js";
 import { amount, instant, members } from "./format.js";
-import { MEASURES, gridOf, isBanded, summarize } from "./heat-data.js";
+import { paintCells } from "./heat-cells.js";
+import { MEASURES, gridOf, isBanded, spotlightsOf, summarize } from "./heat-data.js";
 
-const MARGIN = { left: 76, top: 34, right: 96, bottom: 26 };
+const MARGIN = { left: 84, top: 34, right: 96, bottom: 26 };
 const EDGE = 26;
+/** The height of a blamed rank's own row, and the gap above the first. */
+const [SPOTLIGHT, APART] = [14, 5];
 
 export class HeatPanel {
   /** @type {Scale} */
@@ -29,7 +31,7 @@ export class HeatPanel {
     this.shown = this.refresh();
     this.surface = new Surface(
       `${layer} by ${run.member} and time`,
-      () => MARGIN.top + this.box.height + MARGIN.bottom,
+      () => this.bottom + (this.shown.active > 0 ? MARGIN.bottom : 4),
       (pen) => this.paint(pen),
       (x, y) => this.describe(x, y),
     );
@@ -37,9 +39,22 @@ export class HeatPanel {
 
   /** @returns {Box} */
   get box() {
-    const height = Math.min(256, Math.max(52, this.run.timeline.rows.length * 14));
+    const { rows, main } = this.run.timeline;
+    const height = Math.min(main.includes(this.layer) ? 192 : 64, Math.max(48, rows.length * 14));
     const width = this.surface.width - MARGIN.left - MARGIN.right;
-    return { x: MARGIN.left, y: MARGIN.top, width, height };
+    const isEmpty = this.shown.active === 0;
+    return { x: MARGIN.left, y: isEmpty ? 4 : MARGIN.top, width, height: isEmpty ? 20 : height };
+  }
+
+  /** The blamed ranks that have a row of their own below the box. */
+  get alone() {
+    const shown = this.shown.active > 0 && this.run.timeline.main.includes(this.layer);
+    return shown ? this.run.timeline.spotlights.map(({ rank }) => rank) : [];
+  }
+
+  get bottom() {
+    const { y, height } = this.box;
+    return y + height + (this.alone.length > 0 ? APART + this.alone.length * SPOTLIGHT : 0);
   }
 
   grid(measure = this.view.measure) {
@@ -88,55 +103,37 @@ export class HeatPanel {
 
   /** @param {CanvasRenderingContext2D} pen */
   paint(pen) {
-    const [box, { rows, columns, active }] = [this.box, this.shown];
+    const [box, { rows, columns, active }, { timeline }] = [this.box, this.shown, this.run];
     // In a comparison, the shorter run ends before the axis does.
-    fill(pen, "idle", { ...box, width: this.xOf(columns[1]) - box.x });
-    this.paintCells(pen);
-    this.paintEdges(pen);
-    const marks = this.paintMarks(pen);
-    const isFree = (/** @type {number} */ y) => marks.every((mark) => Math.abs(mark - y) > 12);
-    rankAxis(pen, box, this.run.timeline.rows.slice(...rows), isFree);
-    timeAxis(pen, box, this.view.time);
-    if (active === 0) {
-      label(
-        pen,
-        "Nothing here in this view",
-        box.x + box.width / 2,
-        box.y + box.height / 2,
-        "center",
-      );
-    }
-    pen.font = `600 ${pen.font.replace("12px", "13px")}`;
-    label(pen, this.layer, 0, 12, "left", "text");
-  }
-
-  /** @param {CanvasRenderingContext2D} pen */
-  paintCells(pen) {
-    const [{ rows, columns, active }, { timeline }, { peak }] = [this.shown, this.run, this.grid()];
-    const colors = palette();
-    /** @type {number[][]} */
-    const byShade = colors.map(() => []);
+    const idle = { ...box, width: this.xOf(columns[1]) - box.x };
     const xs = Array.from({ length: timeline.columns + 1 }, (_, column) => this.xOf(column));
-    const tall = this.box.height / (rows[1] - rows[0]) >= 10;
-    // A few cells are drawn larger than they are, or one busy rank would be a speck.
-    const least = active < 0.02 * (rows[1] - rows[0]) * (columns[1] - columns[0]) ? 3 : 0.5;
-    for (let row = rows[0]; row < rows[1]; row++) {
-      const y = this.yOf(row);
-      const height = Math.max(least, this.yOf(row + 1) - y - Number(tall));
-      for (let column = columns[0]; column < columns[1]; column++) {
-        const value = peak[row * timeline.columns + column];
-        if (!(value > 0)) continue;
-        const width = Math.max(least, xs[column + 1] - xs[column]);
-        byShade[shadeOf(this.scale, value / timeline.step)].push(xs[column], y, width, height);
-      }
-      if (tall) fill(pen, "card", { ...this.box, y: y + height, height: 1 });
+    const { low, high, logarithmic } = this.scale;
+    const scale = { low: low * timeline.step, high: high * timeline.step, logarithmic };
+    fill(pen, "idle", idle);
+    if (active > 0) {
+      const yOf = (/** @type {number} */ row) => this.yOf(row);
+      paintCells(pen, { values: this.grid().peak, scale, xs, yOf, rows, columns });
+      this.paintEdges(pen);
+      const marks = this.paintMarks(pen);
+      const isFree = (/** @type {number} */ y) => marks.every((mark) => Math.abs(mark - y) > 12);
+      rankAxis(pen, box, timeline.rows.slice(...rows), isFree);
+    } else {
+      label(pen, "Nothing in this view", box.x + 8, box.y + box.height / 2, "left");
     }
-    for (const [shade, cells] of byShade.entries()) {
-      pen.fillStyle = colors[shade];
-      for (let at = 0; at < cells.length; at += 4) {
-        pen.fillRect(cells[at], cells[at + 1], cells[at + 2], cells[at + 3]);
-      }
+
+    const top = box.y + box.height + APART;
+    const yOf = (/** @type {number} */ row) => top + row * SPOTLIGHT;
+    for (const [row, rank] of this.alone.entries()) {
+      fill(pen, "idle", { ...idle, y: yOf(row), height: SPOTLIGHT - 1 });
+      label(pen, `only ${rank}`, box.x - 6, yOf(row + 0.5), "right", "high");
+      if (this.view.file !== null)
+        label(pen, "on all files", box.x + box.width + 6, yOf(row + 0.5), "left");
     }
+    const values = spotlightsOf(timeline, this.layer, this.view);
+    paintCells(pen, { values, scale, xs, yOf, rows: [0, this.alone.length], columns });
+    if (active > 0) timeAxis(pen, { ...box, height: this.bottom - box.y }, this.view.time);
+    pen.font = `600 ${pen.font.replace("12px", "13px")}`;
+    label(pen, this.layer, 0, active > 0 ? 20 : box.y + box.height / 2, "left", "text");
   }
 
   /** @param {CanvasRenderingContext2D} pen */
@@ -198,6 +195,12 @@ export class HeatPanel {
     const when = `${instant(start, step, start + step)} to ${instant(start + step, step)}`;
     const about = timeline.width < 3 ? "about " : "";
     const show = (/** @type {number} */ value) => about + amount(this.view.measure, value);
+    const own = Math.floor((y - this.bottom) / SPOTLIGHT) + this.alone.length;
+    if (inColumns && own in this.alone) {
+      const value = spotlightsOf(timeline, this.layer, this.view)[own * timeline.columns + column];
+      const busy = value > 0 ? amount(this.view.measure, value) : "idle";
+      return [`${member} ${this.alone[own]}, ${when}`, `${this.layer}: ${busy}`];
+    }
     if (!inRows) return inColumns ? [when, `${show(shown.byColumn[column])} in all rows`] : [];
     const who = members(member, timeline.rows[row]);
     if (!inColumns) return [who, `${show(shown.byRow[row])} in the time shown`];

@@ -58,11 +58,9 @@ export class Heatmaps {
     this.legend = element("div", { class: "legend" });
     /** Called when the view no longer shows a finding. */
     this.onReset = () => {};
-    const columns = stacks.map((stack) =>
-      element("div", {}, ...stack.map((it) => interactive(it, this))),
-    );
-    const charts = element("div", { class: runs.length > 1 ? "pair" : "" }, ...columns);
-    host.append(this.controls(), charts, this.legend);
+    const pairs = layers.flatMap((_, at) => stacks.map((stack) => interactive(stack[at], this)));
+    const charts = element("div", { class: runs.length > 1 ? "sides" : "" }, ...pairs);
+    host.append(this.controls(), this.legend, charts);
     this.change({});
   }
 
@@ -154,18 +152,22 @@ export class Heatmaps {
    * @param {Finding} finding
    */
   show({ ranks, file, time }) {
-    const { rows } = this.runs[0].timeline;
+    const { rows, start, step } = this.runs[0].timeline;
     const around = 8 * (rows[0][1] - rows[0][0] + 1);
     const [first, last] = ranks.length
       ? [ranks[0][0], ranks[ranks.length - 1][1]]
       : this.whole.ranks;
-    const [from, to] = time ?? this.whole.time;
-    const margin = (to - from) * 0.04;
-    Object.assign(this.view, {
-      file: this.files.includes(file) ? file : null,
-      marked: ranks,
-      direction: "all",
-    });
+    const known = this.files.includes(file) ? file : null;
+    Object.assign(this.view, this.whole, { time: time ?? this.whole.time });
+    Object.assign(this.view, { file: known, marked: ranks, direction: "all" });
+    // A finding may span several files, of which it names the worst.
+    const used = this.panels.flatMap((panel) => [...panel.refresh().byColumn.entries()]);
+    const columns = used.filter(([, total]) => total > 0).map(([column]) => column);
+    const ends = [Math.min(...columns), Math.max(...columns) + 1];
+    const [from, to] = columns.length
+      ? ends.map((column) => start + column * step)
+      : this.view.time;
+    const margin = (to - from) * 0.06;
     this.zoomTo([from - margin, to + margin], [first - around, last + around]);
   }
 }

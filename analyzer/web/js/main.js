@@ -72,6 +72,5 @@ const [json, ...blobs] = [...document.querySelectorAll("script.data")].map(
 load(json, blobs).then((page) => {
   document.getElementById("no-charts")?.remove();
   drawPage(page);
-  repaintAll();
   document.body.dataset.drawn = String(Math.round(performance.now()));
 });

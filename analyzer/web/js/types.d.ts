@@ -29,8 +29,17 @@ export interface Timeline {
   /** Bytes kept of each 32-bit value; with 2, values are approximate. */
   width: number;
   maps: { layer: string; direction: Direction; file: string | null; blob: number }[];
+  /** The layers that matter most. The others are drawn lower. */
+  main: string[];
+  spotlights: Spotlight[];
   /** The blobs that the maps refer to, added on loading. */
   cells: Uint8Array[];
+}
+
+/** A blamed rank alone, on all files. A cell is a column with its seconds, bytes and calls. */
+export interface Spotlight {
+  rank: number;
+  maps: { layer: string; direction: Direction; cells: [number, number[]][] }[];
 }
 
 export interface Finding {

@@ -5,6 +5,7 @@ mod pairing;
 mod setup;
 pub(super) mod tables;
 
+use super::facts::per_rank;
 use super::groups;
 use crate::report::{Finding, Layer, Report, Severity};
 use pairing::pair;
@@ -113,12 +114,6 @@ fn changes(pairs: Vec<pairing::Pair<Amount>>) -> Vec<Change> {
     changes
 }
 
-fn mean(report: &Report, seconds: f64) -> f64 {
-    let members =
-        if report.ranks.is_empty() { report.job.ranks as usize } else { report.ranks.len() };
-    seconds / members.max(1) as f64
-}
-
 fn time(seconds: f64) -> Amount {
     Amount { seconds, ..Amount::default() }
 }
@@ -129,7 +124,7 @@ fn layers(report: &Report) -> Vec<(String, Amount)> {
         let amount = Amount { seconds: layer.seconds.mean, calls: layer.totals.calls, bytes };
         (layer.layer.title().to_owned(), amount)
     });
-    let io = mean(report, report.ranks.iter().map(|rank| rank.work.io_seconds).sum());
+    let io = per_rank(report, report.ranks.iter().map(|rank| rank.work.io_seconds).sum());
     let communication = report.layer(Layer::Mpi).map_or(0.0, |layer| layer.seconds.mean);
     // A filter hides calls, whose time would pass for time outside of any.
     let outside = (report.job.filters.is_empty() && !report.job.counters_only)
@@ -139,7 +134,7 @@ fn layers(report: &Report) -> Vec<(String, Amount)> {
 
 fn calls(report: &Report) -> Vec<(String, Amount)> {
     let amounts = report.calls.iter().map(|call| {
-        let seconds = mean(report, call.seconds);
+        let seconds = per_rank(report, call.seconds);
         (call.name.clone(), Amount { seconds, calls: call.count, bytes: call.bytes })
     });
     amounts.collect()
@@ -150,14 +145,17 @@ fn files(report: &Report) -> Vec<(String, Amount)> {
     let amounts = groups::group(own).into_iter().map(|group| {
         let totals = group.totals();
         let bytes = totals.bytes_read.saturating_add(totals.bytes_written);
-        (group.name, Amount { seconds: mean(report, group.seconds), calls: totals.calls, bytes })
+        (
+            group.name,
+            Amount { seconds: per_rank(report, group.seconds), calls: totals.calls, bytes },
+        )
     });
     amounts.collect()
 }
 
 fn parts(report: &Report) -> Vec<(String, Amount)> {
     let parts = report.collectives.split.parts();
-    parts.map(|(part, seconds)| (part.key().to_owned(), time(mean(report, seconds)))).into()
+    parts.map(|(part, seconds)| (part.key().to_owned(), time(per_rank(report, seconds)))).into()
 }
 
 fn regions(report: &Report) -> Vec<(String, Amount)> {

@@ -26,6 +26,7 @@ const STYLE: &str = web!("theme.css" "page.css" "charts.css");
 /// The modules, each after those that it needs on loading. Their top-level names must differ.
 const MODULES: &str = web!(
     "js/format.js" "js/dom.js" "js/data.js" "js/canvas.js" "js/colors.js" "js/heat-data.js"
+    "js/heat-cells.js"
     "js/heat-panel.js" "js/heat-input.js" "js/heatmaps.js" "js/findings.js" "js/close-up.js"
     "js/sizes.js" "js/offsets.js" "js/tables.js" "js/main.js"
 );

@@ -6,8 +6,8 @@ use super::cells::Packed;
 use super::summary::shown;
 use crate::render::{Measure, grid, tables};
 use crate::report::{
-    Access, CloseUp, CloseUpRow, Direction, FileSummary, Finding, Layer, Report, Sizes, Timeline,
-    limits,
+    Access, Cell, CloseUp, CloseUpRow, Direction, FileSummary, Finding, Layer, Report, Sizes,
+    Spotlight, limits,
 };
 use crate::text::{base_name, seconds};
 
@@ -19,7 +19,7 @@ pub fn run(report: &Report, packed: &Packed, details: bool) -> Value {
     let most = if details { usize::MAX } else { 0 };
     json!({
         "member": tables::member(report),
-        "timeline": timeline(&report.timeline, packed),
+        "timeline": timeline(report, packed),
         "findings": Value::from_iter(report.findings.iter().map(finding)),
         "closeUps": Value::from_iter(report.collectives.slowest.iter().take(most).map(close_up)),
         "sizes": Value::from_iter(report.sizes.iter().map(sizes)),
@@ -27,10 +27,12 @@ pub fn run(report: &Report, packed: &Packed, details: bool) -> Value {
     })
 }
 
-fn timeline(timeline: &Timeline, packed: &Packed) -> Value {
+fn timeline(report: &Report, packed: &Packed) -> Value {
+    let timeline = &report.timeline;
+    let main = grid::main_layers(report);
     let mut maps: Vec<_> = timeline.maps.iter().zip(&packed.places).collect();
     maps.retain(|(map, _)| !map.cells.is_empty());
-    maps.sort_by_key(|(map, _)| (map.layer == Layer::Mpi, map.layer));
+    maps.sort_by_key(|(map, _)| (!main.contains(&map.layer), map.layer));
     let maps = maps.into_iter().map(|(map, blob)| {
         json!({
             "layer": map.layer.title(),
@@ -46,8 +48,22 @@ fn timeline(timeline: &Timeline, packed: &Packed) -> Value {
         "columns": timeline.columns.div_ceil(packed.stride),
         "rows": Value::from_iter(timeline.rows.iter().map(|band| [band.first, band.last])),
         "width": packed.width,
+    "main": Value::from_iter(main.iter().map(|layer| layer.title())),
         "maps": Value::from_iter(maps),
+        "spotlights": Value::from_iter(timeline.spotlights.iter().map(|it| spotlight(it, packed))),
     })
+}
+
+fn spotlight(spotlight: &Spotlight, packed: &Packed) -> Value {
+    let maps = spotlight.maps.iter().map(|map| {
+        let cells = map.cells.iter().map(|Cell { column, total, .. }| {
+            let values = [total.seconds, total.bytes, total.calls].map(|it| brief(it.into()));
+            json!([usize::from(*column) / packed.stride, values])
+        });
+        let (layer, direction) = (map.layer.title(), map.direction.name());
+        json!({ "layer": layer, "direction": direction, "cells": Value::from_iter(cells) })
+    });
+    json!({ "rank": spotlight.rank, "maps": Value::from_iter(maps) })
 }
 
 fn finding(finding: &Finding) -> Value {

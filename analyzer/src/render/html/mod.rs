@@ -16,9 +16,11 @@ use super::diff::{self, Diff};
 use super::facts::{self, Facts};
 use super::table::Table;
 use super::{grid, tables};
-use crate::report::{Report, limits};
+use crate::report::Report;
 use assets::Assets;
 use summary::{Summary, shown};
+
+const DESCRIBED_FILES: usize = 4;
 
 #[derive(Template)]
 #[template(path = "report.html")]
@@ -125,7 +127,7 @@ fn filled(tables: impl IntoIterator<Item = Table>) -> Vec<Table> {
 }
 
 fn files(report: &Report) -> Vec<FileFacts> {
-    let described = facts::described_files(report).take(limits::DETAILED_FILES).map(|file| {
+    let described = facts::described_files(report).take(DESCRIBED_FILES).map(|file| {
         let facts = facts::file(file).into_iter().filter(|(label, _)| *label != facts::IN_EFFECT);
         FileFacts {
             path: shown(&file.path),

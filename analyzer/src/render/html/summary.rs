@@ -42,6 +42,7 @@ pub struct Share {
     pub seconds: String,
     pub share: String,
     pub percent: f32,
+    /// It is more than half.
     pub largest: bool,
 }
 
@@ -115,10 +116,10 @@ fn parts(report: &Report) -> Vec<Share> {
     let shares = used.map(|(part, time)| Share {
         key: part.key(),
         title: part.title(),
-        seconds: seconds(time),
+        seconds: seconds(facts::per_rank(report, time)),
         share: percent(time / split.seconds()),
         percent: percent_of(time, split.seconds()),
-        largest: split.parts().iter().all(|(_, other)| *other <= time),
+        largest: time > split.seconds() / 2.0,
     });
     shares.collect()
 }

@@ -21,7 +21,7 @@ pub fn by_time(scene: &mut Scene, report: &Report, options: &Options) -> Result<
     let wanted = grid::layers(timeline).into_iter();
     let mut maps: Vec<_> = wanted
         .filter(|&layer| options.wants(layer, direction.unwrap_or_default()))
-        .map(|layer| Selection { layer, direction, measure, file: None })
+        .map(|layer| Selection { layer, direction, measure })
         .map(|selection| (selection.layer, grid::peaks(timeline, selection, limits::ROWS, 1)))
         .collect();
     maps.retain(|(_, grid)| grid::largest([grid]) > 0.0);

@@ -3,7 +3,7 @@
 use super::page::{BOLD, CYAN, DIM, PLAIN, Page};
 use super::sizes::bar;
 use crate::render::facts;
-use crate::report::{Report, Split};
+use crate::report::Report;
 use crate::text::{percent, plural, seconds};
 
 const SLOWEST: usize = 3;
@@ -11,10 +11,10 @@ const SLOWEST: usize = 3;
 pub fn show(page: &mut Page, report: &Report) {
     let all = &report.collectives;
     if all.split.seconds() > 0.0 {
-        let time = format!("{} summed over ranks", seconds(all.split.seconds()));
+        let time = format!("{} per rank", seconds(facts::per_rank(report, all.split.seconds())));
         let calls = (all.count > 0).then(|| plural(all.count, "call") + ", ");
         page.heading("Collective file calls", &(calls.unwrap_or_default() + &time));
-        split(page, &all.split);
+        split(page, report);
         all.sentence.iter().for_each(|sentence| page.paragraph(2, PLAIN, sentence));
     }
     if !all.slowest.is_empty() {
@@ -28,12 +28,13 @@ pub fn show(page: &mut Page, report: &Report) {
     files(page, report);
 }
 
-fn split(page: &mut Page, split: &Split) {
+fn split(page: &mut Page, report: &Report) {
+    let split = report.collectives.split;
     let room = page.options.width.saturating_sub(44).min(40);
     let names = 24.min(page.options.width - 18);
     for (part, time) in split.parts().into_iter().filter(|(_, time)| *time > 0.0) {
         let share = time / split.seconds();
-        let (title, time) = (part.title(), seconds(time));
+        let (title, time) = (part.title(), seconds(facts::per_rank(report, time)));
         let label = format!("  {title:names$.names$} {time:>9} {:>5} ", percent(share));
         page.line(&[(PLAIN, &label), (CYAN, &bar(page, share, room))]);
     }

@@ -35,16 +35,19 @@ impl Shades {
         usize::from(value > 0.0) + self.limits[..3].iter().filter(|&&limit| value > limit).count()
     }
 
+    /// The marks of a row, each `repeat` characters wide.
+    pub fn marks(&self, row: &[f64], repeat: usize) -> Vec<(Style, String)> {
+        let runs = row.chunk_by(|a, b| self.level(*a) == self.level(*b)).map(|run| {
+            let level = self.level(run[0]);
+            (if level == 0 { DIM } else { CYAN }, self.marks[level].repeat(run.len() * repeat))
+        });
+        runs.collect()
+    }
+
     /// Draws the grid with each cell `repeat` characters wide.
-    pub fn draw(&self, page: &mut Page, grid: &Grid, labels: &[String], repeat: usize) {
+    fn draw(&self, page: &mut Page, grid: &Grid, labels: &[String], repeat: usize) {
         for (row, label) in grid.iter().zip(labels) {
-            let runs = row.chunk_by(|a, b| self.level(*a) == self.level(*b)).map(|run| {
-                let level = self.level(run[0]);
-                (if level == 0 { DIM } else { CYAN }, self.marks[level].repeat(run.len() * repeat))
-            });
-            let runs: Vec<(Style, String)> = runs.collect();
-            let runs = runs.iter().map(|(style, marks)| (*style, marks.as_str()));
-            page.line(&[(PLAIN, label.as_str())].into_iter().chain(runs).collect::<Vec<_>>());
+            page.pieces(&[vec![(PLAIN, label.clone())], self.marks(row, repeat)].concat());
         }
     }
 
@@ -68,7 +71,7 @@ pub fn show(page: &mut Page, report: &Report) {
     let timeline = &report.timeline;
     let bands = grid::bands(&timeline.rows, ROWS);
     let labels = labels(&bands);
-    let layers = shown_layers(report);
+    let layers = grid::main_layers(report);
     let (Some(margin), false) = (labels.first().map(String::len), layers.is_empty()) else {
         return;
     };
@@ -78,11 +81,11 @@ pub fn show(page: &mut Page, report: &Report) {
     let repeat = room / columns;
     let measure = page.options.measure.unwrap_or_else(|| Measure::best_for(timeline));
     let step = timeline.interval.seconds() * stride as f64 / timeline.columns as f64;
-    let grids: Vec<Grid> = layers
-        .iter()
-        .map(|&layer| Selection { layer, direction: None, measure, file: None })
-        .map(|selection| grid::peaks(timeline, selection, ROWS, stride))
-        .collect();
+    let select = |layer| Selection { layer, direction: None, measure };
+    let peaks = |&layer: &Layer| grid::peaks(timeline, select(layer), ROWS, stride);
+    let grids: Vec<Grid> = layers.iter().map(peaks).collect();
+    let alone = timeline.spotlights.iter().map(|it| format!("only {} ", it.rank));
+    let alone: Vec<_> = alone.map(|label| format!("{label:>margin$}")).collect();
     // Peaks of different ranks and threads add up, but no rank is busy for longer than the step.
     let most = if measure == Measure::Time { step } else { f64::INFINITY };
     let shades = Shades::new(page, measure, grid::largest(&grids).min(most));
@@ -92,6 +95,7 @@ pub fn show(page: &mut Page, report: &Report) {
     for (layer, grid) in layers.iter().zip(&grids) {
         page.paragraph(margin, BOLD, layer.title());
         shades.draw(page, grid, &labels, repeat);
+        shades.draw(page, &grid::spotlights(timeline, select(*layer), stride), &alone, repeat);
     }
     let start = timeline.interval.start;
     axis(page, margin, Interval { start, end: start + step * columns as f64 }, columns * repeat);
@@ -103,16 +107,6 @@ pub fn show(page: &mut Page, report: &Report) {
         &format!("The {} of {whose} in each {}:", measure.title(), seconds(step)),
     );
     page.paragraph(2, PLAIN, &shades.legend());
-}
-
-/// MPI-IO and POSIX, and the other layers where they matter.
-fn shown_layers(report: &Report) -> Vec<Layer> {
-    let time = |layer| report.layer(layer).map_or(0.0, |summary| summary.seconds.max);
-    let main = time(Layer::MpiIo).max(time(Layer::Posix));
-    let mut layers = grid::layers(&report.timeline);
-    layers
-        .retain(|&layer| matches!(layer, Layer::MpiIo | Layer::Posix) || time(layer) >= main / 4.0);
-    layers
 }
 
 fn axis(page: &mut Page, margin: usize, interval: Interval, width: usize) {

@@ -43,6 +43,10 @@ impl Page {
         self.out.push('\n');
     }
 
+    pub fn pieces(&mut self, pieces: &[(Style, String)]) {
+        self.line(&Vec::from_iter(pieces.iter().map(|(style, text)| (*style, text.as_str()))));
+    }
+
     pub fn blank(&mut self) {
         if !self.out.is_empty() && !self.out.ends_with("\n\n") {
             self.out.push('\n');

@@ -2,13 +2,15 @@
 
 use super::heatmaps::{self, Shades};
 use super::page::{BOLD, CYAN, DIM, PLAIN, Page};
-use crate::render::{Measure, grid, tables};
+use crate::render::grid::{self, Grid};
+use crate::render::{Measure, tables};
 use crate::report::{Report, SizeBucket, Sizes};
 use crate::text::{self, bytes};
 
 const RANK_ROWS: usize = 8;
 /// The characters of one size class in the map by rank.
 const CELL: usize = 5;
+const GAP: usize = 4;
 
 /// A bar for a share of 1. Anything above nothing shows.
 pub fn bar(page: &Page, share: f64, width: usize) -> String {
@@ -58,7 +60,10 @@ fn histogram(page: &mut Page, sizes: &Sizes) {
 }
 
 fn by_rank(page: &mut Page, report: &Report, sizes: &Sizes) {
-    if sizes.rows.len() < 2 {
+    if sizes.rows.len() < 2
+        || sizes.rows.len() != report.timeline.rows.len()
+        || sizes.buckets.is_empty()
+    {
         return;
     }
     let member = tables::member(report);
@@ -68,31 +73,37 @@ fn by_rank(page: &mut Page, report: &Report, sizes: &Sizes) {
         return page.paragraph(4, DIM, &format!("The same on every {each}."));
     }
     let labels = heatmaps::labels(&grid::bands(&report.timeline.rows, RANK_ROWS));
-    let labels: Vec<_> = labels.iter().map(|label| format!("  {label}")).collect();
-    let margin = labels.first().map_or(0, String::len);
-    let room = page.options.width - margin;
-    let cell = (room / sizes.buckets.len().max(1)).clamp(1, CELL);
-    let heads = sizes.buckets.iter().step_by(CELL.div_ceil(cell));
-    let heads: String =
-        heads.map(|it| format!("{:1$}", short(it), CELL.div_ceil(cell) * cell)).collect();
-    for measure in [Measure::Calls, Measure::Bytes] {
-        let mut grid = grid::by_size(sizes, measure, RANK_ROWS);
-        grid.iter_mut().for_each(|row| row.truncate(room));
-        let largest = grid::largest([&grid]);
-        // With one size class, bytes would repeat the picture of the calls.
-        if largest > 0.0 && (measure == Measure::Calls || sizes.buckets.len() > 1) {
-            let shades = Shades::new(page, measure, largest);
-            page.paragraph(
-                4,
-                DIM,
-                &format!("{} by {member}: {}", measure.title(), shades.legend()),
-            );
-            page.line(&[
-                (PLAIN, &" ".repeat(margin)),
-                (DIM, heads[..heads.len().min(room)].trim_end()),
-            ]);
-            shades.draw(page, &grid, &labels, cell);
+    let margin = labels.first().map_or(0, String::len).max(member.len() + 3) + 2;
+    let maps = [Measure::Calls, Measure::Bytes].map(|it| (it, grid::by_size(sizes, it, RANK_ROWS)));
+    let maps: Vec<_> = maps.into_iter().filter(|(_, grid)| grid::largest([grid]) > 0.0).collect();
+    // Calls and bytes stand side by side.
+    let room = (page.options.width - margin) / maps.len().max(1) - GAP;
+    let columns = sizes.buckets.len().clamp(1, room);
+    let cell = (room / columns).min(CELL);
+    let (every, width) = (CELL.div_ceil(cell), (cell * columns).max(CELL));
+    let heads = sizes.buckets[..columns].iter().step_by(every);
+    let heads: String = heads.map(|it| format!("{:1$}", short(it), every * cell)).collect();
+    let shades =
+        |(measure, grid): &(Measure, Grid)| Shades::new(page, *measure, grid::largest([grid]));
+    let shades: Vec<_> = maps.iter().map(shades).collect();
+
+    let side_by_side = |text: &dyn Fn(Measure) -> String| -> String {
+        maps.iter().map(|(it, _)| format!("{:width$.width$}{:GAP$}", text(*it), "")).collect()
+    };
+    let titles = side_by_side(&|measure| measure.title().into());
+    page.line(&[(DIM, format!("{:margin$}{titles}", "").trim_end())]);
+    let heads = side_by_side(&|_| heads.clone());
+    page.line(&[(DIM, format!("{:>margin$}{heads}", format!("{member} ")).trim_end())]);
+    for (row, label) in labels.iter().enumerate() {
+        let mut line = vec![(PLAIN, format!("{label:>margin$}"))];
+        for ((_, grid), shades) in maps.iter().zip(&shades) {
+            line.extend(shades.marks(&grid[row][..columns], cell));
+            line.push((PLAIN, " ".repeat(width + GAP - cell * columns)));
         }
+        page.pieces(&line);
+    }
+    for ((measure, _), shades) in maps.iter().zip(&shades) {
+        page.paragraph(4, DIM, &format!("{}: {}", measure.title(), shades.legend()));
     }
 }
 
