@@ -1,4 +1,7 @@
 //! The end-to-end tests, one module per topic.
 
 mod benchmark;
+mod exports;
 mod harness;
+mod hosts;
+mod runs;

@@ -92,6 +92,16 @@ fn drift_after_the_last_synchronising_call_counts_as_uncertainty() {
 }
 
 #[test]
+fn a_large_drift_that_only_a_slow_last_call_shows_is_within_the_uncertainty() {
+    let made = |n| {
+        let made = rank(n, 2, skew(0.0, f64::from(n) * 0.01)).barrier(WORLD, 1, MS, MS + 10 * US);
+        made.write(SECOND, 1).barrier(WORLD, 2, SECOND + MS, SECOND + 60 * MS)
+    };
+    let run = open(&trace([0, 1].map(made)));
+    assert!(error(&run) <= run.clock_uncertainty.unwrap(), "{:?}", run.clock_uncertainty);
+}
+
+#[test]
 fn hosts_are_aligned_through_a_chain_of_communicators() {
     let pair = |mut made: Made, key: u32| {
         let id = ObjectId(10 + key);

@@ -4,5 +4,7 @@ mod clocks;
 mod damage;
 mod files;
 mod folds;
+mod hostile;
 mod made;
+mod pipeline;
 mod runs;

@@ -167,7 +167,15 @@ fn fit(bounds: &[Bound], ends: [u64; 2], time: &Curve, correction: &mut Correcti
         return fit(late, [late[0].counter, ends[1]], time, correction);
     }
 
-    let (low, high) = slopes.unwrap_or_default();
+    let (mut low, mut high) = slopes.unwrap_or_default();
+    // Loose bounds can hide a large drift that the exits still show.
+    let (first, last) = (&bounds[0], &bounds[bounds.len() - 1]);
+    if last.left - origin > (time.at(ends[1]) - time.at(ends[0])) / 2.0
+        && let Some((least, most)) = feasible(width, WORST_DRIFT)
+    {
+        let shown = ((last.likely - first.likely) / (last.left - origin)).max(least).min(most);
+        (low, high) = (low.min(shown), high.max(shown));
+    }
     let slope = (low + high) / 2.0;
     let (least, most) = room(slope);
     let mut likely = Vec::from_iter(bounds.iter().map(|b| b.likely - slope * (b.left - origin)));

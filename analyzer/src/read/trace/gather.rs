@@ -93,7 +93,9 @@ pub fn gather(given: &Path) -> Result<Gathered, Problem> {
             live.insert(spool.process);
         }
         let moved = |to: &PathBuf| append(to, &host, &spool.frames).is_ok();
-        if spool.is_removable && destination.as_ref().is_some_and(moved) {
+        if spool.is_removable
+            && (spool.frames.is_empty() || destination.as_ref().is_some_and(moved))
+        {
             // One that stays is only delivered again.
             let _ = fs::remove_file(&spool.path);
         } else if !spool.frames.is_empty() {
@@ -137,7 +139,9 @@ fn destination(trace: &Path, host: &ThisHost) -> Option<PathBuf> {
     if owner(trace)? == host.key() {
         return Some(trace.to_owned());
     }
-    let name = String::from_utf8_lossy(&host.name).replace('/', "_");
+    let plain =
+        host.name.iter().filter(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(byte));
+    let name = String::from_iter(plain.map(|&byte| char::from(byte)));
     Some(parts_folder(trace).join(format!("{name}-{:016x}.bin", host.key())))
 }
 

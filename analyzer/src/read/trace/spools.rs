@@ -77,15 +77,16 @@ pub fn find(trace: &Path, processes: &[Identity], host: &ThisHost) -> Vec<Found>
     found.collect()
 }
 
+/// Where the library puts spools, for a process that the trace has not heard of.
 fn usual_folders() -> Vec<PathBuf> {
-    let uid = rustix::process::geteuid().as_raw();
+    let private = format!("iotrace-spool-{}", rustix::process::geteuid().as_raw());
     let chosen = std::env::var_os("IOTRACE_SPOOL").map(PathBuf::from);
-    let defaults = ["/dev/shm", "/tmp"].map(|top| PathBuf::from(format!("{top}/iotrace-{uid}")));
-    chosen.into_iter().chain(defaults).collect()
+    let tops = chosen.iter().map(PathBuf::as_path).chain(["/dev/shm", "/tmp"].map(Path::new));
+    tops.map(|top| top.join(&private)).chain(chosen.clone()).collect()
 }
 
 impl Spool {
-    /// `None` for anything but a spool of this user.
+    /// `None` for anything but a spool of this user and this trace.
     pub fn read(found: Found, trace: &Path, host: &ThisHost) -> Option<Self> {
         let Found { path, mut origin } = found;
         let flags = libc::O_NOFOLLOW | libc::O_NONBLOCK;
@@ -113,16 +114,21 @@ impl Spool {
                 frame.append_to(&mut frames);
             }
         });
-        if origin == Some(Origin::ThisBoot)
+        // Neither it nor this trace knows its process: it is from a trace that was moved or removed.
+        let origin = origin?;
+        if origin == Origin::ThisBoot
             && let Some(payload) =
                 read_clock(header.counter).and_then(|now| Note::Clock(now).encode())
         {
             let (process, payload) = (header.process, &payload[..]);
             Frame { kind: Kind::Notes, process, number: COLLECTOR, payload }.append_to(&mut frames);
         }
+        if header.done {
+            frames.clear();
+        }
         let output = Path::new(OsStr::from_bytes(&header.output));
         let is_ours = output == trace || output.canonicalize().map_or(true, |real| real == trace);
-        let is_local = origin != Some(Origin::OtherHost);
+        let is_local = origin != Origin::OtherHost;
         let is_removable = lock.is_ok() && is_ours && is_local;
         Some(Self { path, process: header.process, is_live, is_removable, frames })
     }

@@ -1,0 +1,107 @@
+//! Seeded property tests: no trace, however absurd, makes any stage panic or print an escape code.
+
+use iotrace_format::fold::Folder;
+use iotrace_format::frame::{Frame, HEADER_SIZE, Kind};
+use iotrace_format::note::{Note, View};
+use iotrace_format::{Call, Event, ObjectId};
+use iotrace_simulator::Wish;
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::{Index, select};
+
+use crate::damage::seeded;
+use crate::made::{FILE, MS, Made, SECOND, Skew, WORLD, owner, split};
+use crate::pipeline::{exercise, reseal};
+
+const MPI_FILE: ObjectId = ObjectId(4);
+
+/// Mostly `usual`, and now and then a value at an edge.
+fn number(usual: std::ops::Range<u64>) -> impl Strategy<Value = u64> {
+    prop_oneof![12 => usual, 1 => select(vec![0, 1, 1 << 32, 1 << 55, i64::MAX as u64, !1, !0])]
+}
+
+/// Times are nanoseconds, and not yet ticks.
+fn event() -> impl Strategy<Value = Event> {
+    let common = vec![Call::MpiFileWriteAll, Call::MpiFileOpen, Call::MpiBarrier, Call::Pwrite];
+    let call = prop_oneof![select(Call::ALL), select(common)];
+    let times = (0..SECOND, select(vec![0, 1, MS, SECOND, 1 << 50]));
+    let bytes = select(vec![0, 1, 64, 1 << 20, 1 << 52]);
+    (call, 0..6u32, number(0..4096), bytes, times, select(vec![0, 0, 0, 5]), number(0..4)).prop_map(
+        |(call, object, offset, bytes, (start, took), error, aux)| {
+            let (object, end) = (ObjectId(object), start + took);
+            Event { call, object, offset, bytes, start, end, error, aux }
+        },
+    )
+}
+
+/// The frames of a rank that makes each call inside some of the next ones.
+fn rank(rank: u32, size: u32, name: &[u8], events: &[Event], folds: bool, ends: bool) -> Vec<u8> {
+    let mut made = Made::new("app", &[9], 0).rank(rank, size).host(rank / 2, Skew::default());
+    made = made.clue("PMIX_NAMESPACE", "job");
+    made.id += u64::from(rank) << 8;
+    made.note.command = vec![name.into()];
+    made.note.host.extend(name);
+    let edge = events.first().map_or(0, |event| event.offset);
+    let pairs = vec![(b"cb_nodes".into(), name.into()), (name.into(), name.into())];
+    made.notes.extend([
+        Note::File { id: FILE, path: name.into() },
+        Note::MpiFile { id: MPI_FILE, file: FILE, communicator: WORLD },
+        Note::View(View { mpi_file: MPI_FILE, size: edge, extent: 0, piece: edge, gap: edge }),
+        Note::Hints { mpi_file: MPI_FILE, requested: pairs.clone(), effective: pairs.clone() },
+        Note::Settings(pairs),
+        Note::Warning(name.into()),
+    ]);
+    let mut writer = made.writer();
+    let in_ticks = |e: &Event| Event { start: made.ticks(e.start), end: made.ticks(e.end), ..*e };
+    let events = Vec::from_iter(events.iter().map(in_ticks));
+    for (at, event) in events.iter().enumerate() {
+        let inside = events[at + 1..].iter().take(at % 3).rev().map(Event::scope);
+        writer.event(at as u32 / 8, event, &Vec::from_iter(inside));
+    }
+    let mut frames = if ends { made.end(writer, SECOND) } else { writer.finish() };
+    let blocks = frames.clone();
+    for (header, frame) in split(&blocks).into_iter().filter(|_| folds) {
+        let mut folder = Folder::new([20, 60, 20]);
+        if header.kind == Some(Kind::Events)
+            && folder.add(header.number, &frame[HEADER_SIZE..]).is_ok()
+        {
+            let (process, number, payload) =
+                (header.process, header.number, &folder.finish().0[..]);
+            Frame { kind: Kind::Fold, process, number, payload }.append_to(&mut frames);
+        }
+    }
+    frames
+}
+
+proptest! {
+    #![proptest_config(seeded(if cfg!(debug_assertions) { 100 } else { 1000 }))]
+
+    #[test]
+    fn well_formed_nonsense_gets_a_report(
+        name in vec(select(&b"\x1b\x07\x9b\xc2\xff\n\r\0<>&\"'/[a1."[..]), 0..12),
+        shared in vec(event(), 0..12),
+        ranks in vec((vec(event(), 0..12), any::<bool>(), any::<bool>()), 1..5),
+        absent in 0..2u32,
+    ) {
+        let size = ranks.len() as u32 + absent;
+        let frames = ranks.iter().zip(0..).flat_map(|((own, folds, ends), number)| {
+            rank(number, size, &name, &[&shared[..], own].concat(), *folds, *ends)
+        });
+        prop_assert!(exercise(owner().into_iter().chain(frames).collect()));
+    }
+
+    #[test]
+    fn a_simulated_job_survives_any_damage(
+        seed in 0..8u64,
+        changes in vec(any::<(Index, u8)>(), 1..12),
+        cut in any::<Option<Index>>(),
+        hides_damage in any::<bool>(),
+    ) {
+        let mut bytes = Wish { seed, ranks: Some(3), ..Wish::default() }.draw().unwrap().trace();
+        bytes.truncate(cut.map_or(usize::MAX, |cut| cut.index(bytes.len()) + 1).min(32 << 10));
+        for (at, byte) in changes {
+            *at.get_mut(&mut bytes) ^= byte;
+        }
+        exercise(if hides_damage { reseal(&bytes) } else { bytes });
+    }
+}

@@ -1,0 +1,118 @@
+//! Jobs on two hosts that are made of namespaces, under a real `mpirun`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use iotrace_tests::{Job, Mpi, Program, Sandbox, product, under_both_mpis, workloads};
+
+under_both_mpis!(
+    each_host_writes_its_part_and_collect_packs_them,
+    the_spool_of_a_rank_killed_on_another_host_is_collected_there,
+    wrong_clocks_give_no_false_lateness,
+    real_lateness_shows_through_wrong_clocks,
+);
+
+fn script(name: &str) -> PathBuf {
+    product::root().join("tests/hosts").join(name)
+}
+
+/// A command on node0, to be given as arguments.
+fn cluster(sandbox: &Sandbox) -> Job {
+    sandbox.job(script("cluster.sh")).untraced().arg(sandbox.aside())
+}
+
+/// A traced `mpirun` with one rank on each host.
+fn mpirun(sandbox: &Sandbox, mpi: Mpi, program: &Path) -> Job {
+    let skew = Program::new("hosts/skew.c").shared().build();
+    let preload = format!("LD_PRELOAD={}:{}", product::library().display(), skew.display());
+    let job = cluster(sandbox).args(["env", &preload, &mpi.tool("mpirun"), "-n", "2"]);
+    let job = match mpi {
+        Mpi::Mpich => job
+            .env("HYDRA_IFACE", "eth0")
+            .env("UCX_TLS", "tcp,self")
+            .args(["-hosts", "node0,node1", "-launcher", "rsh", "-launcher-exec"])
+            .arg(script("rsh.sh")),
+        Mpi::OpenMpi => job
+            .env("OMPI_MCA_oob_tcp_if_include", "eth0")
+            .env("OMPI_MCA_btl", "self,tcp")
+            .env("OMPI_MCA_pml", "ob1")
+            .env("OMPI_MCA_plm_rsh_agent", script("rsh.sh"))
+            .args(["-host", "node0,node1", "--bind-to", "none", "-x", "LD_PRELOAD"])
+            .args(["-x", "IOTRACE_SPOOL", "-x", "SKEW_SECONDS", "-x", "SKEW_DRIFT"]),
+    };
+    job.env("SKEW_SECONDS", "0").env("SKEW_DRIFT", "0").arg(program)
+}
+
+pub fn gated(mpi: Mpi) -> PathBuf {
+    Program::new("hosts/gated.c").mpi(mpi).build()
+}
+
+fn entries(folder: impl AsRef<Path>) -> usize {
+    fs::read_dir(folder).map_or(0, Iterator::count)
+}
+
+fn each_host_writes_its_part_and_collect_packs_them(mpi: Mpi) {
+    let sandbox = Sandbox::new();
+    mpirun(&sandbox, mpi, &gated(mpi)).args(["out.dat", "500"]).succeed();
+    assert_eq!(entries(sandbox.path("trace.bin.d")), 1);
+    let before = sandbox.report();
+    assert_eq!(before.count("out.dat", "posix", "writes"), 2000);
+    assert_eq!((&before["job"]["ranks"], &before["job"]["complete"]), (&2.into(), &true.into()));
+    let hosts = before["hosts"].as_array().unwrap().iter().map(|host| host["name"].as_str());
+    assert_eq!(Vec::from_iter(hosts.flatten()), ["node0", "node1"]);
+
+    let said = sandbox.iotrace(["collect", "trace.bin"]).succeed().stdout;
+    assert!(said.starts_with("Collected 1 part and 0 spools"), "{said}");
+    assert!(!sandbox.path("trace.bin.d").exists());
+    fs::rename(sandbox.trace(), sandbox.aside().join("moved.bin")).unwrap();
+    let after = sandbox.report_of([sandbox.aside().join("moved.bin")]);
+    assert_eq!((after.files(), after.warnings()), (before.files(), before.warnings()));
+}
+
+fn the_spool_of_a_rank_killed_on_another_host_is_collected_there(mpi: Mpi) {
+    let sandbox = Sandbox::new();
+    let killed = mpirun(&sandbox, mpi, &gated(mpi)).args(["out.dat", "500", "die"]).run();
+    assert!(!killed.status.success());
+    assert_eq!(entries(sandbox.aside().join("node1")), 1);
+
+    let here = cluster(&sandbox).arg(product::iotrace()).arg("collect").succeed().stdout;
+    assert!(here.contains("Not ended on other hosts: 1 process."), "{here}");
+    assert_eq!(sandbox.report().count("out.dat", "posix", "writes"), 500);
+
+    let there = cluster(&sandbox).arg(script("rsh.sh")).arg("node1");
+    there.arg(product::iotrace()).arg("collect").arg(sandbox.trace()).succeed();
+    assert_eq!(entries(sandbox.aside().join("node0")) + entries(sandbox.aside().join("node1")), 0);
+    let report = sandbox.report();
+    assert_eq!(report.count("out.dat", "posix", "writes"), 1000);
+    assert_eq!(report["job"]["complete"], false);
+}
+
+/// Runs `planted` with node1's wall clock 5 s out, and both its clocks 1% fast.
+fn with_wrong_clocks(mpi: Mpi, seconds: &str, args: [&str; 3]) -> Sandbox {
+    let sandbox = Sandbox::alone();
+    let job = mpirun(&sandbox, mpi, &workloads::planted(mpi)).args(args);
+    job.env("SKEW_SECONDS", seconds).env("SKEW_DRIFT", "0.01").succeed();
+    sandbox
+}
+
+fn wrong_clocks_give_no_false_lateness(mpi: Mpi) {
+    let sandbox = with_wrong_clocks(mpi, "5", ["healthy", "out.dat", "0"]);
+    let report = sandbox.report();
+    assert_eq!(report.finding("late-arrival"), None);
+    let uncertainty = report["job"]["clock_uncertainty"].as_f64().unwrap();
+    assert!(0.0 < uncertainty && uncertainty < 1.0, "{uncertainty}");
+
+    // Both ranks leave the barrier together, whatever their clocks said.
+    let csv = sandbox.iotrace(["export", "--format", "csv", "-o", "-"]).succeed().stdout;
+    let barriers = csv.lines().filter(|line| line.contains(",MPI_Barrier,"));
+    let ends = Vec::from_iter(
+        barriers.map(|line| line.split(',').nth(9).unwrap().parse::<f64>().unwrap()),
+    );
+    assert!((ends[0] - ends[1]).abs() < 0.5, "{ends:?}");
+}
+
+fn real_lateness_shows_through_wrong_clocks(mpi: Mpi) {
+    // By its own clock the late rank is seconds early.
+    let report = with_wrong_clocks(mpi, "-5", ["late", "out.dat", "1"]).report();
+    assert_eq!(report.expect_first("late-arrival")["ranks"], serde_json::json!([1]));
+}
