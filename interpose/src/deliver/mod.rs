@@ -118,9 +118,18 @@ impl Courier {
         open: Open,
         period: u64,
     ) -> bool {
-        if process::has_stopped() {
-            return false;
-        }
+        !process::has_stopped()
+            && sys::stack::on_spare(signals, || self.send(session, signals, open, period))
+                == Some(true)
+    }
+
+    fn send(
+        &mut self,
+        session: &'static Session,
+        signals: &Blocked,
+        open: Open,
+        period: u64,
+    ) -> bool {
         let note = |note: Note| session.shared.note(session, signals, &note.encode()?);
         let lost = session.lost.load(Relaxed);
         if lost > 0 && note(Note::Lost { calls: lost }).is_some() {

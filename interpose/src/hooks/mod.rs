@@ -20,6 +20,28 @@ unsafe fn text<'a>(pointer: *const c_char) -> &'a [u8] {
     if pointer.is_null() { &[] } else { unsafe { CStr::from_ptr(pointer) }.to_bytes() }
 }
 
+/// A path that the kernel may not have read, which is empty unless the kernel can read it.
+fn checked_path<'a>(pointer: *const c_char) -> &'a [u8] {
+    // SAFETY: the kernel checks the pointer, and finds the string's end unless it says otherwise.
+    crate::sys::keeping_errno(|| unsafe {
+        let refused = libc::access(pointer, libc::F_OK) != 0
+            && matches!(crate::sys::errno(), libc::EFAULT | libc::ENAMETOOLONG);
+        if refused { &[] } else { text(pointer) }
+    })
+}
+
+/// The path of a call that ended with `error`.
+///
+/// # Safety
+/// The call took this path.
+unsafe fn path_after<'a>(error: u32, pointer: *const c_char) -> &'a [u8] {
+    match error as i32 {
+        // SAFETY: the kernel has read the path.
+        0 | libc::ENOENT | libc::EEXIST => unsafe { text(pointer) },
+        _ => checked_path(pointer),
+    }
+}
+
 /// `errno` after a call that returned `result`, or zero if it succeeded.
 #[inline(always)]
 fn error_of(result: impl Into<i64>) -> u32 {

@@ -4,7 +4,7 @@ use std::ffi::{c_char, c_int, c_long, c_void};
 
 use iotrace_format::note::Unseen;
 
-use super::text;
+use super::checked_path;
 use crate::files::{descriptors, programs};
 use crate::process::{self, lifecycle};
 use crate::record;
@@ -45,15 +45,13 @@ variadic_hooks! {
         = with_arguments(first, rest, |list| libc::execve(path, list, (*rest).next_pointer().cast()));
 }
 
-unsafe fn exec(program: Path, search: bool, call: impl FnOnce() -> c_int) -> c_int {
-    // SAFETY: the program passes a C string.
-    programs::note_if_static(unsafe { text(program) }, search);
+fn exec(program: Path, search: bool, call: impl FnOnce() -> c_int) -> c_int {
+    programs::note_if_static(checked_path(program), search);
     lifecycle::exec(call)
 }
 
-unsafe fn spawn(program: Path, search: bool, call: impl FnOnce() -> c_int) -> c_int {
-    // SAFETY: the program passes a C string.
-    programs::note_if_static(unsafe { text(program) }, search);
+fn spawn(program: Path, search: bool, call: impl FnOnce() -> c_int) -> c_int {
+    programs::note_if_static(checked_path(program), search);
     lifecycle::before_child();
     call()
 }
@@ -79,7 +77,7 @@ unsafe fn with_arguments(
     rest: *mut VaList,
     exec: impl FnOnce(List) -> c_int,
 ) -> c_int {
-    let (mut short, mut long) = ([std::ptr::null(); 64], Vec::new());
+    let (mut short, mut long) = ([std::ptr::null(); 32], Vec::new());
     // SAFETY: the list is read up to its null.
     let next = |last: &Path| (!last.is_null()).then(|| unsafe { (*rest).next_pointer().cast() });
     let mut arguments = std::iter::successors(Some(first), next);

@@ -109,7 +109,7 @@ pub fn exit() {
     }
     // Ranks leave this to their launcher: a hundred of them would each check all the others.
     if had_children || settings.launch.rank.is_none() {
-        sweep::sweep(settings, &signals, had_children);
+        sys::stack::on_spare(&signals, || sweep::sweep(settings, &signals, had_children));
     }
 }
 

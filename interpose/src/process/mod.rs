@@ -74,7 +74,7 @@ pub fn start() -> Option<&'static Session> {
             });
         }
         thread.starting.set(true);
-        if begin(settings, &signals).is_none() {
+        if sys::stack::on_spare(&signals, || begin(settings, &signals)).flatten().is_none() {
             stop();
         }
         thread.starting.set(false);

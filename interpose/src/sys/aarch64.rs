@@ -37,6 +37,24 @@ pub fn thread_storage() -> *mut u8 {
     address
 }
 
+/// Calls `function(argument)` with the stack pointer at `top`.
+#[unsafe(naked)]
+pub unsafe extern "C" fn call_on_stack(
+    argument: *mut c_void,
+    function: extern "C" fn(*mut c_void),
+    top: *mut u8,
+) {
+    std::arch::naked_asm!(
+        "stp x29, x30, [sp, #-16]!",
+        "mov x29, sp",
+        "mov sp, x2",
+        "blr x1",
+        "mov sp, x29",
+        "ldp x29, x30, [sp], #16",
+        "ret"
+    )
+}
+
 /// C's `va_list`, which is passed by reference.
 #[repr(C)]
 pub struct VaList {

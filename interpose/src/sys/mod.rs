@@ -10,6 +10,7 @@ pub mod file;
 pub mod lock;
 pub mod memory;
 pub mod signals;
+pub mod stack;
 pub mod symbols;
 pub mod table;
 pub mod thread;

@@ -31,6 +31,16 @@ pub fn thread_storage() -> *mut u8 {
     address
 }
 
+/// Calls `function(argument)` with the stack pointer at `top`.
+#[unsafe(naked)]
+pub unsafe extern "C" fn call_on_stack(
+    argument: *mut c_void,
+    function: extern "C" fn(*mut c_void),
+    top: *mut u8,
+) {
+    std::arch::naked_asm!("push rbp", "mov rbp, rsp", "mov rsp, rdx", "call rsi", "leave", "ret")
+}
+
 /// What C's `va_list` points to.
 #[repr(C)]
 pub struct VaList {

@@ -6,7 +6,7 @@ use iotrace_format::{Call, Event};
 use libc::AT_FDCWD;
 
 use crate::files::{self, descriptors};
-use crate::hooks::{error_of, text};
+use crate::hooks::{error_of, path_after};
 use crate::record;
 use crate::sys::{clock, file};
 
@@ -52,11 +52,10 @@ unsafe fn open(at: c_int, path: Path, call: impl FnOnce() -> c_int) -> c_int {
     let start = super::start_time();
     let fd = call();
     let (end, error) = (clock::now(), error_of(fd));
-    let file = match error as c_int {
+    let file = match error {
         0 => descriptors::opened(fd, false).map(|open| open.file()),
-        libc::EFAULT | libc::ENAMETOOLONG => None,
-        // SAFETY: the kernel has read the path.
-        _ => files::by_name(at, unsafe { text(path) }, true),
+        // SAFETY: the program's path.
+        _ => files::by_name(at, unsafe { path_after(error, path) }, true),
     };
     if let Some(file) = file {
         record::leaf(Event { error, ..Event::new(Call::Open, file, start, end) });

@@ -7,7 +7,7 @@ use libc::{AT_FDCWD, AT_SYMLINK_NOFOLLOW};
 
 use super::{on_descriptor, start_time};
 use crate::files::{self, descriptors};
-use crate::hooks::{error_of, text};
+use crate::hooks::{error_of, path_after};
 use crate::sys::{self, clock};
 use crate::{process, record};
 
@@ -55,16 +55,12 @@ fn with_range(event: Event, at: i64, length: i64) -> Event {
 }
 
 /// Times a call whose file is known only afterwards.
-fn timed(kind: Call, call: impl FnOnce() -> c_int) -> (c_int, Option<Event>) {
+fn timed(kind: Call, call: impl FnOnce() -> c_int) -> (c_int, Event) {
     let start = start_time();
     let result = call();
     let event =
         Event { error: error_of(result), ..Event::new(kind, ObjectId::NONE, start, clock::now()) };
-    let readable = !matches!(
-        event.error as c_int,
-        libc::EFAULT | libc::ENAMETOOLONG | libc::EINVAL | libc::ENOSYS
-    );
-    (result, readable.then_some(event))
+    (result, event)
 }
 
 unsafe fn on_path(
@@ -75,10 +71,9 @@ unsafe fn on_path(
     call: impl FnOnce() -> c_int,
 ) -> c_int {
     let (result, event) = timed(kind, call);
-    if let Some(event) = event
-        // SAFETY: the kernel has read the path.
-        && let Some(object) = files::by_name(at, unsafe { text(path) }, kind == Call::Truncate)
-    {
+    // SAFETY: the program's path.
+    let path = unsafe { path_after(event.error, path) };
+    if let Some(object) = files::by_name(at, path, kind == Call::Truncate) {
         record::leaf(with_range(Event { object, ..event }, -1, length));
     }
     result
@@ -92,9 +87,9 @@ unsafe fn stat(
     mode: impl FnOnce() -> u32,
     call: impl FnOnce() -> c_int,
 ) -> c_int {
-    let (result, Some(event)) = timed(Call::Stat, call) else { return -1 };
-    // SAFETY: the kernel has read the path.
-    let path = unsafe { text(path) };
+    let (result, event) = timed(Call::Stat, call);
+    // SAFETY: the program's path.
+    let path = unsafe { path_after(event.error, path) };
     let event = if path.is_empty() {
         descriptors::get(at).filter(|_| result == 0).map(|open| Event {
             call: Call::Fstat,

@@ -9,7 +9,7 @@ use super::stream::{self, File, Stream};
 use super::{format, on_stream, stdin, stdout};
 use crate::files::{self, cursor, descriptors};
 use crate::hooks::posix::start_time;
-use crate::hooks::{error_of, text};
+use crate::hooks::{error_of, path_after, text};
 use crate::record;
 use crate::sys::{self, clock};
 
@@ -78,15 +78,14 @@ unsafe fn open(path: Text, call: impl FnOnce() -> S) -> S {
     let start = start_time();
     let file = call();
     let (end, error) = (clock::now(), if file.is_null() { sys::errno() } else { 0 });
-    // SAFETY: libc has just returned the stream, and has read the path unless it says otherwise.
+    // SAFETY: libc has just returned the stream, or refused the program's path.
     let object = unsafe {
         match stream::descriptor(file) {
             Some(fd) => {
                 format::forget_position(fd);
                 descriptors::opened(fd, true).map(|open| open.file())
             }
-            None if matches!(error, libc::EFAULT | libc::EINVAL | libc::ENAMETOOLONG) => None,
-            None => files::by_name(libc::AT_FDCWD, text(path), true),
+            None => files::by_name(libc::AT_FDCWD, path_after(error as u32, path), true),
         }
     };
     if let Some(object) = object {
