@@ -65,17 +65,17 @@ macro_rules! calls {
                 match self { $(Self::$variant => $name,)* }
             }
 
-            #[inline]
+            #[inline(always)]
             pub const fn layer(self) -> Layer {
                 match self { $(Self::$variant => Layer::$layer,)* }
             }
 
-            #[inline]
+            #[inline(always)]
             pub const fn op(self) -> Op {
                 match self { $(Self::$variant => Op::$op,)* }
             }
 
-            #[inline]
+            #[inline(always)]
             const fn flags(self) -> u8 {
                 match self { $(Self::$variant => 0 $(| $flag)*,)* }
             }
@@ -242,25 +242,25 @@ impl Call {
     }
 
     /// Every rank of the object's communicator makes this call, and `aux` matches them up.
-    #[inline]
+    #[inline(always)]
     pub const fn is_collective(self) -> bool {
         self.flags() & COLLECTIVE != 0
     }
 
     /// The event runs from submission to completion, during which the thread was free.
-    #[inline]
+    #[inline(always)]
     pub const fn is_span(self) -> bool {
         self.flags() & SPAN != 0
     }
 
     /// The event carries time or a summary, and is not to be counted as a call.
-    #[inline]
+    #[inline(always)]
     pub const fn is_pseudo(self) -> bool {
         self.flags() & PSEUDO != 0
     }
 
     /// No rank leaves before the last enters, given a barrier or an event with bytes.
-    #[inline]
+    #[inline(always)]
     pub const fn is_synchronizing(self) -> bool {
         self.flags() & SYNCHRONIZING != 0
     }

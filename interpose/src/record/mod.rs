@@ -1,5 +1,6 @@
 //! Records calls and notes. Times come in as counter readings and are stored as ticks.
 
+mod entered;
 pub mod objects;
 mod shared;
 mod stack;
@@ -14,6 +15,7 @@ use crate::deliver;
 use crate::process::{self, Session};
 use crate::sys::signals::Blocked;
 use crate::sys::{self, clock, thread};
+pub use entered::{enter, enter_quietly};
 pub use shared::SharedWriters;
 pub use stack::Stack;
 use writer::Record;
@@ -30,90 +32,6 @@ pub fn leaf(event: Event) {
     }
 }
 
-/// Marks that the thread enters a call, so that a hung job shows where it stood and the calls made
-/// inside are tied to it.
-#[inline(always)]
-pub fn enter(call: Call, object: ObjectId, aux: u64) -> Entered {
-    let mut entered = Entered::new(call, object, aux);
-    if let Some(session) = process::session().filter(|_| thread::current().stack.has_room()) {
-        write(session, Record::Enter(session.in_ticks(entered.event).scope()));
-        entered.session = Some(session);
-    }
-    entered
-}
-
-/// Like [`enter`] for a call that is polled: it is written only if something is recorded inside
-/// it, or if it is ended by [`Entered::leave`] and not by [`Entered::leave_quietly`].
-pub fn enter_quietly(call: Call, object: ObjectId, aux: u64) -> Entered {
-    let mut entered = Entered::new(call, object, aux);
-    let thread = thread::current();
-    if let Some(session) = process::session().filter(|_| thread.stack.has_room()) {
-        thread.stack.push_unwritten(session.in_ticks(entered.event).scope());
-        entered.session = Some(session);
-    }
-    entered
-}
-
-/// A call in progress. If it is unwound through, it is recorded as cancelled.
-#[must_use]
-pub struct Entered {
-    /// The call so far, with its start.
-    pub event: Event,
-    /// Set while the call is on the thread's stack.
-    session: Option<&'static Session>,
-}
-
-impl Entered {
-    #[inline(always)]
-    fn new(call: Call, object: ObjectId, aux: u64) -> Self {
-        let start = clock::now();
-        Self { event: Event { aux, ..Event::new(call, object, start, start) }, session: None }
-    }
-
-    /// The call as an event that ends now.
-    #[inline(always)]
-    pub fn until_now(&self) -> Event {
-        Event { end: clock::now(), ..self.event }
-    }
-
-    #[inline(always)]
-    pub fn leave(mut self, event: Event) {
-        self.finish(event);
-        std::mem::forget(self);
-    }
-
-    pub fn leave_quietly(self) {
-        if self.session.is_some() && thread::current().stack.pop_unwritten() {
-            return std::mem::forget(self);
-        }
-        let event = self.until_now();
-        self.leave(event);
-    }
-
-    #[inline(always)]
-    fn finish(&mut self, event: Event) {
-        match (self.session, process::session()) {
-            (Some(entered), Some(session)) if std::ptr::eq(entered, session) => {
-                write(session, Record::Leave(session.in_ticks(event)));
-            }
-            (Some(_), _) => {}
-            (None, _) => too_deep(event),
-        }
-    }
-}
-
-#[cold]
-fn too_deep(event: Event) {
-    leaf(event);
-}
-
-impl Drop for Entered {
-    #[cold]
-    fn drop(&mut self) {
-        self.finish(Event { error: libc::ECANCELED as u32, ..self.until_now() });
-    }
-}
-
 #[inline(always)]
 fn write(session: &'static Session, record: Record) {
     let thread = thread::current();
@@ -126,7 +44,7 @@ fn write(session: &'static Session, record: Record) {
         },
     );
     if written != Some(true) {
-        write_slowly(session, record);
+        write_slowly(session, record.copied());
     }
 }
 

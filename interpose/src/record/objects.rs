@@ -93,5 +93,9 @@ pub fn note_once(session: &'static Session, note: Note) {
 /// Counts a use of an object, and returns how many there have been.
 #[inline(always)]
 pub fn count_use(session: &Session, id: ObjectId) -> u64 {
-    session.objects.uses.get(id.0 as usize).map_or(0, |uses| uses.fetch_add(1, Relaxed) + 1)
+    let Some(uses) = session.objects.uses.get(id.0 as usize) else { return 0 };
+    // No atomic addition, which would cost as much as the rest: uses that overlap have no order.
+    let count = uses.load(Relaxed) + 1;
+    uses.store(count, Relaxed);
+    count
 }

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use iotrace_format::encode::{Encoder, MAX_RECORD};
 use iotrace_format::event::MAX_DEPTH;
 use iotrace_format::frame::Kind;
-use iotrace_format::{Event, Layer, Scope, Ticks};
+use iotrace_format::{Call, Event, Layer, Scope, Ticks};
 
 use super::Stack;
 use crate::process::Session;
@@ -19,10 +19,30 @@ const RESTART_SIZE: usize = (MAX_DEPTH + 2) * MAX_RECORD;
 pub enum Record {
     Leaf(Event),
     Enter(Scope),
+    /// Its call and start are those of the innermost open call.
     Leave(Event),
 }
 
+/// A copy for a slow path. Passing the original would keep it in memory on the fast path too.
+#[inline(always)]
+pub fn copied(event: &Event) -> Event {
+    let Event { call, object, offset, bytes, start, end, error, aux } = *event;
+    Event { call, object, offset, bytes, start, end, error, aux }
+}
+
 impl Record {
+    /// See [`copied`].
+    #[inline(always)]
+    pub fn copied(&self) -> Self {
+        match *self {
+            Self::Leaf(ref event) => Self::Leaf(copied(event)),
+            Self::Enter(Scope { call, object, start, aux }) => {
+                Self::Enter(Scope { call, object, start, aux })
+            }
+            Self::Leave(ref event) => Self::Leave(copied(event)),
+        }
+    }
+
     #[inline(always)]
     pub fn time(&self) -> Ticks {
         match self {
@@ -69,33 +89,19 @@ impl Writer {
     /// Appends to a block that has the stack's calls open. `None` if it is full.
     #[inline(always)]
     pub fn append(&mut self, record: &Record, stack: &Stack) -> Option<()> {
-        let encoder = &mut self.encoder;
+        let out = self.block.room()?;
         let (call, length) = match record {
-            Record::Leaf(event) => {
-                return self
-                    .block
-                    .append_record(
-                        #[inline(always)]
-                        |out| encoder.leaf(out, event),
-                    )
-                    .map(drop);
-            }
+            Record::Leaf(event) => (Call::Unknown, self.encoder.leaf(out, event)),
             Record::Enter(scope) => {
-                let length = self.block.append_record(
-                    #[inline(always)]
-                    |out| encoder.enter(out, scope),
-                )?;
                 stack.push(*scope);
-                (scope.call, length)
+                (scope.call, self.encoder.enter(out, scope))
             }
-            Record::Leave(event) => {
-                let length = self.block.append_record(
-                    #[inline(always)]
-                    |out| stack.pop().map_or(0, |scope| encoder.leave(out, &scope, event)),
-                )?;
-                (event.call, length)
-            }
+            Record::Leave(event) => match stack.pop() {
+                Some(scope) => (scope.call, self.encoder.leave(out, &scope, event)),
+                None => return Some(()),
+            },
         };
+        self.block.advance(length);
         if call.layer() == Layer::Mpi {
             self.communication += length as u32;
         }
@@ -122,10 +128,11 @@ impl Writer {
             };
         }
         let thread = if owner == 0 { sys::tid() } else { owner };
-        let encoder = &mut self.encoder;
-        self.block.append_record(|out| encoder.context(out, thread, record.time()))?;
+        let length = self.encoder.context(self.block.room()?, thread, record.time());
+        self.block.advance(length);
         for scope in stack.rewrite() {
-            self.block.append_record(|out| encoder.enter(out, &scope))?;
+            let length = self.encoder.enter(self.block.room()?, &scope);
+            self.block.advance(length);
         }
         self.append(record, stack)
     }

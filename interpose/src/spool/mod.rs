@@ -172,29 +172,30 @@ impl Block {
         self.is_open() && self.length + bytes <= BLOCK_SIZE
     }
 
-    /// Lets `write` encode a record in place, if there is room, and returns its length.
+    /// The place for the next record, unless the block is full.
     #[inline(always)]
-    pub fn append_record(
-        &mut self,
-        write: impl FnOnce(&mut RecordBuffer) -> usize,
-    ) -> Option<usize> {
-        self.has_room(MAX_RECORD).then(|| {
-            // SAFETY: the room is within the slot, and no reader looks past the published length.
-            let length = write(unsafe { &mut *self.start.add(BLOCK_START + self.length).cast() });
-            self.length += length;
-            self.publish();
-            length
-        })
+    pub fn room(&mut self) -> Option<&mut RecordBuffer> {
+        if !self.has_room(MAX_RECORD) {
+            return None;
+        }
+        // SAFETY: the room is within the slot, and no reader looks past the published length.
+        Some(unsafe { &mut *self.start.add(BLOCK_START + self.length).cast() })
+    }
+
+    /// Publishes the record that was put into [`Self::room`].
+    #[inline(always)]
+    pub fn advance(&mut self, length: usize) {
+        self.length += length;
+        self.publish();
     }
 
     pub fn append(&mut self, bytes: &[u8]) -> Option<()> {
         self.has_room(bytes.len()).then(|| {
-            // SAFETY: as in `append_record`.
+            // SAFETY: as in `room`.
             unsafe {
                 self.start.add(BLOCK_START + self.length).copy_from(bytes.as_ptr(), bytes.len())
             };
-            self.length += bytes.len();
-            self.publish();
+            self.advance(bytes.len());
         })
     }
 

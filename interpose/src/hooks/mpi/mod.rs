@@ -38,7 +38,7 @@ impl Level {
     #[inline(always)]
     fn raise(to: u8) -> Option<Self> {
         let level = &thread::current().in_mpi;
-        (level.get() < to).then(|| Self(level.replace(to)))
+        if level.get() < to { Some(Self(level.replace(to))) } else { None }
     }
 }
 
