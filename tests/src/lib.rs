@@ -11,6 +11,7 @@
 //!
 //! Every helper panics with the reason when it cannot do its job, so a missing tool fails the test.
 
+mod browser;
 mod job;
 mod lock;
 mod mpi;
@@ -21,6 +22,7 @@ mod report;
 mod sandbox;
 pub mod workloads;
 
+pub use browser::Browser;
 pub use job::Job;
 pub use mpi::Mpi;
 pub use process::{Finished, Running};

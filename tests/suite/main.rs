@@ -1,7 +1,11 @@
 //! The end-to-end tests, one module per topic.
 
 mod benchmark;
+mod command_line;
+mod diff;
 mod exports;
 mod harness;
+mod harness;
 mod hosts;
+mod html;
 mod runs;

@@ -26,7 +26,7 @@ pub struct Args {
     /// What to draw
     #[arg(long, default_value = "heatmap")]
     kind: plot::Kind,
-    /// Only these layers [default: all that are busy]
+    /// Only these layers [default: MPI-IO, POSIX, and others that matter]
     #[arg(long, value_delimiter = ',', ignore_case = true)]
     #[arg(value_parser = one_of(&Layer::ALL, Layer::key))]
     layer: Vec<Layer>,

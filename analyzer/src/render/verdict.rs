@@ -1,6 +1,6 @@
 //! The answer in one sentence, and what limits it.
 
-use crate::report::{Finding, Job, Report, Severity, Unfinished};
+use crate::report::{FileSummary, Finding, Job, Report, Severity, Unfinished};
 use crate::text::{self, base_name, percent, seconds};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,9 +36,12 @@ impl Verdict {
     pub fn of(report: &Report) -> Self {
         let job = &report.job;
         let cost = cost(report);
-        let (tone, headline, detail) = if let Some(headline) = ending(job) {
-            let recorded = || "What was recorded shows no costly I/O problem.".into();
-            (Tone::Unfinished, headline, cost.unwrap_or_else(recorded))
+        let (tone, headline, detail) = if let Some(headline) = ending(report) {
+            let absent = never_arrived(job);
+            let first =
+                (!absent.is_empty()).then(|| format!("Look at {} first. ", text::ranks(absent)));
+            let finished = || "The calls that finished show no costly problem.".into();
+            (Tone::Unfinished, headline, first.unwrap_or_default() + &cost.unwrap_or_else(finished))
         } else if let (Some(cost), Some(first)) = (cost, alarms(report).next()) {
             (Tone::Slow(first.severity), first.summary.clone(), cost)
         } else if report.files.is_empty() && !job.filters.is_empty() {
@@ -47,6 +50,8 @@ impl Verdict {
         } else if report.files.is_empty() {
             let detail = format!("It ran for {} and used no traced file.", seconds(job.seconds));
             (Tone::Neutral, "No file I/O was recorded in this run.".into(), detail)
+        } else if job.complete && !report.files.iter().any(moved_data) {
+            (Tone::Neutral, "No file was read or written.".into(), io_share(report))
         } else if job.counters_only {
             let detail = "Counters cannot show lateness or waiting; a trace of the job can.";
             (Tone::Neutral, "No costly problem shows in these counters.".into(), detail.into())
@@ -59,6 +64,28 @@ impl Verdict {
         };
         Self { tone, headline, detail }
     }
+}
+
+/// The ranks that the verdict points at.
+pub(super) fn blamed(report: &Report) -> &[u32] {
+    match (never_arrived(&report.job), alarms(report).next()) {
+        ([], Some(first)) => &first.ranks,
+        (absent, _) => absent,
+    }
+}
+
+fn never_arrived(job: &Job) -> &[u32] {
+    most_telling(job).map_or(&[], |group| &group.never_arrived)
+}
+
+fn most_telling(job: &Job) -> Option<&Unfinished> {
+    job.unfinished.iter().max_by_key(|group| {
+        (!group.never_arrived.is_empty(), group.call.is_some(), group.ranks.len())
+    })
+}
+
+fn moved_data(file: &FileSummary) -> bool {
+    file.layers.iter().any(|(_, totals)| totals.reads > 0 || totals.writes > 0)
 }
 
 fn alarms(report: &Report) -> impl Iterator<Item = &Finding> {
@@ -91,12 +118,10 @@ fn io_share(report: &Report) -> String {
 }
 
 /// How the job ended, if not normally.
-fn ending(job: &Job) -> Option<String> {
-    let telling = |group: &&Unfinished| {
-        (!group.never_arrived.is_empty(), group.call.is_some(), group.ranks.len())
-    };
+fn ending(report: &Report) -> Option<String> {
+    let job = &report.job;
     let state = if job.running { "is still running" } else { "did not end normally" };
-    match job.unfinished.iter().max_by_key(telling) {
+    match most_telling(job) {
         Some(group) if group.call.is_some() => {
             Some(format!("The job {state}: {}.", whereabouts(job, group)))
         }
@@ -105,6 +130,11 @@ fn ending(job: &Job) -> Option<String> {
             let mut all: Vec<u32> = job.unfinished.iter().flat_map(|g| g.ranks.clone()).collect();
             all.sort_unstable();
             Some(format!("The job {state}: {} did not reach the end.", who(job, &all)))
+        }
+        None if job.ranks == 0 && !job.complete => {
+            let cut = report.ranks.iter().filter(|process| !process.ended).count() as u64;
+            let cut = (cut > 0).then(|| text::plural(cut, "process"))?;
+            Some(format!("The job {state}: {cut} did not reach the end."))
         }
         None => None,
     }

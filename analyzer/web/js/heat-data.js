@@ -1,6 +1,6 @@
 // Adds up the packed heatmaps, and finds what a view shows of them.
 
-/** @import { Grid, Measure, Range, Timeline, View } from "./types.js" */
+/** @import { Grid, Measure, Range, Spotlight, Timeline, View } from "./types.js" */
 
 /** @type {Measure[]} */
 export const MEASURES = ["seconds", "bytes", "calls"];
@@ -44,12 +44,13 @@ export function gridOf(timeline, layer, view, measure) {
 }
 
 /**
- * The rows of the blamed ranks, one after another.
- * @param {Timeline} timeline
+ * The rows of some blamed ranks, one after another.
+ * @param {Spotlight[]} spotlights
+ * @param {number} columns
  * @param {string} layer
  * @param {View} view
  */
-export function spotlightsOf({ spotlights, columns }, layer, { direction, measure }) {
+export function spotlightsOf(spotlights, columns, layer, { direction, measure }) {
   const values = new Float32Array(spotlights.length * columns);
   for (const [row, { maps }] of spotlights.entries()) {
     const wanted = maps.filter(

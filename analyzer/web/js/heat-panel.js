@@ -46,10 +46,13 @@ export class HeatPanel {
     return { x: MARGIN.left, y: isEmpty ? 4 : MARGIN.top, width, height: isEmpty ? 20 : height };
   }
 
-  /** The blamed ranks that have a row of their own below the box. */
+  /** The marked ranks that have a row of their own below the box. */
   get alone() {
     const shown = this.shown.active > 0 && this.run.timeline.main.includes(this.layer);
-    return shown ? this.run.timeline.spotlights.map(({ rank }) => rank) : [];
+    return this.run.timeline.spotlights.filter(
+      ({ rank }) =>
+        shown && this.view.marked.some(([first, last]) => first <= rank && rank <= last),
+    );
   }
 
   get bottom() {
@@ -123,13 +126,13 @@ export class HeatPanel {
 
     const top = box.y + box.height + APART;
     const yOf = (/** @type {number} */ row) => top + row * SPOTLIGHT;
-    for (const [row, rank] of this.alone.entries()) {
+    for (const [row, { rank }] of this.alone.entries()) {
       fill(pen, "idle", { ...idle, y: yOf(row), height: SPOTLIGHT - 1 });
       label(pen, `only ${rank}`, box.x - 6, yOf(row + 0.5), "right", "high");
       if (this.view.file !== null)
         label(pen, "on all files", box.x + box.width + 6, yOf(row + 0.5), "left");
     }
-    const values = spotlightsOf(timeline, this.layer, this.view);
+    const values = spotlightsOf(this.alone, timeline.columns, this.layer, this.view);
     paintCells(pen, { values, scale, xs, yOf, rows: [0, this.alone.length], columns });
     if (active > 0) timeAxis(pen, { ...box, height: this.bottom - box.y }, this.view.time);
     pen.font = `600 ${pen.font.replace("12px", "13px")}`;
@@ -197,9 +200,11 @@ export class HeatPanel {
     const show = (/** @type {number} */ value) => about + amount(this.view.measure, value);
     const own = Math.floor((y - this.bottom) / SPOTLIGHT) + this.alone.length;
     if (inColumns && own in this.alone) {
-      const value = spotlightsOf(timeline, this.layer, this.view)[own * timeline.columns + column];
+      const value = spotlightsOf(this.alone, timeline.columns, this.layer, this.view)[
+        own * timeline.columns + column
+      ];
       const busy = value > 0 ? amount(this.view.measure, value) : "idle";
-      return [`${member} ${this.alone[own]}, ${when}`, `${this.layer}: ${busy}`];
+      return [`${member} ${this.alone[own].rank}, ${when}`, `${this.layer}: ${busy}`];
     }
     if (!inRows) return inColumns ? [when, `${show(shown.byColumn[column])} in all rows`] : [];
     const who = members(member, timeline.rows[row]);

@@ -32,13 +32,14 @@ export class Heatmaps {
     const maps = timelines.flatMap((timeline) => timeline.maps);
     const ends = timelines.flatMap(({ start, step, columns }) => [start, start + step * columns]);
     this.runs = runs;
-    /** @type {{ time: Range, ranks: Range }} */
+    /** @type {Pick<View, "time" | "ranks" | "marked">} */
     this.whole = {
       time: [Math.min(...ends), Math.max(...ends)],
       ranks: [Math.min(...rows.flat()), Math.max(...rows.flat())],
+      marked: runs.length === 1 ? runs[0].blamed : [],
     };
     /** @type {View} */
-    this.view = { ...this.whole, measure: "seconds", direction: "all", file: null, marked: [] };
+    this.view = { ...this.whole, measure: "seconds", direction: "all", file: null };
     this.files = [...new Set([null, ...maps.map((map) => map.file)])];
     const layers = [...new Set(maps.map((map) => map.layer))];
     const stacks = runs.map((run) => layers.map((layer) => new HeatPanel(run, layer, this.view)));
@@ -84,7 +85,7 @@ export class Heatmaps {
     const most = Math.max(...shown.map((it) => it.most));
     const scale =
       view.measure === "seconds"
-        ? { low: 0, high: Math.min(1, most), logarithmic: false }
+        ? { low: 0, high: most > 0.99 ? 1 : most, logarithmic: false }
         : logScale(Math.min(...shown.map((it) => it.least)), most);
     const rates = this.panels.map((it) => Math.max(...it.shown.byColumn) / it.run.timeline.step);
     const edges = {
@@ -105,12 +106,16 @@ export class Heatmaps {
         : `${amount(view.measure, value)}/s`;
     const banded = this.runs.some((run) => isBanded(run.timeline));
     const whose = banded ? `A row has the colour of its busiest ${member}. ` : "";
-    const hint = element("span", {}, `${whose}Grey bars are totals.`);
+    const hint = element(
+      "span",
+      {},
+      `${whose}Grey bars are totals.${view.marked.length ? " Red marks the ranks named." : ""}`,
+    );
     this.legend.replaceChildren(...scaleLegend(scale, rate), hint);
   }
 
   reset() {
-    this.change({ ...this.whole, file: null, marked: [] });
+    this.change({ ...this.whole, file: null });
     this.onReset();
   }
 

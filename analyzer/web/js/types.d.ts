@@ -14,6 +14,8 @@ export interface Page {
 
 export interface Run {
   member: "rank" | "process";
+  /** The ranks that the verdict points at. */
+  blamed: Band[];
   timeline: Timeline;
   findings: Finding[];
   closeUps: CloseUp[];

@@ -11,9 +11,12 @@ use crate::text::{self, base_name};
 /// Only the files with the most time are compared.
 const FILES: usize = 100;
 
+/// These differ between any two traces, and change nothing in the job.
+const BOOKKEEPING: [&str; 3] = ["IOTRACE_OUTPUT", "IOTRACE_SPOOL", "IOTRACE_RUN"];
+
 pub fn differences(before: &Report, after: &Report) -> Vec<Difference> {
     let mut found = Found::default();
-    found.compare("setting", "", before.job.settings.clone(), after.job.settings.clone());
+    found.compare("setting", "", settings(before), settings(after));
 
     for (path, before, after) in pair_paths(top_files(before), top_files(after)) {
         let Some((before, after)) = before.zip(after) else { continue };
@@ -65,6 +68,11 @@ impl Found {
         after.retain(|(name, _)| has(&before, name));
         self.compare(kind, place, before, after);
     }
+}
+
+fn settings(report: &Report) -> Pairs {
+    let telling = |(name, _): &&(String, String)| !BOOKKEEPING.contains(&name.as_str());
+    report.job.settings.iter().filter(telling).cloned().collect()
 }
 
 fn top_files(report: &Report) -> Vec<(String, &FileSummary)> {

@@ -1,9 +1,10 @@
 //! The tables of a comparison.
 
 use super::{Change, Diff};
-use crate::render::table::Kind::{self, Bytes, Count, Path, Seconds, Text};
+use crate::render::table::Kind::{self, Path, Seconds, Text};
 use crate::render::table::{Table, row};
 use crate::report::Finding;
+use crate::text;
 
 const TIMES: [(&str, Kind); 3] =
     [("Before", Seconds), ("After", Seconds), ("Change", Kind::Change)];
@@ -26,14 +27,27 @@ fn table(
     changes: &[Change],
     limit: usize,
 ) -> Table {
-    let counts =
-        [("Calls before", Count), ("after", Count), ("Bytes before", Bytes), ("after", Bytes)];
     let rows = changes.iter().map(|change| {
         let Change { name, before, after } = change;
-        let times = row![&**name, before.seconds, after.seconds, change.seconds()];
-        [times, row![before.calls, after.calls, before.bytes, after.bytes]].concat()
+        let calls = both(before.calls, after.calls, text::count);
+        let bytes = both(before.bytes, after.bytes, text::bytes);
+        row![&**name, before.seconds, after.seconds, change.seconds(), calls, bytes]
     });
-    Table::new(title, &[&[name][..], &TIMES, &counts].concat(), rows, limit)
+    Table::new(
+        title,
+        &[&[name][..], &TIMES, &[("Calls", Text), ("Bytes", Text)]].concat(),
+        rows,
+        limit,
+    )
+}
+
+/// `8 -> 16`, or one figure if they are the same.
+fn both(before: u64, after: u64, show: fn(u64) -> String) -> Option<String> {
+    match (before, after) {
+        (0, 0) => None,
+        _ if before == after => Some(show(before)),
+        _ => Some(format!("{} -> {}", show(before), show(after))),
+    }
 }
 
 pub fn findings(diff: &Diff) -> Table {

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::cells::Packed;
 use super::summary::shown;
-use crate::render::{Measure, grid, tables};
+use crate::render::{Measure, grid, tables, verdict};
 use crate::report::{
     Access, Cell, CloseUp, CloseUpRow, Direction, FileSummary, Finding, Layer, Report, Sizes,
     Spotlight, limits,
@@ -19,6 +19,7 @@ pub fn run(report: &Report, packed: &Packed, details: bool) -> Value {
     let most = if details { usize::MAX } else { 0 };
     json!({
         "member": tables::member(report),
+        "blamed": marks(verdict::blamed(report)),
         "timeline": timeline(report, packed),
         "findings": Value::from_iter(report.findings.iter().map(finding)),
         "closeUps": Value::from_iter(report.collectives.slowest.iter().take(most).map(close_up)),
@@ -66,14 +67,18 @@ fn spotlight(spotlight: &Spotlight, packed: &Packed) -> Value {
     json!({ "rank": spotlight.rank, "maps": Value::from_iter(maps) })
 }
 
-fn finding(finding: &Finding) -> Value {
-    let ranks = &finding.ranks;
+/// Sorted ranks as the first and last of each stretch.
+fn marks(ranks: &[u32]) -> Value {
     let mut runs: Vec<_> = ranks.chunk_by(|a, b| a.checked_add(1) == Some(*b)).collect();
     if runs.len() > MOST_MARKS {
         runs = ranks.chunks(ranks.len().div_ceil(MOST_MARKS)).collect();
     }
+    runs.iter().map(|run| [run[0], run[run.len() - 1]]).collect()
+}
+
+fn finding(finding: &Finding) -> Value {
     json!({
-        "ranks": Value::from_iter(runs.iter().map(|run| [run[0], run[run.len() - 1]])),
+        "ranks": marks(&finding.ranks),
         "file": finding.file.as_deref().map(shown),
         "time": finding.interval.map(|interval| [interval.start, interval.end]),
         "closeUp": finding.close_up,

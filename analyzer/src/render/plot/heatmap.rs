@@ -18,8 +18,10 @@ pub fn by_time(scene: &mut Scene, report: &Report, options: &Options) -> Result<
     let timeline = &report.timeline;
     let measure = options.measure.unwrap_or_else(|| Measure::best_for(timeline));
     let direction = options.direction;
-    let wanted = grid::layers(timeline).into_iter();
+    let wanted =
+        if options.layers.is_empty() { grid::main_layers(report) } else { grid::layers(timeline) };
     let mut maps: Vec<_> = wanted
+        .into_iter()
         .filter(|&layer| options.wants(layer, direction.unwrap_or_default()))
         .map(|layer| Selection { layer, direction, measure })
         .map(|selection| (selection.layer, grid::peaks(timeline, selection, limits::ROWS, 1)))

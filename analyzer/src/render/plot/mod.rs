@@ -24,7 +24,7 @@ pub enum Kind {
 #[derive(Clone, Debug)]
 pub struct Options {
     pub kind: Kind,
-    /// With none, every layer that has something to show.
+    /// With none, the layers that matter.
     pub layers: Vec<Layer>,
     pub direction: Option<Direction>,
     pub measure: Option<Measure>,

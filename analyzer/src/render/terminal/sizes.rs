@@ -4,7 +4,7 @@ use super::heatmaps::{self, Shades};
 use super::page::{BOLD, CYAN, DIM, PLAIN, Page};
 use crate::render::grid::{self, Grid};
 use crate::render::{Measure, tables};
-use crate::report::{Report, SizeBucket, Sizes};
+use crate::report::{Band, Report, SizeBucket, Sizes};
 use crate::text::{self, bytes};
 
 const RANK_ROWS: usize = 8;
@@ -67,9 +67,18 @@ fn by_rank(page: &mut Page, report: &Report, sizes: &Sizes) {
         return;
     }
     let member = tables::member(report);
-    if sizes.rows.windows(2).all(|pair| pair[0] == pair[1]) {
+    let per_rank = |(buckets, band): (&Vec<SizeBucket>, &Band)| -> Vec<_> {
+        let ranks = f64::from(band.last.saturating_sub(band.first)) + 1.0;
+        let share = |it: &SizeBucket| {
+            (it.min, it.calls as f64 / ranks, it.bytes.map(|all| all as f64 / ranks))
+        };
+        buckets.iter().map(share).collect()
+    };
+    let rows: Vec<_> = sizes.rows.iter().zip(&report.timeline.rows).map(per_rank).collect();
+    if rows.windows(2).all(|pair| pair[0] == pair[1]) {
         let single = report.timeline.rows.iter().all(|band| band.first == band.last);
-        let each = if single { member.into() } else { format!("band of {member}s") };
+        let each =
+            if single { member.into() } else { format!("{member}, on average over neighbours") };
         return page.paragraph(4, DIM, &format!("The same on every {each}."));
     }
     let labels = heatmaps::labels(&grid::bands(&report.timeline.rows, RANK_ROWS));
