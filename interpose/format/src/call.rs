@@ -208,6 +208,57 @@ calls! {
     118 MpiScan "MPI_Scan" Mpi Communicate [COLLECTIVE],
     119 MpiExscan "MPI_Exscan" Mpi Communicate [COLLECTIVE],
 
+    // HDF5. The object is a dataset where the call has one, else a file. A dataset's read or write
+    // has a `dataset::Mode` in `aux`.
+    128 H5Fcreate "H5Fcreate" Hdf5 Open [],
+    129 H5Fopen "H5Fopen" Hdf5 Open [],
+    130 H5Fflush "H5Fflush" Hdf5 Sync [],
+    131 H5Fclose "H5Fclose" Hdf5 Close [],
+    132 H5Dcreate "H5Dcreate" Hdf5 Other [],
+    133 H5Dopen "H5Dopen" Hdf5 Other [],
+    134 H5Dread "H5Dread" Hdf5 Read [],
+    135 H5Dwrite "H5Dwrite" Hdf5 Write [],
+    136 H5DreadChunk "H5Dread_chunk" Hdf5 Read [],
+    137 H5DwriteChunk "H5Dwrite_chunk" Hdf5 Write [],
+    138 H5DsetExtent "H5Dset_extent" Hdf5 Resize [],
+    139 H5Dflush "H5Dflush" Hdf5 Sync [],
+    140 H5Dclose "H5Dclose" Hdf5 Other [],
+    141 H5Acreate "H5Acreate" Hdf5 Other [],
+    142 H5Aopen "H5Aopen" Hdf5 Other [],
+    143 H5Aread "H5Aread" Hdf5 Read [],
+    144 H5Awrite "H5Awrite" Hdf5 Write [],
+    145 H5Aclose "H5Aclose" Hdf5 Other [],
+    146 H5Gcreate "H5Gcreate" Hdf5 Other [],
+    147 H5Gopen "H5Gopen" Hdf5 Other [],
+    148 H5Gclose "H5Gclose" Hdf5 Other [],
+    149 H5Oopen "H5Oopen" Hdf5 Other [],
+    150 H5Oclose "H5Oclose" Hdf5 Other [],
+    151 H5Lookup "HDF5 look-up" Hdf5 Stat [],
+
+    // PnetCDF. The object is a variable for a read or write, else a file. A nonblocking call has
+    // its bytes, and the wait has the time of the transfer.
+    160 NcCreate "ncmpi_create" Pnetcdf Open [],
+    161 NcOpen "ncmpi_open" Pnetcdf Open [],
+    162 NcClose "ncmpi_close" Pnetcdf Close [],
+    163 NcEnddef "ncmpi_enddef" Pnetcdf Other [],
+    164 NcRedef "ncmpi_redef" Pnetcdf Other [],
+    165 NcSync "ncmpi_sync" Pnetcdf Sync [],
+    166 NcSwitchMode "ncmpi_begin/end_indep_data" Pnetcdf Other [],
+    167 NcFill "ncmpi_fill_var_rec" Pnetcdf Other [],
+    168 NcGet "ncmpi_get_var" Pnetcdf Read [],
+    169 NcGetAll "ncmpi_get_var_all" Pnetcdf Read [],
+    170 NcIget "ncmpi_iget_var" Pnetcdf Read [],
+    171 NcPut "ncmpi_put_var" Pnetcdf Write [],
+    172 NcPutAll "ncmpi_put_var_all" Pnetcdf Write [],
+    173 NcIput "ncmpi_iput_var" Pnetcdf Write [],
+    174 NcBput "ncmpi_bput_var" Pnetcdf Write [],
+    175 NcWait "ncmpi_wait" Pnetcdf Other [],
+    176 NcWaitAll "ncmpi_wait_all" Pnetcdf Other [],
+
+    // One stay in a region, which is its object. It encloses nothing, and has in `bytes` the ticks
+    // that the thread spent in outermost file calls meanwhile, so that folding keeps them.
+    192 Region "region" Tracer Other [PSEUDO],
+
     // Calls that a Darshan log sums without telling them apart. No trace has them.
     240 SumPosixMetadata "POSIX metadata" Posix Other [],
     241 SumStdioMetadata "stdio metadata" Stdio Other [],

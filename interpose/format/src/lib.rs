@@ -8,11 +8,13 @@
 #![forbid(unsafe_code)]
 
 pub mod call;
+pub mod dataset;
 pub mod decode;
 pub mod encode;
 pub mod event;
 pub mod fold;
 pub mod frame;
+pub mod lustre;
 pub mod note;
 pub mod program;
 pub mod spool;

@@ -5,6 +5,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::dataset::{Dataset, Mode};
+use crate::lustre::Component;
 use crate::{Malformed, ObjectId, varint};
 
 /// No note is longer than this, so any note fits a block.
@@ -60,6 +62,52 @@ pub enum Note {
     },
     /// A warning of the library, in case nobody saw standard error.
     Warning(Text),
+    /// An HDF5 dataset or a PnetCDF variable: the object of calls on it.
+    Dataset {
+        id: ObjectId,
+        file: ObjectId,
+        description: Box<Dataset>,
+    },
+    /// A dataset that can grow had this shape when it was closed.
+    Extent {
+        dataset: ObjectId,
+        shape: Vec<u64>,
+    },
+    /// Once for each distinct way in which a process read or wrote a dataset.
+    Transfer {
+        dataset: ObjectId,
+        mode: Mode,
+        /// The bounding box of the first such selection; empty for all of it, or if not known.
+        block: Vec<u64>,
+    },
+    /// A region as entered inside `parent`, which is `NONE` at the top.
+    Region {
+        id: ObjectId,
+        parent: ObjectId,
+        name: Text,
+    },
+    /// An executable or a shared library that a stack runs through.
+    Module {
+        id: ObjectId,
+        module: Module,
+    },
+    /// Return addresses, innermost first, each as its module and the address in that file.
+    Stack {
+        id: ObjectId,
+        frames: Vec<(ObjectId, u64)>,
+    },
+    /// Outermost calls with this code were sampled on `stack`. The highest count holds.
+    Site {
+        stack: ObjectId,
+        object: ObjectId,
+        call: u16,
+        samples: u64,
+    },
+    /// A file's Lustre layout. The last one holds.
+    Layout {
+        file: ObjectId,
+        components: Vec<Component>,
+    },
 }
 
 /// One program image: an `exec` or a `fork` starts another.
@@ -197,6 +245,15 @@ pub enum Unseen {
     StaticProgram(Text),
     /// Inlined `putc_unlocked` or `getc_unlocked` on this file: its stdio counts are too low.
     InlineStdio(ObjectId),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Module {
+    pub path: Text,
+    /// The GNU build id; empty if it has none.
+    pub build_id: Vec<u8>,
+    /// Without a build id, the file's size and the second in which it was last changed.
+    pub stamp: Option<(u64, i64)>,
 }
 
 fn config() -> impl bincode::config::Config {
