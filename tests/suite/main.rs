@@ -5,7 +5,6 @@ mod command_line;
 mod diff;
 mod exports;
 mod harness;
-mod harness;
 mod hosts;
 mod html;
 mod runs;
