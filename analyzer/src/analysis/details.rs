@@ -1,11 +1,11 @@
 //! A further pass for the files that took longest: their own heatmaps, and offset against time.
 
+use super::Analysis;
 use super::calls::Calls;
 use super::heat::Heat;
 use super::lanes::Batch;
 use super::scan::Cells;
 use super::work::{self, Progress};
-use super::{Analysis, window};
 use crate::model::{Event, FileId, Row, Run, Scope, Sink};
 use crate::report::{Access, Direction, Layer, limits};
 
@@ -37,11 +37,7 @@ pub fn gather(run: &Run, analysis: &Analysis, progress: &Progress) -> Vec<Detail
         // A little under the limit on average, so that the sample seldom has to be cut short.
         let share = 0.9 * limits::ACCESSES as f64 / (posix.reads + posix.writes).max(1) as f64;
         let threshold = (share * u64::MAX as f64) as u64;
-        Watched {
-            detail: Detail { file, ..Detail::default() },
-            heat: Heat::new(window(run)),
-            threshold,
-        }
+        Watched { detail: Detail { file, ..Detail::default() }, heat: Heat::new(run), threshold }
     };
     let batches = analysis.lanes.batches();
     let start = || Watcher { files: files.iter().map(watch).collect(), rank: 0 };

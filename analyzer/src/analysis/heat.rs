@@ -1,8 +1,7 @@
 //! Spreads calls over the cells of rank-by-time heatmaps.
 
-use super::Span;
 use super::calls::{Calls, LAYERS};
-use crate::model::Nanos;
+use crate::model::{Nanos, Origin, Run};
 use crate::report::{Cell, Direction, Layer, Load, limits};
 
 const COLUMNS: usize = limits::COLUMNS;
@@ -15,6 +14,8 @@ type Amounts = [f64; 3];
 /// The cells of one row of each map, filled one process after another.
 pub struct Heat {
     origin: Nanos,
+    /// A Darshan log's sums may reach over the whole run, and say nothing of when.
+    draws_rows: bool,
     /// Columns in a nanosecond.
     scale: f64,
     own: Vec<Amounts>,
@@ -25,8 +26,10 @@ pub struct Heat {
 }
 
 impl Heat {
-    pub fn new(window: Span) -> Self {
+    pub fn new(run: &Run) -> Self {
+        let window = super::window(run);
         Self {
+            draws_rows: run.origin == Origin::Trace,
             origin: window.start,
             scale: COLUMNS as f64 / window.length().max(1) as f64,
             own: vec![Amounts::default(); MAPS * COLUMNS],
@@ -42,6 +45,9 @@ impl Heat {
 
     #[inline(always)]
     pub fn add(&mut self, calls: &Calls) {
+        if !calls.single && !self.draws_rows {
+            return;
+        }
         let base = (calls.layer as usize * DIRECTIONS.len() + calls.direction as usize) * COLUMNS;
         let amounts = [calls.moved(), calls.count, calls.nanos].map(|amount| amount as i64 as f64);
         let (from, to) = (self.position(calls.span.start), self.position(calls.span.end));

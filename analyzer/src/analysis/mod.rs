@@ -7,6 +7,7 @@
 pub mod bursts;
 pub mod calls;
 pub mod collective;
+pub mod counted;
 pub mod details;
 mod heat;
 mod keyed;

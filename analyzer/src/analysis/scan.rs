@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
+use super::Span;
 use super::bursts::{Burst, Bursts};
 use super::calls::{Calls, LAYERS, Route};
 use super::collective::Collector;
@@ -13,7 +14,6 @@ use super::lanes::{Batch, Lanes};
 use super::sizes::SizeTables;
 use super::totals::{Effort, ProcessTotals, Tally, Threads};
 use super::usage::{self, Usage};
-use super::{Span, window};
 use crate::model::{Call, Event, FileId, Nanos, ProcessId, Row, Run, Scope, Sink};
 use crate::report::{Cell, Direction, Layer};
 
@@ -70,7 +70,7 @@ impl<'a> Scanner<'a> {
             lanes,
             found: Found { calls: vec![Tally::default(); codes], ..Found::default() },
             collector: Collector::new(run),
-            heat: Heat::new(window(run)),
+            heat: Heat::new(run),
             bursts: Bursts::new((BURSTS / run.processes.len().max(1)).clamp(4, 4096)),
             usages: Keyed::default(),
             threads: Keyed::default(),
@@ -144,6 +144,7 @@ impl<'a> Scanner<'a> {
             *nanos += same.iter().map(|usage| usage.outer).sum::<Nanos>();
             *ranks += if process.shared { self.run.world_size } else { u32::from(is_lane) };
         }
+        usages.retain(|usage| !usage.file.is_some_and(|file| self.run.counters.is_summed(file)));
         if !process.shared {
             usage::condense(&mut usages, (USAGES / self.run.processes.len()).clamp(2, 1024));
             self.found.usages.append(&mut usages);

@@ -12,6 +12,14 @@ pub struct Counters {
     pub activity: Vec<Activity>,
     /// The layers that have lost records, so that their totals are too low.
     pub incomplete: Vec<Layer>,
+    /// By file, whether some of its POSIX or MPI-IO reads or writes are in no event.
+    pub summed: Vec<bool>,
+}
+
+impl Counters {
+    pub fn is_summed(&self, file: FileId) -> bool {
+        self.summed.get(file.index()) == Some(&true)
+    }
 }
 
 /// What one rank, or all ranks together, did to one file or dataset at one layer.

@@ -20,7 +20,10 @@ impl Measure {
     /// Time, which shows waiting as well as work, unless the input has none.
     pub fn best_for(timeline: &Timeline) -> Self {
         let timed = |map: &Heatmap| map.cells.iter().any(|cell| cell.total.seconds > 0.0);
-        if timeline.maps.iter().any(timed) { Self::Time } else { Self::Bytes }
+        // Darshan's own heatmaps have no time, and may stand beside those made from DXT.
+        let moves = |map: &Heatmap| map.cells.iter().any(|cell| cell.total.bytes > 0.0);
+        let hidden = timeline.maps.iter().any(|map| moves(map) && !timed(map));
+        if !hidden && timeline.maps.iter().any(timed) { Self::Time } else { Self::Bytes }
     }
 
     pub(super) fn of(self, load: Load) -> f64 {

@@ -32,7 +32,7 @@ rule! {
 }
 
 /// Bytes a second below which one stream leaves most file systems with room for more.
-const SLOW_STREAM: f64 = 250e6;
+pub(super) const SLOW_STREAM: f64 = 250e6;
 const ON_ONE_HOST: u32 = 4;
 
 fn check(case: &Case, ledger: &mut Ledger) -> Option<Draft> {

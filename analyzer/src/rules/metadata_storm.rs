@@ -26,8 +26,8 @@ rule! {
     "metadata-storm"
 }
 
-const MANY: u64 = 100;
-const WORTH_A_CALL: u64 = 1 << 20;
+pub(super) const MANY: u64 = 100;
+pub(super) const WORTH_A_CALL: u64 = 1 << 20;
 
 fn check(case: &Case, ledger: &mut Ledger) -> Option<Draft> {
     let (mut loss, mut worst, mut total) = (Loss::default(), Worst::default(), 0);

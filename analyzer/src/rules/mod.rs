@@ -2,6 +2,7 @@
 //!
 //! To add a rule, write its file with [`rule!`] and add it to the list below.
 
+mod counted;
 mod support;
 
 pub use support::case::Case;

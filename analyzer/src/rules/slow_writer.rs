@@ -24,7 +24,7 @@ rule! {
     "slow-writer"
 }
 
-const SLOW: f64 = 0.4;
+pub(super) const SLOW: f64 = 0.4;
 /// A rank that was merely unlucky has some request above this share of the median rate.
 const AT_BEST: f64 = 0.6;
 

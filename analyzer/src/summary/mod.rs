@@ -1,6 +1,7 @@
 //! Fills a [`Report`] from a run: measures it, applies the rules, and puts both into words.
 
 mod collectives;
+mod counted;
 mod files;
 mod job;
 mod layers;
@@ -47,7 +48,7 @@ pub fn analyze_with(run: &Run, options: &Options) -> Report {
     }
     let findings = rules::apply(&case);
     let interval = analysis::window(run).interval();
-    let report = Report {
+    let mut report = Report {
         job: job::job(&case),
 
         layers: layers::layers(&case),
@@ -72,6 +73,7 @@ pub fn analyze_with(run: &Run, options: &Options) -> Report {
         notes: warnings::notes(&case),
         ..Report::default()
     };
+    counted::amend(&case, &mut report);
     progress.finish();
     report
 }

@@ -25,7 +25,7 @@ pub fn warnings(case: &Case) -> Vec<String> {
     }
     let has_collectives =
         case.analysis.collectives.series.iter().any(|series| series.unmatched > 0);
-    if run.clock_uncertainty.is_none() && has_collectives {
+    if run.clock_uncertainty.is_none() && has_collectives && run.origin == Origin::Trace {
         all.push("No call ties the hosts' clocks together, so collectives that span hosts cannot be split.".into());
     }
     if case.analysis.collectives.lost {

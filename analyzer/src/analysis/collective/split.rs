@@ -113,7 +113,8 @@ impl Splitter {
         let is_apart = |member: &Member| host(member.arrival) != host(last);
         self.uncertainty = match run.clock_uncertainty {
             Some(0) => 0,
-            _ if !members.iter().any(is_apart) => 0,
+            // In a Darshan log each rank has a clock of its own.
+            _ if run.origin == crate::model::Origin::Trace && !members.iter().any(is_apart) => 0,
             Some(uncertainty) => uncertainty,
             None => return false,
         };

@@ -86,9 +86,25 @@ pub fn find_collectives(
             matched.entry(object).or_default().push((write, team));
         }
     }
+    let mut bounds = Vec::new();
     for (object, teams) in matched {
         label(object, &teams, calls);
+        let bound = |(_, team): &(bool, Team)| (team.len(), closest_exit(team, calls));
+        bounds.extend(teams.iter().map(bound).filter(|&(ranks, _)| ranks > 1));
     }
+    let all = bounds.iter().filter(|bound| bound.0 == run.world_size as usize).map(|bound| bound.1);
+    let bound = all.min().or_else(|| bounds.iter().map(|bound| bound.1).max());
+    run.clock_uncertainty = bound.or(run.clock_uncertainty);
+}
+
+/// Each rank's clock starts at its own `MPI_Init`. Ranks tend to leave a collective together, so
+/// the least that their exits ever differ stands for how far the clocks may.
+fn closest_exit(team: &Team, calls: &[Calls]) -> Nanos {
+    let apart = |nth: usize| {
+        let ends = team.iter().map(|(rank, at)| calls[*rank as usize].steps[at[nth]].segment.end);
+        ends.clone().max().unwrap_or(0) - ends.min().unwrap_or(0)
+    };
+    (0..team[0].1.len()).map(apart).min().unwrap_or(0)
 }
 
 fn groups(

@@ -56,10 +56,14 @@ pub fn add(run: &mut Run, calls: &mut [Calls], shared: &[ProcessId], handles: &m
     let mut tallies = std::mem::take(&mut run.counters.tallies);
     let seen = seen(&tallies, calls, shared);
     let above = calls_above(&tallies);
+    run.counters.summed = vec![false; run.files.len()];
     for (at, tally) in tallies.iter_mut().enumerate() {
         let seen = seen.get(&at).copied().unwrap_or_default();
         tally.read.traced = seen[0].calls >= tally.read.calls;
         tally.write.traced = seen[1].calls >= tally.write.calls;
+        run.counters.summed[tally.file.index()] |=
+            matches!(tally.layer, Layer::Posix | Layer::MpiIo)
+                && !(tally.read.traced && tally.write.traced);
         let object = match tally.layer {
             Layer::MpiIo => handles.object(run, tally.file, None),
             _ => Object::File(tally.file),

@@ -15,11 +15,11 @@ use crate::report::{Direction, Layer};
 use crate::text;
 
 /// Small requests of one process that make a storm.
-const MANY: u64 = 50;
+pub const MANY: u64 = 50;
 /// Requests of at least a page are worth making one by one, if only they were not interleaved.
 const PAGE: Bytes = 4096;
 /// With no large requests to compare with, a request is taken to cost as much as moving this.
-const FIXED_COST: f64 = 32768.0;
+pub const FIXED_COST: f64 = 32768.0;
 
 /// The small requests of a run in one direction.
 pub struct Small<'a> {

@@ -34,11 +34,10 @@ pub struct Draft {
 pub fn apply(case: &Case) -> Vec<Finding> {
     let mut ledger = Ledger::new(case);
     let mut drafts = Vec::new();
-    for rule in ALL {
-        if let Some(draft) = (rule.check)(case, &mut ledger) {
-            let lost = draft.loss.seconds(case);
-            drafts.extend((lost >= draft.floor).then_some((rule.name, lost, draft)));
-        }
+    let traced = ALL.iter().filter_map(|rule| Some((rule.name, (rule.check)(case, &mut ledger)?)));
+    for (rule, draft) in traced.chain(crate::rules::counted::drafts(case)) {
+        let lost = draft.loss.seconds(case);
+        drafts.extend((lost >= draft.floor).then_some((rule, lost, draft)));
     }
     drafts.sort_by(|a, b| b.1.total_cmp(&a.1));
 

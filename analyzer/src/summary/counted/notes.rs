@@ -1,0 +1,79 @@
+//! Says what a log cannot show, and what a trace of the job would.
+
+use crate::analysis::counted::{self, total};
+use crate::model::{self, seconds};
+use crate::report::{Direction, Report};
+use crate::rules::Case;
+use crate::text;
+
+/// Time at MPI-IO that POSIX does not account for is pointed out from this share of the run.
+const WORTH_A_TRACE: f64 = 0.05;
+
+pub fn add(case: &Case, report: &mut Report) {
+    let (run, notes) = (case.run, &mut report.notes);
+    if run.counters.tallies.is_empty() {
+        return;
+    }
+    notes.extend(unexplained(case));
+    let mut note = |applies: bool, words: &str| notes.extend(applies.then(|| words.to_owned()));
+    let (summed, filter) = (run.counters.summed.contains(&true), run.filter());
+    note(
+        summed,
+        "Counters can show few aggregators, narrow striping, a slow writer, read-modify-write, and \
+         storms of small requests or opens. Late ranks, uneven shares, slow exchange, syncs and locks \
+         need a trace: iotrace run -- COMMAND.",
+    );
+    note(
+        !summed && !report.job.counters_only,
+        "DXT has reads and writes only. The time of each open, sync and lock, and what a late rank \
+         was doing, need a trace: iotrace run -- COMMAND.",
+    );
+    note(
+        summed && (filter.from.is_some() || filter.to.is_some()),
+        "Counters cannot be cut to --from or --to, so they give no findings or histograms here.",
+    );
+    let tallies = counted::kept(run);
+    note(
+        tallies.clone().any(|tally| tally.shared.is_some() && tally.busy() > 0),
+        "Darshan summed all ranks for the files that all opened. Those sums are in no rank's row, \
+         and the least and most time of a rank are bounds.",
+    );
+    let mpiio = tallies.filter(|tally| tally.layer == model::Layer::MpiIo);
+    let mut flows = mpiio.flat_map(|tally| [&tally.read, &tally.write]);
+    note(
+        flows.any(|flow| !flow.traced && (1..flow.calls).contains(&flow.collective)),
+        "Where a file had both collective and independent calls, Darshan timed them together, and \
+         that time is not counted as collective.",
+    );
+    note(
+        summed && report.timeline.maps.is_empty(),
+        if run.counters.activity.is_empty() {
+            "There is no heatmap, since the log has neither HEATMAP nor DXT records."
+        } else {
+            "There is no heatmap: Darshan's are for all files together, and nothing of them passes the filters."
+        },
+    );
+}
+
+/// The file with the most time in MPI-IO beyond any rank's in POSIX.
+fn unexplained(case: &Case) -> Option<String> {
+    let files = counted::files(case.run);
+    let times = files.iter().map(|(&file, layers)| {
+        let longest =
+            |tallies| [Direction::Read, Direction::Write].map(|way| total(tallies, way).longest);
+        let [above, beneath] =
+            [&layers.mpiio, &layers.posix].map(|it| longest(it).iter().sum::<f64>());
+        (above - beneath, above, beneath, file, layers)
+    });
+    let (gap, above, beneath, file, layers) = times.max_by(|a, b| a.0.total_cmp(&b.0))?;
+    let (name, above) = (case.name(Some(file)), text::seconds(above));
+    (gap > (WORTH_A_TRACE * seconds(case.run.duration)).max(0.1)).then(|| match layers.is_whole(case.run) {
+        true => format!(
+            "A rank spent {above} reading and writing {name} at MPI-IO, and none over {} at POSIX. Only a trace can tell where the rest went.",
+            text::seconds(beneath)
+        ),
+        false => format!(
+            "A rank spent {above} reading and writing {name} at MPI-IO, but the POSIX records beneath are missing, so no rule can judge it."
+        ),
+    })
+}

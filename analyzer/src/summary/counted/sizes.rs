@@ -1,0 +1,41 @@
+//! Histograms of sizes from Darshan's ten classes, which have counts and no bytes.
+
+use super::{LAYERS, is_traced, shown};
+use crate::analysis::counted::{flow, kept};
+use crate::model::counters::SIZE_CLASSES;
+use crate::report::{Direction, Report, SizeBucket, Sizes};
+use crate::rules::Case;
+
+pub fn amend(case: &Case, report: &mut Report) {
+    let bands = &report.timeline.rows;
+    for layer in LAYERS.into_iter().filter(|&layer| !is_traced(case, layer)) {
+        report.sizes.retain(|sizes| sizes.layer != shown(layer));
+        for direction in [Direction::Read, Direction::Write] {
+            let (mut all, mut rows) = ([0; 10], Some(vec![[0; 10]; bands.len()]));
+            for tally in kept(case.run).filter(|tally| tally.layer == layer) {
+                let add = |sums: &mut [u64; 10]| {
+                    let more = flow(tally, direction).sizes;
+                    sums.iter_mut().zip(more).for_each(|(sum, more)| *sum += more);
+                };
+                add(&mut all);
+                match (&mut rows, case.analysis.lanes.label(tally.process)) {
+                    (Some(rows), Some(rank)) => add(&mut rows[super::timeline::row(bands, rank)]),
+                    _ if flow(tally, direction).calls > 0 => rows = None,
+                    _ => {}
+                }
+            }
+            if all != [0; 10] {
+                let rows = rows.into_iter().flatten().map(buckets).collect();
+                let (layer, buckets) = (shown(layer), buckets(all));
+                report.sizes.push(Sizes { layer, direction, buckets, rows, ..Sizes::default() });
+            }
+        }
+    }
+    report.sizes.sort_by_key(|sizes| (sizes.layer, sizes.direction));
+}
+
+fn buckets(counts: [u64; 10]) -> Vec<SizeBucket> {
+    let used = SIZE_CLASSES.iter().zip(counts).filter(|(_, calls)| *calls > 0);
+    used.map(|(class, calls)| SizeBucket { min: class.min, max: class.max, calls, bytes: None })
+        .collect()
+}
