@@ -2,6 +2,7 @@
 
 mod benchmark;
 mod command_line;
+mod darshan;
 mod diff;
 mod exports;
 mod harness;

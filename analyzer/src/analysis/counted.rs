@@ -27,15 +27,18 @@ pub fn span(flow: &Flow) -> Span {
     Span::new(flow.span.start, flow.span.end)
 }
 
-/// The seconds that a flow took on the rank that spent longest on the file. Of a shared tally only
-/// that rank's whole time is known, which is divided as that of all ranks is.
+/// The seconds that a flow took on the rank that spent longest on the file.
+///
+/// A shared tally has only that rank's whole time and bytes. Its share of the flow is its share of
+/// all the time, or of all the bytes where the others' time went into opens.
 pub fn longest(tally: &Tally, flow: &Flow) -> f64 {
-    match tally.shared.as_ref().map(|shared| shared.slowest) {
-        Some(Some(slowest)) => {
-            seconds(flow.busy) * (slowest.busy as f64 / tally.busy().max(1) as f64).min(1.0)
-        }
-        _ => seconds(flow.busy) / f64::from(tally.ranks()),
-    }
+    let Some(slowest) = tally.shared.as_ref().and_then(|shared| shared.slowest) else {
+        return seconds(flow.busy) / f64::from(tally.ranks());
+    };
+    let share = |part: u64, whole: u64| (part as f64 / whole.max(1) as f64).min(1.0);
+    let at_most = share(slowest.busy, tally.read.busy + tally.write.busy);
+    let by_bytes = share(slowest.bytes, tally.bytes()).min(at_most);
+    seconds(flow.busy) * share(slowest.busy, tally.busy()).max(by_bytes)
 }
 
 /// The flows of several tallies together.

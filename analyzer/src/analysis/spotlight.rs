@@ -1,16 +1,16 @@
 //! Gives a blamed rank a heatmap row of its own, since in a shared row its peers hide its idleness.
 
+use super::Cells;
 use super::calls::Calls;
 use super::heat::Heat;
 use super::lanes::Lanes;
-use super::{Cells, window};
 use crate::model::{Event, Row, Run, Scope, Sink};
 
 struct Follower(Heat);
 
 /// The cells of one rank, all in row 0.
 pub fn cells(run: &Run, lanes: &Lanes, rank: u32) -> Cells {
-    let mut follower = Follower(Heat::new(window(run)));
+    let mut follower = Follower(Heat::new(run));
     for process in run.process_ids().filter(|&process| lanes.label(process) == Some(rank)) {
         run.stream(process, &mut follower);
         follower.0.end_process(true);

@@ -4,5 +4,10 @@ mod damage;
 mod dxt;
 mod export;
 mod formats;
+mod hostile;
 mod made;
+#[path = "../reader/pipeline.rs"]
+#[expect(dead_code, reason = "a log has no frames to reseal")]
+mod pipeline;
+mod reports;
 mod several;

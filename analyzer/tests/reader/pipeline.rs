@@ -58,6 +58,7 @@ pub fn exercise(bytes: Vec<u8>) -> bool {
     json::write_diff(&Diff::new(&report, &report), io::sink()).unwrap();
 
     export::csv::write(&run, io::sink()).unwrap();
+    export::darshan::write(&run, io::sink()).unwrap();
     export::perfetto::write(&run, io::sink()).unwrap();
     export::parquet::write(&run, io::sink()).unwrap();
     true

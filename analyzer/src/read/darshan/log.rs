@@ -59,6 +59,10 @@ impl Log {
             log.warn(format!("These modules of the log are skipped: {names}."));
         }
         log.note_flaws();
+        // The sum over a single rank is that rank's own.
+        for counted in log.counted.iter_mut().filter(|_| log.job.ranks == 1) {
+            (counted.key.rank, counted.tally.shared) = (Some(0), None);
+        }
         Ok(log)
     }
 

@@ -56,7 +56,7 @@ pub fn few_aggregators(case: &Case, files: &mut Files) -> Option<Draft> {
     let (layers, more) = (&files[&id].layers, wanted(few.count));
     let [above, beneath] = [&layers.mpiio, &layers.posix]
         .map(|tallies| DIRECTIONS.map(|direction| total(tallies, direction).longest));
-    let verb = if beneath[Direction::Read as usize] > beneath[Direction::Write as usize] {
+    let verb = if above[Direction::Read as usize] > above[Direction::Write as usize] {
         "read"
     } else {
         "wrote"
@@ -131,7 +131,8 @@ pub fn narrow_striping(case: &Case, files: &mut Files) -> Option<Draft> {
         let posix = &file.layers.posix;
         let size = posix.iter().map(|it| it.read.extent.max(it.write.extent)).max().unwrap_or(0);
         let ranks = movers(case.run, posix).map_or(0, |movers| movers.count);
-        if size >= LARGE_FILE && ranks >= wanted(stripes) {
+        let moved: u64 = posix.iter().map(|tally| tally.bytes()).sum();
+        if size.min(moved) >= LARGE_FILE && ranks >= wanted(stripes) {
             let lost = widen(file, &mut loss, stripes);
             worst.offer((id, stripes, size, ranks), lost);
         }

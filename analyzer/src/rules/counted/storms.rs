@@ -15,6 +15,9 @@ use crate::rules::support::words;
 use crate::rules::{Case, Draft};
 use crate::text;
 
+/// An open that takes this many seconds waits for something else, as that of a named pipe does.
+const BLOCKED: f64 = 1.0;
+
 /// Counters have one time for all sizes, so it is the small requests' only if nearly all are small.
 fn is_storm(tally: &Tally, direction: Direction) -> bool {
     let flow = flow(tally, direction);
@@ -77,6 +80,7 @@ pub fn metadata(case: &Case) -> Option<Draft> {
     let is_chatty = |tally: &&Tally| {
         matches!(tally.layer, model::Layer::Posix | model::Layer::Stdio)
             && tally.bytes().checked_div(calls(tally)).is_some_and(|each| each < WORTH_A_CALL)
+            && seconds(tally.metadata_time) < BLOCKED * calls(tally) as f64
             // Seeks share the timer.
             && tally.seeks / 10 <= calls(tally)
     };

@@ -32,6 +32,14 @@ pub fn add(case: &Case, report: &mut Report) {
         summed && (filter.from.is_some() || filter.to.is_some()),
         "Counters cannot be cut to --from or --to, so they give no findings or histograms here.",
     );
+    for layer in [model::Layer::Hdf5, model::Layer::Pnetcdf] {
+        let mut own = run.counters.tallies.iter().filter(|tally| tally.layer == layer).peekable();
+        let title = super::shown(layer).title();
+        note(
+            own.peek().is_some() && own.all(|tally| tally.dataset.is_none()),
+            &format!("The log has {title} files, but no record of reads and writes at that layer."),
+        );
+    }
     let tallies = counted::kept(run);
     note(
         tallies.clone().any(|tally| tally.shared.is_some() && tally.busy() > 0),
