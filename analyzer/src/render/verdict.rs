@@ -51,7 +51,7 @@ impl Verdict {
             let detail = format!("It ran for {} and used no traced file.", seconds(job.seconds));
             (Tone::Neutral, "No file I/O was recorded in this run.".into(), detail)
         } else if job.complete && !report.files.iter().any(moved_data) {
-            (Tone::Neutral, "No file was read or written.".into(), io_share(report))
+            (Tone::Neutral, "No read or write of a file was recorded.".into(), io_share(report))
         } else if job.counters_only {
             let detail = "Counters cannot show lateness or waiting; a trace of the job can.";
             (Tone::Neutral, "No costly problem shows in these counters.".into(), detail.into())

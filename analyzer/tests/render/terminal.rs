@@ -47,7 +47,7 @@ fn only_a_whole_run_with_io_is_called_healthy() {
     assert_eq!(verdict(|_| ()), "This run's I/O is healthy.");
     assert_eq!(verdict(|it| it.files.clear()), "No file I/O was recorded in this run.");
     let unused = verdict(|it| it.files[0].layers = vec![(Layer::Stdio, Default::default())]);
-    assert_eq!(unused, "No file was read or written.");
+    assert_eq!(unused, "No read or write of a file was recorded.");
     assert!(verdict(|it| it.job.complete = false).ends_with("part of the run is missing."));
     assert!(verdict(|it| it.job.counters_only = true).ends_with("in these counters."));
     let hung = verdict(|report| {

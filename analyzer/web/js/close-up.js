@@ -117,11 +117,14 @@ function paintCall(pen, box, call) {
     pen.strokeRect(box.x, y - 0.75, box.width, tall + 1.5);
     label(pen, `← rank ${call.last} arrived last`, right + 20, y + tall / 2, "left", "high");
   }
-  rankAxis(
-    pen,
-    box,
-    call.rows.map(({ rank }) => /** @type {Band} */ ([rank, rank])),
-  );
+  // In a sample, a row stands for the ranks up to the next.
+  const sampled = call.rows.length < call.ranks;
+  /** @type {Band[]} */
+  const bands = call.rows.map(({ rank }, at) => [
+    rank,
+    sampled ? (call.rows[at + 1]?.rank ?? rank + 1) - 1 : rank,
+  ]);
+  rankAxis(pen, box, bands);
   timeAxis(pen, box, [0, call.seconds]);
 }
 

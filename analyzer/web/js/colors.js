@@ -38,8 +38,9 @@ export function logScale(least, high) {
  * @param {number} value
  */
 export function shadeOf({ low, high, logarithmic }, value) {
+  if (value >= high) return SHADES - 1;
   const share = logarithmic ? Math.log(value / low) / Math.log(high / low) : value / high;
-  return Math.round(Math.min(1, Math.max(0, share)) * (SHADES - 1));
+  return Math.round(Math.max(0, share) * (SHADES - 1));
 }
 
 /**

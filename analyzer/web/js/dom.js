@@ -62,6 +62,18 @@ export function menu(label, options, chosen) {
 }
 
 /**
+ * A menu of paths, with the name first, since a menu cuts off the end.
+ * @param {(string | null)[]} paths `null` stands for all files
+ * @param {(index: number) => void} chosen
+ */
+export function fileMenu(paths, chosen) {
+  const names = paths.map((path) => path?.replace(/^(.+)\/([^/]+)$/, "$2 in $1") ?? "All files");
+  const made = menu("File", names, chosen);
+  for (const [index, path] of paths.entries()) made.options[index].value = path ?? "";
+  return made;
+}
+
+/**
  * @param {string} color the name of a CSS variable
  * @param {string} label
  */

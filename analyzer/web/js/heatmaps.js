@@ -2,7 +2,7 @@
 
 /** @import { Finding, Measure, Range, Run, View } from "./types.js" */
 import { logScale, scaleLegend } from "./colors.js";
-import { button, element, menu, switcher } from "./dom.js";
+import { button, element, fileMenu, switcher } from "./dom.js";
 import { amount, instant, members, percent } from "./format.js";
 import { isBanded } from "./heat-data.js";
 import { interactive } from "./heat-input.js";
@@ -53,8 +53,8 @@ export class Heatmaps {
     this.directions = switcher("Calls", DIRECTION_CHOICES, (direction) =>
       this.change({ direction }),
     );
-    const names = this.files.map((file) => file ?? "All files");
-    this.fileMenu = menu("File", names, (index) => this.change({ file: this.files[index] }));
+
+    this.fileMenu = fileMenu(this.files, (index) => this.change({ file: this.files[index] }));
     this.status = element("span", { id: "heat-view", role: "status" });
     this.legend = element("div", { class: "legend" });
     /** Called when the view no longer shows a finding. */

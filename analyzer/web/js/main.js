@@ -55,8 +55,12 @@ function followTheme() {
     apply(dark);
   };
   system.addEventListener("change", () => matchMedia("screen").matches && choose(system.matches));
-  addEventListener("beforeprint", () => apply(false));
-  addEventListener("afterprint", () => apply(dark));
+  for (const [event, printing] of Object.entries({ beforeprint: true, afterprint: false })) {
+    addEventListener(event, () => {
+      document.body.classList.toggle("printing", printing);
+      apply(dark && !printing);
+    });
+  }
   const toggle = button("◐", () => choose(!dark), {
     id: "theme",
     "aria-label": "Switch between light and dark",

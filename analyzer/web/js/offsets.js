@@ -2,7 +2,7 @@
 
 /** @import { Box, Offsets, Range } from "./types.js" */
 import { Surface, fill, label, themed, ticks, timeAxis } from "./canvas.js";
-import { element, menu, swatch } from "./dom.js";
+import { element, fileMenu, swatch } from "./dom.js";
 import { bytes, count, seconds } from "./format.js";
 
 /**
@@ -41,8 +41,7 @@ export function offsets(host, files, member) {
   const controls = element(
     "div",
     { class: "controls" },
-    menu(
-      "File",
+    fileMenu(
       files.map((it) => it.file),
       show,
     ),

@@ -53,7 +53,7 @@ export function histograms(host, all) {
 function bar({ buckets }, min, measure) {
   const value = buckets.find((bucket) => bucket.min === min)?.[measure];
   if (!value) return element("td");
-  const share = value / buckets.reduce((sum, bucket) => sum + (bucket[measure] ?? 0), 0);
+  const share = value / Math.max(...buckets.map((bucket) => bucket[measure] ?? 0));
   const mark = element("i", { class: measure, style: `--share:${share}` });
   return element("td", {}, mark, measure === "calls" ? count(value) : bytes(value));
 }
@@ -63,7 +63,7 @@ function bar({ buckets }, min, measure) {
  * @param {Run} run
  */
 export function sizesByRank(host, run) {
-  const choices = run.sizes.filter((sizes) => sizes.calls.length > 0);
+  const choices = run.sizes.filter((sizes) => sizes.calls.flat().some(Boolean));
   const { rows } = run.timeline;
   let sizes = choices.find((it) => it.layer === "POSIX" && it.direction === "write") ?? choices[0];
   /** @type {"calls" | "bytes"} */
@@ -72,8 +72,8 @@ export function sizesByRank(host, run) {
   const box = () => ({
     x: 76,
     y: 8,
-    width: surface.width - 84,
-    height: rows.length > 12 ? 256 : rows.length * 22,
+    width: Math.min(surface.width - 84, sizes.buckets.length * 140),
+    height: Math.min(256, rows.length * 22),
   });
   /** @type {Surface} */
   const surface = new Surface(
@@ -95,6 +95,7 @@ export function sizesByRank(host, run) {
   const update = () => {
     const values = sizes[measure].flat().filter((value) => value > 0);
     scale = logScale(Math.min(...values), Math.max(0, ...values));
+    scale.low = Math.max(1, scale.low);
     legend.replaceChildren(...scaleLegend(scale, (value) => amount(measure, value)));
     surface.repaint();
   };

@@ -90,7 +90,10 @@ pub fn write(report: &Report, mut out: impl Write) -> io::Result<()> {
         heatmaps: has_heatmaps(report),
         close_ups: !report.collectives.slowest.is_empty(),
         sizes: !report.sizes.is_empty(),
-        sizes_by_rank: report.sizes.iter().any(|sizes| !sizes.rows.is_empty()),
+        sizes_by_rank: report
+            .sizes
+            .iter()
+            .any(|sizes| sizes.rows.iter().any(|row| !row.is_empty())),
         offsets: data::plotted_files(report).next().is_some(),
         tables: !details(1).is_empty(),
         setup: !setup(1).is_empty(),

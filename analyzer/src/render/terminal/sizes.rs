@@ -63,6 +63,7 @@ fn by_rank(page: &mut Page, report: &Report, sizes: &Sizes) {
     if sizes.rows.len() < 2
         || sizes.rows.len() != report.timeline.rows.len()
         || sizes.buckets.is_empty()
+        || sizes.rows.iter().all(Vec::is_empty)
     {
         return;
     }
