@@ -9,3 +9,4 @@ mod harness;
 mod hosts;
 mod html;
 mod runs;
+mod planted;

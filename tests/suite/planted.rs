@@ -1,0 +1,122 @@
+//! The first finding on `planted.c` is what really slowed it, and healthy jobs raise no alarm.
+
+use iotrace_tests::{Mpi, Program, Report, Sandbox, product, under_both_mpis, workloads};
+use serde_json::{Value, json};
+
+under_both_mpis!(
+    late,
+    exchange,
+    funnel,
+    uneven,
+    holes,
+    storm,
+    chatty,
+    sync,
+    healthy_planted,
+    healthy_benchmark,
+    healthy_file_per_rank,
+    healthy_chatty_log,
+);
+
+/// Another program can stall a rank for any length of time, and the report is then right to say
+/// so. A fault of the rules shows in every attempt.
+const ATTEMPTS: usize = 3;
+
+fn eventually(run: impl Fn(&Sandbox), holds: impl Fn(&Report) -> bool) -> Report {
+    let mut seen = String::new();
+    for _ in 0..ATTEMPTS {
+        let sandbox = Sandbox::alone();
+        run(&sandbox);
+        let report = sandbox.report();
+        if holds(&report) {
+            return report;
+        }
+        seen += &format!("{:#}\n", report["findings"]);
+    }
+    panic!("unexpected findings in every attempt:\n{seen}");
+}
+
+/// Returns the first finding, which must be of `rule` and blame `culprits`.
+fn first_finding(mpi: Mpi, ranks: u32, arguments: &[&str], rule: &str, culprits: Value) -> Value {
+    let (program, slowdisk) = (workloads::planted(mpi), workloads::slowdisk());
+    let run = |sandbox: &Sandbox| {
+        sandbox.mpirun(mpi, ranks, &program).args(arguments).preload(&slowdisk).succeed();
+    };
+    let holds = |report: &Report| {
+        report.first_rule() == Some(rule) && report.findings()[0]["ranks"] == culprits
+    };
+    let report = eventually(run, holds);
+    let seconds = |key: &str| report["collectives"][key].as_f64().unwrap();
+    let parts: f64 =
+        ["late", "own_io", "peer_io", "library", "unattributed"].map(seconds).iter().sum();
+    assert!((parts - seconds("seconds")).abs() < 1e-5 && seconds("unattributed") == 0.0);
+    let first = report.findings()[0].clone();
+    assert!(first["file"].as_str().unwrap().ends_with(arguments[1]), "{first:#}");
+    first
+}
+
+fn late(mpi: Mpi) {
+    let first = first_finding(mpi, 2, &["late", "a.dat", "0"], "late-arrival", json!([0]));
+    assert!(first["seconds"].as_f64().unwrap() > 0.5, "{first:#}");
+}
+
+/// OMPIO does not aggregate two ranks, so the pieces reach the file system one by one.
+fn exchange(mpi: Mpi) {
+    let rule = if mpi == Mpi::Mpich { "slow-exchange" } else { "small-write-storm" };
+    let first = first_finding(mpi, 2, &["exchange", "a.dat"], rule, json!([0, 1]));
+    assert!(!first["advice"].as_str().unwrap().contains("_all"), "{first:#}");
+}
+
+/// OMPIO takes up its aggregator from three ranks on.
+fn funnel(mpi: Mpi) {
+    let ranks = if mpi == Mpi::Mpich { 2 } else { 4 };
+    let first = first_finding(mpi, ranks, &["funnel", "a.slow"], "few-aggregators", json!([0]));
+    assert!(first["advice"].as_str().unwrap().contains("cb_nodes"), "{first:#}");
+}
+
+fn uneven(mpi: Mpi) {
+    first_finding(mpi, 2, &["uneven", "a.slow"], "collective-imbalance", json!([1]));
+}
+
+fn holes(mpi: Mpi) {
+    match mpi {
+        Mpi::Mpich => first_finding(mpi, 2, &["holes", "a.dat"], "read-modify-write", json!([0])),
+        _ => first_finding(mpi, 2, &["holes", "a.dat"], "small-write-storm", json!([0, 1])),
+    };
+}
+
+fn storm(mpi: Mpi) {
+    let first = first_finding(mpi, 2, &["storm", "a.dat"], "small-write-storm", json!([0, 1]));
+    assert_eq!(first["summary"], "Ranks 0-1 made 100,000 writes of 64 B to a.dat.");
+}
+
+fn chatty(mpi: Mpi) {
+    first_finding(mpi, 2, &["chatty", "a.dat"], "collective-storm", json!([0, 1]));
+}
+
+fn sync(mpi: Mpi) {
+    first_finding(mpi, 2, &["sync", "a.slow"], "sync-storm", json!([0, 1]));
+}
+
+fn is_healthy(mpi: Mpi, program: &std::path::Path, arguments: &[&str]) {
+    let run = |sandbox: &Sandbox| {
+        sandbox.mpirun(mpi, 2, program).args(arguments).succeed();
+    };
+    eventually(run, |report| !report.files().is_empty() && report.alarms().is_empty());
+}
+
+fn healthy_planted(mpi: Mpi) {
+    is_healthy(mpi, &workloads::planted(mpi), &["healthy", "a.dat"]);
+}
+
+fn healthy_benchmark(mpi: Mpi) {
+    is_healthy(mpi, &product::bench(mpi), &["-fname", "a.dat"]);
+}
+
+fn healthy_file_per_rank(mpi: Mpi) {
+    is_healthy(mpi, &Program::new("workloads/healthy.c").mpi(mpi).build(), &["files"]);
+}
+
+fn healthy_chatty_log(mpi: Mpi) {
+    is_healthy(mpi, &Program::new("workloads/healthy.c").mpi(mpi).build(), &["log"]);
+}
