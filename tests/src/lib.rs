@@ -11,6 +11,7 @@
 //!
 //! Every helper panics with the reason when it cannot do its job, so a missing tool fails the test.
 
+pub mod accuracy;
 mod browser;
 mod job;
 mod lock;
@@ -20,6 +21,7 @@ pub mod product;
 mod program;
 mod report;
 mod sandbox;
+pub mod scenario;
 pub mod workloads;
 
 pub use browser::Browser;

@@ -1,12 +1,18 @@
 //! The end-to-end tests, one module per topic.
 
+mod accuracy;
+mod advice;
 mod benchmark;
 mod command_line;
+mod communication;
 mod darshan;
 mod diff;
 mod exports;
 mod harness;
+mod harness;
 mod hosts;
 mod html;
-mod runs;
 mod planted;
+mod runs;
+mod simulator;
+mod strace;

@@ -47,8 +47,8 @@ pub fn lookups(scene: &Scene) -> Result<()> {
 
 /// Fixed: the rank opens the file as its peers do, without `O_DSYNC`.
 pub fn slow_writer(scene: &Scene) -> Result<()> {
-    const BLOCK: u64 = 256 * KIB;
-    const BLOCKS: u64 = 512;
+    const BLOCK: u64 = 128 * KIB;
+    const BLOCKS: u64 = 160;
     let flags = if scene.is_culprit && !scene.fixed { libc::O_DSYNC } else { 0 };
     with_path(scene, |path| {
         let file = OpenOptions::new().write(true).custom_flags(flags).open(path)?;

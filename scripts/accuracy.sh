@@ -1,0 +1,11 @@
+#!/usr/bin/env bash
+# Measures how often the findings are right, and prints the tables of docs/accuracy.md.
+#
+#   scripts/accuracy.sh simulated [FIRST_JOB]   simulated jobs; each miss goes to standard error
+#   scripts/accuracy.sh advice [RULE...]        real runs: the gain from each cure, and its estimate
+set -euo pipefail
+# shellcheck source=scripts/common.sh
+source "$(dirname "$0")/common.sh"
+
+scripts/setup.sh >&2
+cargo run --locked --release --quiet --package iotrace-tests --bin accuracy -- "$@"
