@@ -9,7 +9,6 @@ mod darshan;
 mod diff;
 mod exports;
 mod harness;
-mod harness;
 mod hosts;
 mod html;
 mod planted;
