@@ -245,6 +245,14 @@ impl Run {
         self.processes.iter().all(whole) && self.missing_ranks().is_empty()
     }
 
+    /// Those of one host do, but in a Darshan log each rank counts from its own start.
+    pub fn share_a_clock(&self, one: ProcessId, other: ProcessId) -> bool {
+        match self.origin {
+            Origin::Trace => self.process(one).host == self.process(other).host,
+            Origin::Darshan => one == other,
+        }
+    }
+
     pub fn process(&self, id: ProcessId) -> &Process {
         &self.processes[id.index()]
     }

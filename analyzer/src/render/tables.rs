@@ -202,7 +202,8 @@ pub fn datasets(report: &Report, limit: usize) -> Table {
         row![
             &*dataset.name,
             dataset.totals.seconds(),
-            dataset.own_seconds,
+            // A Darshan log cannot tell it.
+            Some(dataset.own_seconds).filter(|&seconds| seconds > 0.0),
             dataset.totals.bytes_written,
             dataset.totals.bytes_read,
             dataset.totals.calls,

@@ -109,12 +109,10 @@ impl Splitter {
         let order = |at: &usize| (members[*at].arrival.span.start, members[*at].arrival.process);
         self.last = (0..members.len()).max_by_key(order).unwrap_or(0);
         let last = members[self.last].arrival;
-        let host = |arrival: &Arrival| run.process(arrival.process).host;
-        let is_apart = |member: &Member| host(member.arrival) != host(last);
+        let is_apart = |member: &Member| !run.share_a_clock(member.arrival.process, last.process);
         self.uncertainty = match run.clock_uncertainty {
             Some(0) => 0,
-            // In a Darshan log each rank has a clock of its own.
-            _ if run.origin == crate::model::Origin::Trace && !members.iter().any(is_apart) => 0,
+            _ if !members.iter().any(is_apart) => 0,
             Some(uncertainty) => uncertainty,
             None => return false,
         };

@@ -89,7 +89,7 @@ pub fn find_collectives(
     let mut bounds = Vec::new();
     for (object, teams) in matched {
         label(object, &teams, calls);
-        let bound = |(_, team): &(bool, Team)| (team.len(), closest_exit(team, calls));
+        let bound = |(_, team): &(bool, Team)| (team.len(), exit_gap(team, calls));
         bounds.extend(teams.iter().map(bound).filter(|&(ranks, _)| ranks > 1));
     }
     let all = bounds.iter().filter(|bound| bound.0 == run.world_size as usize).map(|bound| bound.1);
@@ -98,13 +98,15 @@ pub fn find_collectives(
 }
 
 /// Each rank's clock starts at its own `MPI_Init`. Ranks tend to leave a collective together, so
-/// the least that their exits ever differ stands for how far the clocks may.
-fn closest_exit(team: &Team, calls: &[Calls]) -> Nanos {
+/// how far their exits differ in the median call stands for how far the clocks may.
+fn exit_gap(team: &Team, calls: &[Calls]) -> Nanos {
     let apart = |nth: usize| {
         let ends = team.iter().map(|(rank, at)| calls[*rank as usize].steps[at[nth]].segment.end);
         ends.clone().max().unwrap_or(0) - ends.min().unwrap_or(0)
     };
-    (0..team[0].1.len()).map(apart).min().unwrap_or(0)
+    let mut gaps = Vec::from_iter((0..team[0].1.len()).map(apart));
+    gaps.sort_unstable();
+    gaps[gaps.len() / 2]
 }
 
 fn groups(

@@ -166,7 +166,7 @@ pub fn dataset(dataset: &Dataset) -> Value {
         "transfer_requested": dataset.transfer_requested,
         "transfer_used": dataset.transfer_used,
         "fallback_reason": dataset.fallback_reason,
-        "own_seconds": dataset.own_seconds,
+        "own_seconds": Some(dataset.own_seconds).filter(|&seconds| seconds > 0.0),
         "source": dataset.source.as_ref().map(source),
     });
     merged(own, json!(Counts::from(&dataset.totals)))

@@ -20,6 +20,8 @@ pub fn amend(case: &Case, report: &mut Report) {
     timeline::amend(case, report);
     files::amend(case, report);
     notes::add(case, report);
+    // The ranks' clocks are not aligned, so the notes say it in other words.
+    report.job.clock_uncertainty = None;
     // Only DXT names hosts, and only for the ranks that read or wrote.
     if report.hosts.iter().any(|host| host.name.is_empty()) {
         report.hosts.clear();

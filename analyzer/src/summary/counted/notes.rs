@@ -2,7 +2,7 @@
 
 use crate::analysis::counted::{self, total};
 use crate::model::{self, seconds};
-use crate::report::{Direction, Report};
+use crate::report::{Direction, Heatmap, Report};
 use crate::rules::Case;
 use crate::text;
 
@@ -15,6 +15,10 @@ pub fn add(case: &Case, report: &mut Report) {
         return;
     }
     notes.extend(unexplained(case));
+    notes.extend(run.clock_uncertainty.filter(|_| run.world_size > 1).map(|nanos| {
+        let apart = text::seconds(seconds(nanos));
+        format!("Each rank has a clock of its own. They seem to differ by up to {apart}, so less than that is not called late.")
+    }));
     let mut note = |applies: bool, words: &str| notes.extend(applies.then(|| words.to_owned()));
     let (summed, filter) = (run.counters.summed.contains(&true), run.filter());
     note(
@@ -40,6 +44,15 @@ pub fn add(case: &Case, report: &mut Report) {
             &format!("The log has {title} files, but no record of reads and writes at that layer."),
         );
     }
+    let untimed = |map: &Heatmap| map.cells.iter().all(|cell| cell.total.calls == 0.0);
+    let step = run.counters.activity.iter().map(|activity| activity.step).max().unwrap_or(0);
+    note(
+        step > 0 && report.timeline.maps.iter().any(untimed),
+        &format!(
+            "Darshan's heatmaps have bytes only, in steps of {}.",
+            text::seconds(seconds(step))
+        ),
+    );
     let tallies = counted::kept(run);
     note(
         tallies.clone().any(|tally| tally.shared.is_some() && tally.busy() > 0),
