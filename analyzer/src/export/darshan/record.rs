@@ -127,10 +127,10 @@ impl Record {
 
     fn add_transfers(&mut self, row: &Row, write: bool) {
         let Some(flow) = self.flow(write) else { return };
-        let kind = match flow.collective {
-            &[_, split] if row.call.name().ends_with("_begin") => split,
+        let kind = match *flow.collective {
+            [_, split] if row.call.name().ends_with("_begin") => split,
             _ if row.call.is_span() => flow.nonblocking.unwrap_or(flow.independent),
-            &[blocking, _] if row.call.is_collective() => blocking,
+            [blocking, _] if row.call.is_collective() => blocking,
             _ => flow.independent,
         };
         self.counts[kind] += row.count;

@@ -8,7 +8,7 @@ use super::words::{Stop, Words, until_nul};
 use crate::model::{MAX_NANOS, MAX_RANKS, Nanos, Text};
 
 /// Paths have at most 4,096 bytes, and a dataset's name holds two.
-const MAX_NAME: usize = 16 << 10;
+const MAX_NAME: usize = 8200;
 
 pub struct Job {
     /// Nanoseconds since 1970.

@@ -149,5 +149,7 @@ pub fn parse(words: &mut Words, module: Module, fields: &Fields, version: u32) -
     }
     let overflowed = fields.flows.iter().flatten().any(|at| (numbers.words[at.bytes] as i64) < -1);
     let tally = numbers.tally(module, key);
-    Ok((Counted { key, file_id, tally, mixed, overflowed }, 128))
+    // It will get rows, and a dataset a copy of its name.
+    let heap = if fields.shape.is_some() { 4096 } else { 256 };
+    Ok((Counted { key, file_id, tally, mixed, overflowed }, heap))
 }
