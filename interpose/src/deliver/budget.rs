@@ -12,7 +12,7 @@ const JOB: u64 = 4 << 30;
 const MOST: u64 = 32 << 20;
 const LEAST: u64 = 64 << 10;
 /// A fold is ended at about this size, which bounds the memory that it takes.
-const FOLD_SIZE: usize = 128 << 10;
+const FOLD_SIZE: usize = 32 << 10;
 
 #[derive(Clone, Copy)]
 pub struct Budget {

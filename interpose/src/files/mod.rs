@@ -3,13 +3,14 @@
 pub mod cursor;
 pub mod descriptors;
 pub mod paths;
+pub mod probes;
 pub mod programs;
 
 use std::os::fd::BorrowedFd;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use iotrace_format::ObjectId;
 use iotrace_format::note::{FileSystem, Note};
+use iotrace_format::{Event, ObjectId};
 use rustix::fs::Stat;
 
 use crate::process::{self, Session};
@@ -22,8 +23,16 @@ pub fn watches_paths() -> bool {
         && !thread::current().ignores_paths.get()
 }
 
-/// The id of a path that the program named, unless it is not traced.
-pub fn by_name(directory: i32, path: &[u8], follow: bool) -> Option<ObjectId> {
+/// Records a call on a path that the program named, unless that is not traced.
+pub fn record_named(directory: i32, path: &[u8], follow: bool, event: Event) {
+    let Some(path) = traced_path(directory, path, follow) else { return };
+    let held = event.error != 0 && process::session().is_none() && probes::hold(&path, event);
+    if !held && let Some(object) = by_resolved_path(&path) {
+        record::leaf(Event { object, ..event });
+    }
+}
+
+pub fn traced_path(directory: i32, path: &[u8], follow: bool) -> Option<Vec<u8>> {
     let filter = &process::wanted()?.filter;
     // Spares the system calls for what an interpreter probes by the thousand.
     let system = (path.starts_with(b"/usr/") || path.starts_with(b"/sys/"))
@@ -32,7 +41,7 @@ pub fn by_name(directory: i32, path: &[u8], follow: bool) -> Option<ObjectId> {
     if system || path.is_empty() || !watches_paths() {
         return None;
     }
-    by_resolved_path(&paths::resolve(directory, path, follow)?)
+    paths::resolve(directory, path, follow).filter(|path| filter.traces(path))
 }
 
 /// The id of an absolute, resolved path. The first traced file starts the session.

@@ -15,7 +15,7 @@ use crate::sys::lock::{self, PATIENCE};
 use crate::sys::memory::{PerProcess, Slot};
 use crate::sys::signals::Blocked;
 use crate::sys::{self, clock, thread};
-use crate::{deliver, record, warn};
+use crate::{deliver, files, record, warn};
 pub use describe::Host;
 pub use origin::before_changing_directory;
 pub use session::Session;
@@ -99,6 +99,7 @@ fn begin(settings: &'static Settings, signals: &Blocked) -> Option<()> {
         warn::once(signals, &problems.join(" Also, "));
     }
     if !has_stopped() {
+        files::probes::release();
         record::own_time(session, signals, start);
     }
     Some(())

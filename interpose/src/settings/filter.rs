@@ -106,7 +106,10 @@ impl Filter {
         let name = paths::split_name(path).1;
         inside.any(|rest| RUNTIME_NAMES.iter().any(|start| rest.starts_with(start.as_bytes())))
             || path.starts_with(b"/memfd:")
-            // OMPIO's probe for locking, and ROMIO's shared file pointer.
+            // UCX looks for this as it is loaded, before `MPI_Init`.
+            || name == b"ucx.conf"
+            // OMPIO's probe for locking, and its and ROMIO's shared file pointers.
+            || contains(name, "_cid-") && name.ends_with(b".sm")
             || contains(name, ".locktest.")
             || name.starts_with(b".") && contains(name, ".shfp.")
     }

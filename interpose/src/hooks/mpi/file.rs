@@ -140,7 +140,8 @@ unsafe fn close(handle: *mut u8, call: impl FnOnce() -> c_int) -> c_int {
 unsafe fn delete(name: Name, call: impl FnOnce() -> c_int) -> c_int {
     let Some(_mpi) = Outermost::enter() else { return call() };
     // SAFETY: the program passes a C string.
-    let Some(file) = files::by_name(libc::AT_FDCWD, meant(unsafe { text(name) }), false) else {
+    let path = files::traced_path(libc::AT_FDCWD, meant(unsafe { text(name) }), false);
+    let Some(file) = path.and_then(|path| files::by_resolved_path(&path)) else {
         return call();
     };
     recorded(Call::MpiFileDelete, file, 0, call, |event| event)

@@ -2,7 +2,7 @@
 
 use std::ffi::{c_char, c_int, c_uint, c_void};
 
-use iotrace_format::{Call, Event};
+use iotrace_format::{Call, Event, ObjectId};
 use libc::AT_FDCWD;
 
 use crate::files::{self, descriptors};
@@ -51,14 +51,15 @@ hooks! {
 unsafe fn open(at: c_int, path: Path, call: impl FnOnce() -> c_int) -> c_int {
     let start = super::start_time();
     let fd = call();
-    let (end, error) = (clock::now(), error_of(fd));
-    let file = match error {
-        0 => descriptors::opened(fd, false).map(|open| open.file()),
-        // SAFETY: the program's path.
-        _ => files::by_name(at, unsafe { path_after(error, path) }, true),
+    let event = Event {
+        error: error_of(fd),
+        ..Event::new(Call::Open, ObjectId::NONE, start, clock::now())
     };
-    if let Some(file) = file {
-        record::leaf(Event { error, ..Event::new(Call::Open, file, start, end) });
+    if fd < 0 {
+        // SAFETY: the program's path.
+        files::record_named(at, unsafe { path_after(event.error, path) }, true, event);
+    } else if let Some(open) = descriptors::opened(fd, false) {
+        record::leaf(Event { object: open.file(), ..event });
     }
     fd
 }

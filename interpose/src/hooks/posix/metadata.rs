@@ -73,9 +73,7 @@ unsafe fn on_path(
     let (result, event) = timed(kind, call);
     // SAFETY: the program's path.
     let path = unsafe { path_after(event.error, path) };
-    if let Some(object) = files::by_name(at, path, kind == Call::Truncate) {
-        record::leaf(with_range(Event { object, ..event }, -1, length));
-    }
+    files::record_named(at, path, kind == Call::Truncate, with_range(event, -1, length));
     result
 }
 
@@ -90,26 +88,20 @@ unsafe fn stat(
     let (result, event) = timed(Call::Stat, call);
     // SAFETY: the program's path.
     let path = unsafe { path_after(event.error, path) };
-    let event = if path.is_empty() {
-        descriptors::get(at).filter(|_| result == 0).map(|open| Event {
-            call: Call::Fstat,
-            object: open.file(),
-            ..event
-        })
-    } else {
-        let wanted = match (result == 0).then(mode).map(|mode| mode & libc::S_IFMT) {
-            None | Some(libc::S_IFREG | libc::S_IFLNK) => true,
-            // Every shell looks at its working directory, which is no reason to trace it.
-            Some(libc::S_IFDIR) => process::session().is_some(),
-            Some(_) => false,
-        };
-        let follow = flags & AT_SYMLINK_NOFOLLOW == 0 && result == 0;
-        wanted
-            .then(|| files::by_name(at, path, follow))
-            .flatten()
-            .map(|object| Event { object, ..event })
+    let wanted = match (result == 0).then(mode).map(|mode| mode & libc::S_IFMT) {
+        None | Some(libc::S_IFREG | libc::S_IFLNK) => true,
+        // Every shell looks at its working directory, which is no reason to trace it.
+        Some(libc::S_IFDIR) => process::session().is_some(),
+        Some(_) => false,
     };
-    event.into_iter().for_each(record::leaf);
+    if wanted && !path.is_empty() {
+        files::record_named(at, path, flags & AT_SYMLINK_NOFOLLOW == 0 && result == 0, event);
+    } else if wanted
+        && result == 0
+        && let Some(open) = descriptors::get(at)
+    {
+        record::leaf(Event { call: Call::Fstat, object: open.file(), ..event });
+    }
     result
 }
 

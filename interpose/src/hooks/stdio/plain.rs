@@ -3,7 +3,7 @@
 use std::ffi::{c_char, c_int, c_long, c_void};
 
 use iotrace_format::note::Unseen;
-use iotrace_format::{Call, Event};
+use iotrace_format::{Call, Event, ObjectId};
 
 use super::stream::{self, File, Stream};
 use super::{format, on_stream, stdin, stdout};
@@ -77,19 +77,18 @@ fn line_length(result: isize) -> (usize, bool) {
 unsafe fn open(path: Text, call: impl FnOnce() -> S) -> S {
     let start = start_time();
     let file = call();
-    let (end, error) = (clock::now(), if file.is_null() { sys::errno() } else { 0 });
-    // SAFETY: libc has just returned the stream, or refused the program's path.
-    let object = unsafe {
-        match stream::descriptor(file) {
-            Some(fd) => {
-                format::forget_position(fd);
-                descriptors::opened(fd, true).map(|open| open.file())
-            }
-            None => files::by_name(libc::AT_FDCWD, path_after(error as u32, path), true),
+    let event = Event::new(Call::Fopen, ObjectId::NONE, start, clock::now());
+    // SAFETY: libc has just returned the stream.
+    if let Some(fd) = unsafe { stream::descriptor(file) } {
+        format::forget_position(fd);
+        if let Some(open) = descriptors::opened(fd, true) {
+            record::leaf(Event { object: open.file(), ..event });
         }
-    };
-    if let Some(object) = object {
-        record::leaf(Event { error: error as u32, ..Event::new(Call::Fopen, object, start, end) });
+    } else {
+        let error = sys::errno() as u32;
+        // SAFETY: the program's path.
+        let path = unsafe { path_after(error, path) };
+        files::record_named(libc::AT_FDCWD, path, true, Event { error, ..event });
     }
     file
 }
