@@ -5,7 +5,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 # shellcheck disable=SC2034 # The scripts that source this file use it.
 target=$(realpath --canonicalize-missing "${CARGO_TARGET_DIR:-target}")
 
-has() { command -v "$1" >/dev/null; }
+has() { type -P "$1" >/dev/null; }
 
 fail() {
   echo "$(basename "$0"): $*" >&2

@@ -25,6 +25,7 @@ test_packages=(
   python3-venv
   shellcheck
   strace
+  time
 )
 
 # Also true of a package whose command came another way, such as Ubuntu's chromium.

@@ -1,0 +1,110 @@
+"""What every measurement needs: the programs, the tracers, and a way to run one under the other."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+WORKLOADS = Path(__file__).resolve().parents[2] / "tests" / "workloads"
+
+Command = list[str | Path | int]
+
+
+@dataclass(frozen=True)
+class Row:
+    """One line of the table."""
+
+    measure: str
+    figure: str
+    against: str = ""
+
+
+@dataclass(frozen=True)
+class Usage:
+    """What a command printed and took."""
+
+    output: str
+    seconds: float
+    peak_bytes: int
+
+
+@dataclass(frozen=True)
+class Bench:
+    """The product, its peers, and scratch folders: `data` is on tmpfs, `scratch` on disk."""
+
+    target: Path
+    data: Path
+    scratch: Path
+    darshan: Path | None
+    pydarshan: Path | None
+    rounds: int
+
+    def tool(self, name: str) -> Path:
+        return self.target / "release" / name
+
+    def compile(self, name: str, compiler: str) -> Path:
+        program = self.scratch / name
+        if not program.exists():
+            run([compiler, "-O2", "-pthread", WORKLOADS / f"{name}.c", "-o", program])
+        return program
+
+    def log(self, tracer: str) -> Path:
+        return self.scratch / ("trace.bin" if tracer == "iotrace" else "log.darshan")
+
+    def tracers(self) -> list[str]:
+        return ["none", "iotrace"] + (["darshan"] if self.darshan else [])
+
+    def prefix(self, tracer: str, mpi: bool = False) -> Command:
+        """The words that put a command under a tracer, whose last log is removed."""
+        if tracer == "none":
+            return ["env"]
+        self.log(tracer).unlink(missing_ok=True)
+        if tracer == "iotrace":
+            library = self.tool("libiotrace.so")
+            return ["env", f"LD_PRELOAD={library}", f"IOTRACE_OUTPUT={self.log(tracer)}"]
+        # By default Darshan ignores everything under /dev, and so would seem to cost nothing.
+        words: Command = ["env", f"LD_PRELOAD={self.darshan}", "DARSHAN_EXCLUDE_DIRS=/proc"]
+        words += [f"DARSHAN_LOGFILE={self.log(tracer)}"]
+        if tracer == "darshan-dxt":
+            words += ["DXT_ENABLE_IO_TRACE=1", "DARSHAN_MODMEM=256"]
+            config = self.scratch / "darshan.conf"
+            config.write_text("MAX_RECORDS 8192 DXT_POSIX\n")
+            words += [f"DARSHAN_CONFIG_PATH={config}"]
+        return words if mpi else [*words, "DARSHAN_ENABLE_NONMPI=1"]
+
+    def report(self, log: Path) -> Any:
+        return json.loads(run([self.tool("iotrace"), "analyze", log, "--json"]))
+
+    def check_writes(self, tracer: str, layer: str, expected: int) -> None:
+        """A time means nothing unless the tracer recorded the calls."""
+        if tracer != "none":
+            files = self.report(self.log(tracer))["files"]
+            ours = (file for file in files if file["path"].startswith(str(self.data)))
+            seen = sum(file.get(layer, {}).get("writes", 0) for file in ours)
+            if seen != expected:
+                sys.exit(f"{tracer} recorded {seen} {layer} writes of {expected}")
+
+    def usage(self, command: Command) -> Usage:
+        """GNU time is the parent, since a child of Python would inherit Python's peak."""
+        peak = self.scratch / "peak"
+        start = time.perf_counter()
+        output = run([shutil.which("time") or "time", "-f", "%M", "-o", peak, *command])
+        return Usage(output, time.perf_counter() - start, int(peak.read_text()) * 1024)
+
+
+def run(command: Command) -> str:
+    words = [str(word) for word in command]
+    clean = {name: value for name, value in os.environ.items() if not name.startswith("IOTRACE_")}
+    done = subprocess.run(words, capture_output=True, text=True, check=False, env=clean)
+    if done.returncode != 0:
+        sys.exit(f"{' '.join(words)} ended with {done.returncode}:\n{done.stderr}")
+    return done.stdout
+
+
+def mebibytes(size: float) -> str:
+    return f"{size / 2**20:,.1f} MiB"

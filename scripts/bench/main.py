@@ -1,0 +1,61 @@
+"""Prints the table of costs in Markdown. scripts/bench.sh builds what it needs and starts it."""
+
+import argparse
+import os
+import tempfile
+from pathlib import Path
+
+import analysis_cost
+import job_cost
+from bench_setup import Bench
+
+PARTS = {
+    "calls": job_cost.calls,
+    "process": job_cost.process,
+    "darray": job_cost.darray,
+    "report": analysis_cost.report,
+    "large": analysis_cost.large,
+}
+
+
+def existing(text: str) -> Path:
+    path = Path(os.environ.get("BENCH_STARTED_IN", "."), text).absolute()
+    if not path.exists():
+        raise argparse.ArgumentTypeError(f"{path} does not exist")
+    return path
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        prog="scripts/bench.sh", description="Measures iotrace's costs."
+    )
+    parser.add_argument("--target", type=existing, required=True, help=argparse.SUPPRESS)
+    parser.add_argument(
+        "--darshan", type=existing, help="an installed libdarshan.so, built for MPICH"
+    )
+    parser.add_argument("--pydarshan", type=existing, help="a Python that has the darshan package")
+    parser.add_argument(
+        "--only", nargs="+", choices=PARTS, default=list(PARTS), help="parts to run"
+    )
+    parser.add_argument("--rounds", type=int, default=9, help="runs behind each median (default 9)")
+    options = parser.parse_args()
+    with (
+        tempfile.TemporaryDirectory(prefix="bench-", dir="/dev/shm") as data,
+        tempfile.TemporaryDirectory(prefix="bench-") as scratch,
+    ):
+        bench = Bench(
+            options.target,
+            Path(data),
+            Path(scratch),
+            options.darshan,
+            options.pydarshan,
+            max(1, options.rounds),
+        )
+        print("| Measure | Figure | Against |\n|---|---|---|")
+        for part in options.only:
+            for row in PARTS[part](bench):
+                print(f"| {row.measure} | {row.figure} | {row.against} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
