@@ -23,3 +23,13 @@ pub fn hotloop() -> PathBuf {
 pub fn slowmpi(mpi: Mpi) -> PathBuf {
     Program::new("workloads/slowmpi.c").mpi(mpi).shared().build()
 }
+
+/// `writer MODE [N]`: POSIX I/O of many shapes, for the tests of the library.
+pub fn writer() -> PathBuf {
+    Program::new("programs/writer.c").build()
+}
+
+/// `mpi_writer MODE FILE`: the same for MPI-IO.
+pub fn mpi_writer(mpi: Mpi) -> PathBuf {
+    Program::new("programs/mpi_writer.c").mpi(mpi).build()
+}
