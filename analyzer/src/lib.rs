@@ -3,6 +3,7 @@
 pub mod analysis;
 pub mod cli;
 pub mod export;
+mod launch;
 pub mod model;
 pub mod read;
 

@@ -21,12 +21,10 @@ fn cluster(sandbox: &Sandbox) -> Job {
     sandbox.job(script("cluster.sh")).untraced().arg(sandbox.aside())
 }
 
-/// A traced `mpirun` with one rank on each host.
-fn mpirun(sandbox: &Sandbox, mpi: Mpi, program: &Path) -> Job {
-    let skew = Program::new("hosts/skew.c").shared().build();
-    let preload = format!("LD_PRELOAD={}:{}", product::library().display(), skew.display());
-    let job = cluster(sandbox).args(["env", &preload, &mpi.tool("mpirun"), "-n", "2"]);
-    let job = match mpi {
+/// An untraced `PREFIX... mpirun` with one rank on each host, which forwards nothing of its own.
+pub fn two_hosts(sandbox: &Sandbox, mpi: Mpi, prefix: &[&str]) -> Job {
+    let job = cluster(sandbox).args(prefix).args([&mpi.tool("mpirun"), "-n", "2"]);
+    match mpi {
         Mpi::Mpich => job
             .env("HYDRA_IFACE", "eth0")
             .env("UCX_TLS", "tcp,self")
@@ -37,9 +35,18 @@ fn mpirun(sandbox: &Sandbox, mpi: Mpi, program: &Path) -> Job {
             .env("OMPI_MCA_btl", "self,tcp")
             .env("OMPI_MCA_pml", "ob1")
             .env("OMPI_MCA_plm_rsh_agent", script("rsh.sh"))
-            .args(["-host", "node0,node1", "--bind-to", "none", "-x", "LD_PRELOAD"])
-            .args(["-x", "IOTRACE_SPOOL", "-x", "SKEW_SECONDS", "-x", "SKEW_DRIFT"]),
-    };
+            .args(["-host", "node0,node1", "--bind-to", "none"]),
+    }
+}
+
+/// A traced `mpirun` with one rank on each host.
+fn mpirun(sandbox: &Sandbox, mpi: Mpi, program: &Path) -> Job {
+    let skew = Program::new("hosts/skew.c").shared().build();
+    let preload = format!("LD_PRELOAD={}:{}", product::library().display(), skew.display());
+    let forwarded = ["LD_PRELOAD", "IOTRACE_SPOOL", "SKEW_SECONDS", "SKEW_DRIFT"];
+    let options =
+        forwarded.into_iter().filter(|_| mpi == Mpi::OpenMpi).flat_map(|name| ["-x", name]);
+    let job = two_hosts(sandbox, mpi, &["env", &preload]).args(options);
     job.env("SKEW_SECONDS", "0").env("SKEW_DRIFT", "0").arg(program)
 }
 

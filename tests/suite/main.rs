@@ -12,6 +12,8 @@ mod harness;
 mod hazards;
 mod hosts;
 mod html;
+mod install;
+mod launch;
 mod planted;
 mod recording;
 mod runs;

@@ -28,17 +28,25 @@ macro_rules! subcommands {
 mod analyze;
 mod collect;
 mod diff;
+mod doctor;
 mod explain;
 mod export;
+mod library;
+mod manuals;
 mod plot;
+mod run;
 
 subcommands! {
+    Run run,
     Analyze analyze,
     Diff diff,
     Plot plot,
     Export export,
     Collect collect,
     Explain explain,
+    Lib library,
+    Doctor doctor,
+    Manuals manuals,
 }
 
 /// An error is printed as one line, and gives exit status 2.
@@ -46,10 +54,11 @@ type Outcome = anyhow::Result<ExitCode>;
 
 const EXAMPLES: &str = "\
 Examples:
-  LD_PRELOAD=libiotrace.so mpirun -n 4 ./app    trace a job into ./trace.bin
+  iotrace run -- mpirun -n 4 ./app              trace a job into ./trace.bin
   iotrace analyze trace.bin                     say where its I/O time went
   iotrace analyze trace.bin --html report.html  write a page to explore or mail
-  iotrace diff before.bin after.bin             say what changed";
+  iotrace diff before.bin after.bin             say what changed
+  iotrace doctor                                check that tracing works here";
 
 /// Explains where an MPI job's I/O time went
 #[derive(Parser)]

@@ -56,6 +56,8 @@ pub type Warning = String;
 pub struct RunSummary {
     /// From 1, in order of start: what `--run` takes.
     pub number: usize,
+    /// Its `IOTRACE_RUN`.
+    pub name: Option<Text>,
     /// Nanoseconds since 1970.
     pub started: u64,
     pub command: Vec<Text>,

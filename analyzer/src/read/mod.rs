@@ -9,6 +9,7 @@ use std::path::PathBuf;
 pub use darshan::Problem as LogProblem;
 pub use error::{Error, Problem};
 pub use trace::{Collected, collect};
+pub(crate) use trace::{can_append, deliver_spools};
 
 use crate::model::{Filter, Run};
 use crate::text;

@@ -11,6 +11,7 @@ This page is each command's `--help`. `UPDATE_DOCS=1 cargo test -p iotrace` rewr
 
 `analyze` is short for `iotrace analyze`. The exit status is 0 when the work was done, 1 when
 `--fail-on` was given and met, and 2 on an error. A damaged trace gives a report with warnings.
+`iotrace run` ends as its command did.
 ";
 
 #[test]

@@ -59,8 +59,11 @@ const SECRETS: [&str; 14] = [
     "PRECONDITION",
     "ENV_LIST",
 ];
-/// Open MPI's launcher passes its own state to the ranks in these.
-const PLUMBING: [&str; 5] = [
+/// Open MPI's launcher and `iotrace run` pass their own state to the ranks in these.
+const PLUMBING: [&str; 8] = [
+    "IOTRACE_LIBRARY",
+    "IOTRACE_OUTPUT",
+    "IOTRACE_RUN",
     "OMPI_MCA_orte_",
     "OMPI_MCA_ess",
     "OMPI_MCA_pmix",

@@ -134,7 +134,7 @@ pub fn owner(trace: &Path) -> Option<u64> {
 }
 
 /// Where this host appends; `None` if the trace is not there or is marked read-only.
-fn destination(trace: &Path, host: &ThisHost) -> Option<PathBuf> {
+pub fn destination(trace: &Path, host: &ThisHost) -> Option<PathBuf> {
     fs::metadata(trace).ok().filter(|status| !status.permissions().readonly())?;
     if owner(trace)? == host.key() {
         return Some(trace.to_owned());

@@ -18,6 +18,7 @@ mod identity;
 mod index;
 mod objects;
 mod piece;
+mod rescue;
 mod runs;
 mod scan;
 mod spools;
@@ -30,6 +31,7 @@ mod worlds;
 use std::path::Path;
 
 pub use collect::{Collected, collect};
+pub use rescue::{can_append, deliver_spools};
 
 use super::Problem;
 use crate::model::Run;

@@ -92,6 +92,7 @@ impl Group {
         let first = first.unwrap_or(&processes[self.members[0]]);
         RunSummary {
             number,
+            name: first.clue("IOTRACE_RUN").map(|name| Text(name.to_vec())),
             started: members().map(Identity::started_wall).min().unwrap_or(0),
             command: first.process.command.iter().cloned().map(Text).collect(),
             ranks: first.world().map_or(0, |(_, size)| size),

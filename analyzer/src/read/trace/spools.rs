@@ -6,12 +6,14 @@ use std::fs::{self, File, TryLockError};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use iotrace_format::frame::{COLLECTOR, Frame, Kind, ProcessId};
 use iotrace_format::note::{self, Note};
 use iotrace_format::spool::{self, Header};
 use rustc_hash::FxHashMap;
 
+use super::file_system;
 use super::identity::Identity;
 use super::this_host::{ThisHost, read_clock};
 
@@ -27,8 +29,25 @@ pub struct Spool {
 
 /// A file that may be a spool.
 pub struct Found {
-    path: PathBuf,
+    pub path: PathBuf,
     origin: Option<Origin>,
+}
+
+impl Found {
+    /// From its name, `PREFIX-PID-PROCESS.spool`.
+    pub fn pid(&self) -> Option<u32> {
+        self.path.file_name()?.to_str()?.split('-').nth(1)?.parse().ok()
+    }
+
+    /// Takes it to be this host's without asking the trace, if it was written after `since` and
+    /// no other host can write where it lies.
+    pub fn written_here(self, since: SystemTime) -> Option<Self> {
+        let kind = file_system::name(rustix::fs::statfs(&self.path).ok()?.f_type as u64);
+        let is_local =
+            ["tmpfs", "ramfs", "ext4", "xfs", "btrfs", "zfs", "overlay"].contains(&&*kind);
+        let is_new = fs::metadata(&self.path).ok()?.modified().ok()? >= since;
+        (is_local && is_new).then_some(Self { origin: Some(Origin::ThisBoot), ..self })
+    }
 }
 
 /// Where a spool's process ran: the folder may be shared, or may have outlived a reboot.

@@ -1,0 +1,132 @@
+//! `iotrace run`: traces a command, and gives the verdict on it.
+
+use std::ffi::OsString;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail, ensure};
+use rustix::fs::Access;
+
+use super::{Outcome, input, output, progress, tell};
+use crate::launch::{self, Plan, Role, library};
+use crate::render::terminal;
+use crate::{read, text};
+
+const EXAMPLES: &str = "\
+Examples:
+  iotrace run -- mpirun -n 4 ./app          trace a job into ./trace.bin
+  iotrace run -o %p-%j.bin -- srun ./app    name the trace after the program and the job
+  srun iotrace run -- ./app                 also keep the last calls at a time limit
+  iotrace run -- python3 convert.py         a program without MPI";
+
+/// Trace a command, and say what slowed its I/O
+///
+/// The command's input, output, signals and exit status pass through unchanged. The verdict goes to
+/// standard error.
+#[derive(clap::Args)]
+#[command(before_help = EXAMPLES)]
+pub struct Args {
+    /// The trace; %j is the job's id and %p the program [default: IOTRACE_OUTPUT, or trace.bin]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Gather the trace, but give no verdict
+    #[arg(short, long)]
+    quiet: bool,
+    /// Print the variables and the command that would be run, and stop
+    #[arg(long)]
+    dry_run: bool,
+    /// The job, with its launcher if it has one
+    #[arg(required = true, trailing_var_arg = true, value_hint = clap::ValueHint::CommandWithArguments)]
+    command: Vec<OsString>,
+}
+
+pub fn run(args: Args) -> Outcome {
+    let plan = Plan::new(&args.command, &library::find()?, args.output.as_deref())?;
+    if args.dry_run {
+        output::print(&format!("{}\n", plan.shown()))?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    if args.output.is_some() {
+        check(&plan.trace)
+            .with_context(|| format!("cannot trace into {}", plan.trace.display()))?;
+    }
+    let speaks = matches!(plan.role, Role::Job | Role::Rank(0));
+    for program in plan.static_programs.iter().filter(|_| speaks) {
+        tell(&format!(
+            "iotrace: {} is statically linked, so it runs but cannot be traced. Link it without -static.",
+            program.display()
+        ));
+    }
+    let status = match launch::supervise(&plan) {
+        Ok(status) => status,
+        Err(error) => return Ok(not_started(args.command[0].as_ref(), &error)),
+    };
+    match plan.role {
+        Role::Job if args.quiet => drop(read::collect(&plan.trace)),
+        // Whatever happens to the analysis, the exit status is the job's.
+        Role::Job => drop(std::panic::catch_unwind(|| conclude(&plan))),
+        Role::Rank(0) if !args.quiet && plan.trace.exists() => {
+            tell(&format!(
+                "iotrace: when all ranks have ended: iotrace analyze {}",
+                typed(&plan.trace)
+            ));
+        }
+        Role::Rank(_) => {}
+    }
+    Ok(launch::exit_like(status))
+}
+
+/// A mistyped `-o` is refused before the job has spent its time.
+fn check(trace: &Path) -> Result<()> {
+    let folder = trace.parent().unwrap_or(trace);
+    ensure!(folder.is_dir(), "there is no folder {}; make it first", folder.display());
+    let target = if trace.exists() { trace } else { folder };
+    if rustix::fs::access(target, Access::WRITE_OK).is_err() {
+        bail!("it cannot be written; name another file with -o");
+    }
+    ensure!(
+        read::can_append(trace),
+        "something that is not a trace is there; name another file with -o"
+    );
+    Ok(())
+}
+
+/// Says why, and gives the status that a shell would.
+fn not_started(program: &Path, error: &std::io::Error) -> ExitCode {
+    let name = program.display();
+    if error.kind() != ErrorKind::NotFound {
+        tell(&format!("iotrace: cannot run {name}: {error}"));
+        return ExitCode::from(126);
+    }
+    let is_here = program.is_file() && program.parent() == Some(Path::new(""));
+    let hint = if is_here { format!("; for the file here, type ./{name}") } else { String::new() };
+    tell(&format!("iotrace: {name}: command not found{hint}"));
+    ExitCode::from(127)
+}
+
+fn conclude(plan: &Plan) {
+    match progress::show("Gathering", || None, || launch::gather(plan)) {
+        Ok(Some(run)) => {
+            let verdict = terminal::brief(&input::report(&run, false));
+            verdict.lines().for_each(|line| tell(&format!("iotrace: {line}")));
+            let which =
+                if run.runs.len() > 1 { format!(" --run {}", run.number) } else { String::new() };
+            tell(&format!("Next: iotrace analyze {}{which}", typed(&plan.trace)));
+        }
+        Ok(None) if !plan.static_programs.is_empty() => tell("iotrace: nothing was recorded."),
+        Ok(None) => tell(
+            "iotrace: nothing was recorded: the command used no traced file, or the library did not \
+             reach it. `iotrace doctor` checks the set-up.",
+        ),
+        Err(error) => tell(&format!("iotrace: no verdict: {error}")),
+    }
+}
+
+/// A path as one would type it here.
+fn typed(path: &Path) -> String {
+    let here = std::env::current_dir().unwrap_or_default();
+    let short =
+        path.strip_prefix(here).ok().filter(|short| !short.to_string_lossy().starts_with('-'));
+    text::command_line(&[short.unwrap_or(path).to_string_lossy()])
+}

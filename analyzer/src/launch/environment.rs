@@ -1,0 +1,36 @@
+//! What the environment says about where this process stands in a job.
+
+use std::ffi::OsString;
+
+/// Pairs of a rank and the number of ranks. Slurm comes last, since it starts the others' daemons.
+const PLACES: [(&str, &str); 4] = [
+    ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
+    ("PMI_RANK", "PMI_SIZE"),
+    ("PALS_RANKID", "PALS_NRANKS"),
+    ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS"),
+];
+const JOB_IDS: [&str; 4] = ["SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "FLUX_JOB_ID"];
+
+/// An empty variable counts as unset, as it does for the library.
+pub fn variable(name: &str) -> Option<OsString> {
+    std::env::var_os(name).filter(|value| !value.is_empty())
+}
+
+fn number(name: &str) -> Option<u32> {
+    variable(name)?.to_str()?.parse().ok()
+}
+
+pub fn job_id() -> Option<OsString> {
+    JOB_IDS.into_iter().find_map(variable)
+}
+
+/// This process's rank, if a launcher started it as one of several.
+pub fn rank_among_several() -> Option<u32> {
+    let (rank, size) = PLACES.into_iter().find(|(rank, _)| number(rank).is_some())?;
+    let is_several = match rank {
+        // A batch script has a rank but no step, and `srun --pty` gives a shell both.
+        "SLURM_PROCID" => number(size) > Some(1) && variable("SLURM_PTY_PORT").is_none(),
+        _ => number(size) != Some(1),
+    };
+    number(rank).filter(|_| is_several)
+}

@@ -1,0 +1,17 @@
+//! Starts a job under the library: finds the library, prepares the command, and looks after it.
+
+pub mod command;
+pub mod doctor;
+mod environment;
+mod forward;
+pub mod library;
+mod outcome;
+mod plan;
+#[allow(unsafe_code, reason = "std has no signal masks")]
+mod signals;
+mod supervise;
+
+pub use outcome::gather;
+pub use plan::{Plan, Role};
+pub use signals::exit_like;
+pub use supervise::supervise;

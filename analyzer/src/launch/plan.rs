@@ -1,0 +1,138 @@
+//! Works out how a command is to be run traced: its words, its variables and its trace.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::SystemTime;
+
+use anyhow::{Context, Result};
+
+use super::command;
+use super::environment::{self, variable};
+use super::forward::{Forwarding, Variables, preload};
+
+/// How much of the job is beneath this process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// `iotrace run -- srun ./app`
+    Job,
+    /// `srun iotrace run -- ./app`
+    Rank(u32),
+}
+
+pub struct Plan {
+    pub role: Role,
+    /// Absolute, with its placeholders filled.
+    pub trace: PathBuf,
+    /// Programs in the command that no preloaded library reaches.
+    pub static_programs: Vec<PathBuf>,
+    pub(super) started: SystemTime,
+    /// The job's `IOTRACE_RUN`.
+    pub(super) name: OsString,
+    words: Vec<OsString>,
+    variables: Variables,
+}
+
+impl Plan {
+    /// `command` is not empty. `output` takes the place of `IOTRACE_OUTPUT`.
+    pub fn new(command: &[OsString], library: &Path, output: Option<&Path>) -> Result<Self> {
+        let kinds = command::read(command);
+        let rank =
+            environment::rank_among_several().filter(|_| command::launcher(&kinds).is_none());
+        let role = rank.map_or(Role::Job, Role::Rank);
+        let program = command::programs(&kinds).next().unwrap_or(command[0].as_ref());
+        let trace = trace_path(output, program, role)?;
+        let started = SystemTime::now();
+        let stamp = started.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_nanos();
+        let made_up = || format!("run-{stamp:x}-{}", std::process::id()).into();
+        let name = variable("IOTRACE_RUN").unwrap_or_else(made_up);
+
+        let named =
+            std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value)));
+        let mut variables: Variables = named
+            .filter(|(name, value)| name.starts_with("IOTRACE_") && !value.is_empty())
+            .collect();
+        let theirs = variable("LD_PRELOAD").unwrap_or_default();
+        variables.insert("LD_PRELOAD".into(), preload(library, &theirs));
+        variables.insert("IOTRACE_OUTPUT".into(), without_placeholders(&trace));
+        let mut words = command.to_vec();
+        // Ranks could not agree on a name, and have nothing left to forward.
+        if role == Role::Job {
+            variables.insert("IOTRACE_RUN".into(), name.clone());
+            let forwarding = Forwarding { library, variables: &variables, inherited: &variable };
+            let (changed, added) = forwarding.apply(command, &kinds);
+            words = changed;
+            variables.extend(added);
+        }
+        let static_programs = command::programs(&kinds).filter(|path| command::is_static(path));
+        let static_programs = static_programs.map(Path::to_owned).collect();
+        Ok(Self { role, trace, static_programs, started, name, words, variables })
+    }
+
+    pub fn command(&self) -> Command {
+        let mut command = Command::new(&self.words[0]);
+        command.args(&self.words[1..]).envs(&self.variables);
+        command
+    }
+
+    /// The variables and the command, as a shell would take them.
+    pub fn shown(&self) -> String {
+        let quoted = |word: &OsString| crate::text::command_line(&[word.to_string_lossy()]);
+        let variables =
+            self.variables.iter().map(|(name, value)| format!("{name}={}", quoted(value)));
+        Vec::from_iter(variables.chain(self.words.iter().map(quoted))).join(" ")
+    }
+}
+
+/// Settled here once, since the library on another host does not know where the job started.
+fn trace_path(output: Option<&Path>, program: &Path, role: Role) -> Result<PathBuf> {
+    let pattern = output.map(OsString::from).or_else(|| variable("IOTRACE_OUTPUT"));
+    let job = environment::job_id().unwrap_or_else(|| match role {
+        Role::Job => std::process::id().to_string().into(),
+        Role::Rank(_) => std::os::unix::process::parent_id().to_string().into(),
+    });
+    let pattern = pattern.unwrap_or_else(|| "trace.bin".into());
+    let mut path = expand(&pattern, &job, program.file_name().unwrap_or_default());
+    if let (Ok(rest), Some(home)) = (path.strip_prefix("~"), variable("HOME")) {
+        path = Path::new(&home).join(rest);
+    }
+    if path.is_dir() || pattern.as_bytes().ends_with(b"/") {
+        path.push("trace.bin");
+    }
+    std::path::absolute(path)
+        .context("cannot tell the working directory; change to one that exists")
+}
+
+fn expand(pattern: &OsStr, job: &OsStr, program: &OsStr) -> PathBuf {
+    let (mut path, mut rest) = (Vec::new(), pattern.as_bytes());
+    while !rest.is_empty() {
+        let (value, used) = match rest {
+            [b'%', b'j', ..] => (job.as_bytes(), 2),
+            [b'%', b'p', ..] => (program.as_bytes(), 2),
+            [b'%', b'%', ..] => (&rest[..1], 2),
+            _ => (&rest[..1], 1),
+        };
+        path.extend(value.iter().map(|&byte| if byte == b'/' && used == 2 { b'_' } else { byte }));
+        rest = &rest[used..];
+    }
+    OsString::from_vec(path).into()
+}
+
+/// The setting that names exactly this path.
+pub(super) fn without_placeholders(path: &Path) -> OsString {
+    let pieces = Vec::from_iter(path.as_os_str().as_bytes().split(|&byte| byte == b'%'));
+    OsString::from_vec(pieces.join(&b"%%"[..]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn placeholders_are_filled_once() {
+        let path = expand("a/%p-%j-%%j-%x%".as_ref(), "7/1".as_ref(), "app".as_ref());
+        assert_eq!(path, Path::new("a/app-7_1-%j-%x%"));
+        assert_eq!(expand(&without_placeholders(&path), "".as_ref(), "".as_ref()), path);
+    }
+}

@@ -1,0 +1,92 @@
+//! Runs the job, passes signals on to it, and saves its spools when it is told to end.
+
+use std::ffi::c_int;
+use std::io;
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::time::Duration;
+
+use rustix::process::{Pid, getpgid, getpgrp};
+
+use super::signals::{self, Held};
+use super::{Plan, Role};
+use crate::read;
+
+/// How long a sender gets to go through the job's processes one by one.
+const SPREAD: Duration = Duration::from_millis(50);
+/// How often the spools of a job that was told to end are saved, since SIGKILL is coming.
+const LAST_MOMENTS: Duration = Duration::from_secs(5);
+
+/// Returns when the command has ended and this host's spools are delivered.
+pub fn supervise(plan: &Plan) -> io::Result<ExitStatus> {
+    let held = Held::new();
+    let mut witness = Witness::start();
+    let mut command = plan.command();
+    held.hand_down(&mut command);
+    let mut job = command.spawn()?;
+    let mut is_ending = false;
+    loop {
+        let signal = held.next(if is_ending { LAST_MOMENTS } else { Duration::from_secs(3600) });
+        if let Some(signal) = signal.filter(|&signal| signal != libc::SIGCHLD) {
+            let went_to_all = witness.take_if(|witness| witness.got(signal)).is_some();
+            if !(went_to_all && getpgid(Some(Pid::from_child(&job))) == Ok(getpgrp())) {
+                signals::send(job.id(), signal);
+            }
+            witness = witness.or_else(Witness::start);
+            is_ending |= [libc::SIGTERM, libc::SIGXCPU].contains(&signal);
+        }
+        let status = job.try_wait()?;
+        if status.is_some() || is_ending {
+            // Of the live ranks on a host, each has a parent of its own to do this.
+            let own = matches!(plan.role, Role::Rank(_)).then(|| job.id());
+            read::deliver_spools(&plan.trace, plan.started, |pid| {
+                status.is_none() && own.is_none_or(|own| descends(pid, own))
+            });
+        }
+        if let Some(status) = status {
+            return Ok(status);
+        }
+    }
+}
+
+fn status_field(pid: u32, name: &str) -> Option<String> {
+    let status = std::fs::read(format!("/proc/{pid}/status")).ok()?;
+    let status = String::from_utf8_lossy(&status);
+    Some(status.lines().find_map(|line| line.strip_prefix(name))?.trim().to_owned())
+}
+
+fn descends(pid: u32, ancestor: u32) -> bool {
+    let parent = |&pid: &u32| status_field(pid, "PPid:")?.parse().ok();
+    std::iter::successors(Some(pid), parent).take(64).any(|pid| pid == ancestor)
+}
+
+/// An idle sibling of the job, on which signals stay pending.
+///
+/// A terminal, `timeout` and Slurm signal every process, and then the job has the signal already.
+/// A second one would make `mpirun` abort without cleaning up, or a program checkpoint twice.
+struct Witness(Child);
+
+impl Witness {
+    /// It inherits the held signals, and ends when its input closes.
+    fn start() -> Option<Self> {
+        let mut cat = Command::new("cat");
+        cat.env_remove("LD_PRELOAD")
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
+        cat.spawn().ok().map(Self)
+    }
+
+    fn got(&self, signal: c_int) -> bool {
+        std::thread::sleep(SPREAD);
+        let pending = status_field(self.0.id(), "ShdPnd:")
+            .and_then(|mask| u64::from_str_radix(&mask, 16).ok());
+        pending.is_some_and(|mask| mask >> (signal - 1) & 1 == 1)
+    }
+}
+
+impl Drop for Witness {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}

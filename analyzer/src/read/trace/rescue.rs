@@ -1,0 +1,50 @@
+//! Saves this host's spools without reading the trace, so that every rank's parent can afford to.
+
+use std::fs::{self, File};
+use std::path::Path;
+use std::time::{Duration, Instant, SystemTime};
+
+use super::gather::{absolute, append, destination, owner};
+use super::spools::{self, Spool};
+use super::this_host::ThisHost;
+
+/// How long to wait for another process that is doing the same.
+const TURN: Duration = Duration::from_secs(5);
+
+/// Moves the spools of dead processes into the trace, and copies those of live ones whose pid is
+/// `wanted`. Those from before `since`, and any that cannot be delivered, stay for `collect`.
+pub fn deliver_spools(path: &Path, since: SystemTime, wanted: impl Fn(u32) -> bool) {
+    let (Ok(trace), host) = (absolute(path), ThisHost::new()) else { return };
+    // File times come from a coarser clock.
+    let since = since - Duration::from_secs(1);
+    let found = spools::find(&trace, &[], &host).into_iter();
+    let mut found = Vec::from_iter(found.filter_map(|found| found.written_here(since)));
+    found.retain(|found| {
+        found.pid().is_none_or(|pid| !Path::new(&format!("/proc/{pid}")).exists() || wanted(pid))
+    });
+    let Some(first) = found.first() else { return };
+    // A killed job's parents all come here at once, and would each deliver every spool.
+    let _turn = first.path.parent().and_then(wait_for_turn);
+    let Some(to) = destination(&trace, &host) else { return };
+    for spool in found.into_iter().filter_map(|found| Spool::read(found, &trace, &host)) {
+        if (spool.frames.is_empty() || append(&to, &host, &spool.frames).is_ok())
+            && spool.is_removable
+        {
+            let _ = fs::remove_file(&spool.path);
+        }
+    }
+}
+
+fn wait_for_turn(folder: &Path) -> Option<File> {
+    let (folder, start) = (File::open(folder).ok()?, Instant::now());
+    while matches!(folder.try_lock(), Err(fs::TryLockError::WouldBlock)) && start.elapsed() < TURN {
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    Some(folder)
+}
+
+/// Whether the library would append to this path: nothing is there, or a trace is.
+pub fn can_append(path: &Path) -> bool {
+    fs::metadata(path)
+        .map_or(true, |status| status.is_file() && (status.len() == 0 || owner(path).is_some()))
+}

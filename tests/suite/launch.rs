@@ -1,0 +1,139 @@
+//! `iotrace run`, as the parent of a whole job and of one rank.
+
+use std::fs;
+use std::os::unix::process::ExitStatusExt;
+
+use iotrace_tests::{Job, Mpi, Program, Sandbox, Signal, product, under_both_mpis, workloads};
+use rustix::process::{Pid, kill_process_group};
+
+use crate::hosts::{gated, two_hosts};
+
+under_both_mpis!(
+    a_job_gets_a_verdict_and_the_next_command,
+    library_and_settings_reach_another_host_from_inside_a_script,
+    the_parent_of_a_killed_rank_delivers_on_its_host,
+);
+
+fn run<'a>(sandbox: &Sandbox, args: impl IntoIterator<Item = &'a str>) -> Job {
+    sandbox.iotrace(["run"]).args(args).env("IOTRACE_LIBRARY", product::library())
+}
+
+fn a_job_gets_a_verdict_and_the_next_command(mpi: Mpi) {
+    let sandbox = Sandbox::alone();
+    let job = run(&sandbox, ["-o", "%p 100%%.bin", "--", &mpi.tool("mpirun"), "-n", "2"]);
+    let done = job.arg(workloads::planted(mpi)).args(["late", "out.dat", "1"]).succeed();
+    let lines = Vec::from_iter(done.stderr.lines());
+    assert_eq!(lines.len(), 4, "{lines:#?}");
+    assert!(lines[1].contains("late-arrival"), "{lines:#?}");
+    assert_eq!(lines[3], "Next: iotrace analyze 'planted 100%.bin'");
+    assert_eq!(sandbox.report_of(["planted 100%.bin"]).count("out.dat", "mpiio", "writes"), 8);
+}
+
+fn library_and_settings_reach_another_host_from_inside_a_script(mpi: Mpi) {
+    let sandbox = Sandbox::new();
+    let iotrace = product::iotrace().to_str().unwrap();
+    let job =
+        two_hosts(&sandbox, mpi, &[iotrace, "run", "-o", "job.bin", "sh", "-c", "\"$@\"", "-"]);
+    let job =
+        job.env("IOTRACE_LIBRARY", product::library()).env("IOTRACE_EXCLUDE", sandbox.path("log"));
+    let job = job.args(["sh", "-c", "echo >>log; exec \"$@\"", "-"]);
+    job.arg(gated(mpi)).args(["out.dat", "5"]).succeed();
+    assert!(!sandbox.path("job.bin.d").exists(), "the other host's part is packed");
+    let report = sandbox.report_of(["job.bin"]);
+    assert_eq!(report["hosts"].as_array().unwrap().len(), 2);
+    assert_eq!(report.count("out.dat", "posix", "writes"), 20);
+    assert!(report.find_file("log").is_none());
+}
+
+fn the_parent_of_a_killed_rank_delivers_on_its_host(mpi: Mpi) {
+    let sandbox = Sandbox::new();
+    let job = two_hosts(&sandbox, mpi, &[]).arg("env");
+    let job = job.arg(format!("IOTRACE_LIBRARY={}", product::library().display()));
+    let job = job.arg(format!("IOTRACE_SPOOL={}", sandbox.spool().display()));
+    let done =
+        job.arg(product::iotrace()).arg("run").arg(gated(mpi)).args(["out.dat", "5", "die"]).run();
+    assert!(!done.status.success());
+    let report = sandbox.report_of(["trace.bin", "--ranks", "1"]);
+    assert_eq!(report.count("out.dat", "posix", "writes"), 5);
+}
+
+#[test]
+fn output_status_and_other_preloads_pass_through() {
+    let (sandbox, theirs) = (Sandbox::new(), workloads::slowdisk());
+    let job = run(&sandbox, ["sh", "-c", "echo $LD_PRELOAD; echo >out; exit 42"]);
+    let done = job.preload(&theirs).run().expect_code(42);
+    assert_eq!(done.stdout, format!("{}:{}\n", product::library().display(), theirs.display()));
+    assert!(done.stderr.ends_with("Next: iotrace analyze trace.bin\n"), "{}", done.stderr);
+}
+
+#[test]
+fn the_job_begins_with_the_signal_state_that_it_would_have_had() {
+    let sandbox = Sandbox::new();
+    let show = ["grep", "-E", "^Sig(Blk|Ign)", "/proc/self/status"];
+    let env =
+        || sandbox.job("env").untraced().args(["--ignore-signal=HUP,CHLD", "--block-signal=USR1"]);
+    let traced =
+        env().env("IOTRACE_LIBRARY", product::library()).arg(product::iotrace()).arg("run");
+    assert_eq!(traced.args(show).succeed().stdout, env().args(show).succeed().stdout);
+}
+
+#[test]
+fn a_signal_that_ends_the_job_ends_iotrace_with_the_trace_delivered() {
+    let sandbox = Sandbox::new();
+    let job = run(&sandbox, ["-q", "sh", "-c", "echo one >out; while :; do :; done"]).spawn();
+    job.wait_until("the write", || fs::read(sandbox.path("out")).is_ok_and(|out| !out.is_empty()));
+    job.signal(Signal::TERM);
+    assert_eq!(job.wait().status.signal(), Some(Signal::TERM.as_raw()));
+    assert_eq!(fs::read_dir(sandbox.spool()).unwrap().count(), 0);
+    assert_eq!(sandbox.report().count("out", "posix", "opens"), 1);
+}
+
+#[test]
+fn a_signal_arrives_once_whether_it_was_sent_to_iotrace_or_to_all() {
+    let program = Program::new("launch/count_signals.c").build();
+    for to_all in [false, true] {
+        let sandbox = Sandbox::new();
+        let job = run(&sandbox, ["-q"]).arg(&program).spawn();
+        job.wait_until("the start", || sandbox.path("ready").exists());
+        if to_all {
+            kill_process_group(Pid::from_raw(job.id() as i32).unwrap(), Signal::USR1).unwrap();
+        } else {
+            job.signal(Signal::USR1);
+        }
+        job.wait_until("the signal", || sandbox.path("counted").exists());
+        job.signal(Signal::USR2);
+        job.wait().expect_code(1);
+    }
+}
+
+#[test]
+fn a_static_program_is_warned_of_and_gets_no_earlier_verdict() {
+    let sandbox = Sandbox::new();
+    run(&sandbox, ["sh", "-c", "echo >out"]).succeed();
+    let program = Program::new("workloads/hotloop.c").flags(["-static"]).build();
+    let said = run(&sandbox, ["--"]).arg(&program).args([".", "10"]).succeed().stderr;
+    assert!(
+        said.starts_with(&format!("iotrace: {} is statically linked", program.display())),
+        "{said}"
+    );
+    assert!(said.ends_with("iotrace: nothing was recorded.\n"), "{said}");
+    let launched = run(&sandbox, ["mpirun.openmpi", "-n", "1"]).arg(&program).args([".", "10"]);
+    assert!(launched.succeed().stderr.lines().next().unwrap().contains("is statically linked"));
+}
+
+#[test]
+fn mistakes_are_refused_before_the_job_starts() {
+    let sandbox = Sandbox::new();
+    fs::write(sandbox.path("notes"), "mine").unwrap();
+    for (args, code, message) in [
+        (&["-o", "missing/t.bin", "mkdir", "ran"][..], 2, "there is no folder"),
+        (&["-o", "notes", "mkdir", "ran"], 2, "not a trace"),
+        (&["no-such-command"], 127, "command not found"),
+        (&["./notes"], 126, "Permission denied"),
+    ] {
+        let said = run(&sandbox, args.iter().copied()).run().expect_code(code).stderr;
+        assert!(said.contains(message) && said.lines().count() == 1, "{said}");
+    }
+    assert_eq!(fs::read_dir(sandbox.dir()).unwrap().count(), 1);
+    assert_eq!(fs::read(sandbox.path("notes")).unwrap(), b"mine");
+}
