@@ -1,6 +1,7 @@
 /* Writes as a test asks, without MPI.
  *
  *   writer calls N        N one-byte writes to out.dat
+ *   writer stream N       N empty writes to a stream on out.dat, which cost no system call
  *   writer files N        one write to each of N files
  *   writer forever        two threads write until killed, counting finished calls in ./progress
  *   writer pause          ten writes, one more after 300 ms, then "ready" and a long sleep
@@ -60,6 +61,10 @@ int main(int argc, char **argv) {
     if (!strcmp(argv[1], "calls")) {
         int fd = creat("out.dat", 0644);
         for (long i = 0; i < count; i++) CHECK(pwrite(fd, block, 1, i % 512) == 1);
+    } else if (!strcmp(argv[1], "stream")) {
+        FILE *stream = fopen("out.dat", "w");
+        volatile size_t nothing = 0;
+        for (long i = 0; i < count; i++) fwrite(block, 1, nothing, stream);
     } else if (!strcmp(argv[1], "files")) {
         for (long i = 0; i < count; i++) {
             char name[32];

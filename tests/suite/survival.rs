@@ -117,6 +117,20 @@ fn calls_past_the_budget_are_folded_into_exact_totals() {
 }
 
 #[test]
+fn a_hundred_million_calls_stay_within_the_budget() {
+    let sandbox = Sandbox::new();
+    let job = sandbox
+        .job("time")
+        .args(["-f", "%M"])
+        .arg(workloads::writer())
+        .args(["stream", "100000000"]);
+    let peak_kib: u64 = job.env("IOTRACE_BUDGET", "1m").succeed().stderr.trim().parse().unwrap();
+    assert!(peak_kib < 8 << 10, "{peak_kib} KiB");
+    assert!(trace_size(&sandbox) < 1200 << 10, "{} bytes", trace_size(&sandbox));
+    assert_eq!(sandbox.report().count("out.dat", "stdio", "writes"), 100_000_000);
+}
+
+#[test]
 fn a_hundred_thousand_files_keep_their_own_totals() {
     let sandbox = Sandbox::new();
     let memory = tempfile::tempdir_in("/dev/shm").unwrap();

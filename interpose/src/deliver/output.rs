@@ -80,9 +80,13 @@ impl Output {
             return Ok(file);
         }
         let folder = [&self.path[..], b".d"].concat();
-        let _ = rustix::fs::mkdir(&folder[..], Mode::from_raw_mode(0o777));
         let part = [&folder[..], b"/", self.part_name.as_bytes()].concat();
-        let file = self.claim(signals, &part)?.ok_or(Failure::Foreign)?;
+        // Only the first few of a job's ranks need trouble the metadata server with this.
+        let claimed = self.claim(signals, &part).or_else(|_| {
+            let _ = rustix::fs::mkdir(&folder[..], Mode::from_raw_mode(0o777));
+            self.claim(signals, &part)
+        });
+        let file = claimed?.ok_or(Failure::Foreign)?;
         self.target = Some(part);
         Ok(file)
     }

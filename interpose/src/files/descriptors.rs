@@ -76,6 +76,9 @@ pub fn known(fd: i32) -> Option<Open> {
 #[inline(never)]
 fn look_up(fd: i32) -> Option<Open> {
     process::wanted()?;
+    if fd > 2 && entry(fd) == UNKNOWN && thread::current().ignores_paths.get() {
+        return None;
+    }
     let found = if thread::current().is_vfork_child() {
         identify(fd)?
     } else if entry(fd) == UNKNOWN {

@@ -20,6 +20,9 @@ pub use describe::Host;
 pub use origin::before_changing_directory;
 pub use session::Session;
 
+const TOO_SLOW: &str = "setting up took so long that it held up another thread. The job goes on \
+    untraced. Check the file systems of IOTRACE_OUTPUT and IOTRACE_SPOOL.";
+
 static SESSION: PerProcess<Slot<Session>> = PerProcess::new();
 /// The pid of the process that has begun to start a session, so that a forked child starts its own.
 static STARTER: AtomicU32 = AtomicU32::new(0);
@@ -70,6 +73,7 @@ pub fn start() -> Option<&'static Session> {
             let settled = || session().map(Some).or(has_stopped().then_some(None));
             return lock::retry(PATIENCE, settled).unwrap_or_else(|| {
                 stop();
+                warn::once(&signals, TOO_SLOW);
                 None
             });
         }
@@ -91,6 +95,10 @@ fn begin(settings: &'static Settings, signals: &Blocked) -> Option<()> {
     let warnings = problems.iter().map(|problem| Note::Warning(problem.clone().into()));
     for note in [Note::Process(Box::new(process))].into_iter().chain(warnings) {
         session.shared.note(session, signals, &note.encode()?);
+    }
+    if has_stopped() {
+        session.spool.remove();
+        return None;
     }
     SESSION.value.set(Some(session));
     // From here on the trace names the spool, so a kill loses nothing.

@@ -1,17 +1,16 @@
 //! The `printf` and `scanf` families. A variadic one calls the hook of its `va_list` twin.
 
 use std::ffi::{c_char, c_int};
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use iotrace_format::{Call, Event};
 
 use super::stream::{File, Stream};
-use super::{counted, on_stream, stdin, stdout};
+use super::{counted, on_stream, state, stdin, stdout};
 use crate::files::{cursor, descriptors};
 use crate::hooks::error_of;
 use crate::record;
 use crate::sys::arch::VaList;
-use crate::sys::{clock, file};
+use crate::sys::clock;
 
 type Text = *const c_char;
 type List = *mut VaList;
@@ -71,26 +70,6 @@ fn print_to_descriptor(fd: c_int, call: impl FnOnce() -> c_int) -> c_int {
     result
 }
 
-/// The kernel's position behind each stream plus one, while only `scanf` has used the stream.
-static POSITIONS: [AtomicU64; 1024] = [const { AtomicU64::new(0) }; 1024];
-
-#[inline(always)]
-pub fn forget_position(fd: c_int) {
-    if let Some(slot) = POSITIONS.get(fd as usize).filter(|slot| slot.load(Relaxed) != 0) {
-        slot.store(0, Relaxed);
-    }
-}
-
-fn kernel_position(fd: c_int, ask: bool) -> u64 {
-    let slot = POSITIONS.get(fd as usize);
-    let known = slot.filter(|_| !ask).and_then(|slot| slot.load(Relaxed).checked_sub(1));
-    known.unwrap_or_else(|| {
-        let position = file::borrow(fd).and_then(|fd| rustix::fs::tell(fd).ok()).unwrap_or(0);
-        slot.inspect(|slot| slot.store(position + 1, Relaxed));
-        position
-    })
-}
-
 struct Locked(S);
 
 impl Drop for Locked {
@@ -110,12 +89,15 @@ unsafe fn scan(file: S, call: impl FnOnce() -> c_int) -> c_int {
         (stream, Locked(file))
     };
     let ((next, end), fingerprint) = (stream.buffered(), stream.fingerprint());
-    let before = kernel_position(stream.fd, false) + stream.unflushed();
+    let before = state::kernel_position(stream.fd, false) + stream.unflushed();
     let consumed = |result| {
         let (new_next, new_end) = stream.buffered();
         let same_buffer = new_end == end && new_next > next && stream.fingerprint() == fingerprint;
-        let fetched =
-            if same_buffer { 0 } else { kernel_position(stream.fd, true).saturating_sub(before) };
+        let fetched = if same_buffer {
+            0
+        } else {
+            state::kernel_position(stream.fd, true).saturating_sub(before)
+        };
         let available = fetched as usize + end.saturating_sub(next);
         (available.saturating_sub(new_end.saturating_sub(new_next)), result >= 0)
     };

@@ -3,6 +3,7 @@
 
 mod format;
 mod plain;
+mod state;
 mod stream;
 
 use std::ffi::c_int;
@@ -32,8 +33,10 @@ unsafe fn on_stream<R: Copy>(
 ) -> R {
     // SAFETY: the program passes null or an open stream.
     let Some(stream) = (unsafe { Stream::traced(file) }) else { return call() };
-    if kind != Call::Fscanf {
-        format::forget_position(stream.fd);
+    match kind {
+        Call::Fscanf => {}
+        Call::Fseek => state::forget(stream.fd),
+        _ => state::forget_position(stream.fd),
     }
     let start = clock::now();
     let result = call();
@@ -44,7 +47,11 @@ unsafe fn on_stream<R: Copy>(
     let error = if failed { sys::errno().max(1) as u32 } else { 0 };
     let unbuffered = kind.op() == Op::Write && bytes > 0 && stream.unflushed() == 0;
     record::leaf(Event {
-        bytes: bytes as u64,
+        bytes: if kind.op() == Op::Read {
+            state::fresh(stream.fd, bytes as u64)
+        } else {
+            bytes as u64
+        },
         error,
         aux: u64::from(unbuffered) * Event::UNBUFFERED,
         ..event

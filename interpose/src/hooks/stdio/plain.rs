@@ -6,7 +6,7 @@ use iotrace_format::note::Unseen;
 use iotrace_format::{Call, Event, ObjectId};
 
 use super::stream::{self, File, Stream};
-use super::{format, on_stream, stdin, stdout};
+use super::{on_stream, state, stdin, stdout};
 use crate::files::{self, cursor, descriptors};
 use crate::hooks::posix::start_time;
 use crate::hooks::{error_of, path_after, text};
@@ -49,6 +49,7 @@ hooks! {
     getchar | getchar_unlocked () -> c_int = |call| on_stream(Call::Fgetc, stdin, call, one_byte);
     getline (to: Any, room: Any, file: S) -> isize = |call| on_stream(Call::Getline, file, call, line_length);
     getdelim | __getdelim (to: Any, room: Any, end: c_int, file: S) -> isize = |call| on_stream(Call::Getline, file, call, line_length);
+    ungetc (byte: c_int, file: S) -> c_int = |call| returned(file, call());
 
     __overflow (file: S, byte: c_int) -> c_int = |call| { inlined(file); call() };
     __uflow (file: S) -> c_int = |call| { inlined(file); call() };
@@ -80,7 +81,7 @@ unsafe fn open(path: Text, call: impl FnOnce() -> S) -> S {
     let event = Event::new(Call::Fopen, ObjectId::NONE, start, clock::now());
     // SAFETY: libc has just returned the stream.
     if let Some(fd) = unsafe { stream::descriptor(file) } {
-        format::forget_position(fd);
+        state::forget(fd);
         if let Some(open) = descriptors::opened(fd, true) {
             record::leaf(Event { object: open.file(), ..event });
         }
@@ -96,7 +97,7 @@ unsafe fn open(path: Text, call: impl FnOnce() -> S) -> S {
 /// Like `dup`, this is no open. From here on libc moves the descriptor's position unseen.
 fn adopt(fd: c_int, call: impl FnOnce() -> S) -> S {
     cursor::lose(fd);
-    format::forget_position(fd);
+    state::forget(fd);
     call()
 }
 
@@ -124,7 +125,7 @@ unsafe fn flush(file: S, call: impl FnOnce() -> c_int) -> c_int {
 
 fn flushing(kind: Call, stream: Option<Stream>, call: impl FnOnce() -> c_int) -> c_int {
     let Some(stream) = stream else { return call() };
-    format::forget_position(stream.fd);
+    state::forget_position(stream.fd);
     let (bytes, start) = (stream.unflushed(), clock::now());
     let result = call();
     let event = Event::new(kind, stream.open.file(), start, clock::now());
@@ -136,7 +137,16 @@ fn flushing(kind: Call, stream: Option<Stream>, call: impl FnOnce() -> c_int) ->
 unsafe fn inlined(file: S) {
     // SAFETY: the program passes an open stream.
     if let Some(stream) = unsafe { Stream::traced(file) } {
-        format::forget_position(stream.fd);
+        state::forget_position(stream.fd);
         record::unseen(Unseen::InlineStdio(stream.open.file()));
     }
+}
+
+/// C++ reads `std::cin` by peeking at each byte this way.
+unsafe fn returned(file: S, result: c_int) -> c_int {
+    // SAFETY: the program passes an open stream.
+    if let Some(stream) = unsafe { Stream::traced(file) }.filter(|_| result >= 0) {
+        state::return_byte(stream.fd);
+    }
+    result
 }
