@@ -34,7 +34,11 @@ impl Bursts {
     #[inline(always)]
     pub fn add(&mut self, file: Option<FileId>, span: Span, bytes: Bytes) {
         let so_far = self.current.span;
-        if span.start > so_far.end + PAUSE.max(self.current.busy / 10) || span.end < so_far.start {
+        let is_new_work = span.length() >= 20 * SHORTEST && file != self.current.file.leader;
+        if is_new_work
+            || span.start > so_far.end + PAUSE.max(self.current.busy / 10)
+            || span.end < so_far.start
+        {
             self.end_burst();
         }
         self.current.span.join(span);

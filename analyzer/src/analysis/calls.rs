@@ -16,6 +16,32 @@ pub enum Route {
     Collective,
 }
 
+/// Where in their file some calls went.
+#[derive(Clone, Copy, Debug)]
+pub struct Offsets {
+    /// Where the first began and the last ended.
+    pub first: Bytes,
+    pub next: Bytes,
+    pub extent: Span,
+    /// How many did not start where the one before ended.
+    pub jumps: u64,
+}
+
+impl Offsets {
+    #[inline(always)]
+    fn new(first: Bytes, bytes: Bytes) -> Self {
+        let next = first.saturating_add(bytes);
+        Self { first, next, extent: Span::new(first, next), jumps: 0 }
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, offset: Bytes, bytes: Bytes) {
+        self.jumps += u64::from(offset != self.next);
+        self.next = offset.saturating_add(bytes);
+        self.extent.join(Span::new(offset, self.next));
+    }
+}
+
 /// One call, or many like ones.
 #[derive(Clone, Copy, Debug)]
 pub struct Calls {
@@ -23,7 +49,7 @@ pub struct Calls {
     pub layer: Layer,
     pub direction: Direction,
     pub file: Option<FileId>,
-    pub offset: Option<Bytes>,
+    pub offsets: Option<Offsets>,
     /// Zero for what only carries time.
     pub count: u64,
     pub failed: bool,
@@ -32,8 +58,10 @@ pub struct Calls {
     pub bytes: Bytes,
     /// The time to charge, which for a nonblocking MPI call lies with its start and its wait.
     pub nanos: Nanos,
+    /// The time of the fastest; for folded calls their mean.
+    pub shortest: Nanos,
     pub span: Span,
-    /// It is one call, whose latency is the length of `span`.
+    /// They were recorded one by one, and not folded.
     pub single: bool,
     /// A bit for each layer with a call open around it.
     pub within: u8,
@@ -47,7 +75,7 @@ impl Calls {
     pub fn of_event(event: &Event, inside: &[Scope]) -> Option<Self> {
         let mut calls = Self {
             file: event.file,
-            offset: event.offset,
+            offsets: event.offset.map(|offset| Offsets::new(offset, event.bytes)),
             failed: event.error != 0,
             unbuffered: event.is_unbuffered(),
             bytes: event.bytes,
@@ -79,7 +107,8 @@ impl Calls {
             layer,
             direction: direction_of(call),
             file: None,
-            offset: None,
+            offsets: None,
+            shortest: if count > 1 { nanos / count } else { nanos },
             count: if call.is_pseudo() { 0 } else { count },
             failed: false,
             unbuffered: false,

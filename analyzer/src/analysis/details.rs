@@ -84,7 +84,8 @@ impl Watcher {
         let found = self.files.iter_mut().find(|watched| Some(watched.detail.file) == calls.file);
         let Some(watched) = found else { return };
         watched.heat.add(calls);
-        let (Some(offset), Layer::Posix) = (calls.offset, calls.layer) else { return };
+        let (Some(offsets), Layer::Posix) = (calls.offsets, calls.layer) else { return };
+        let offset = offsets.first;
         // A hash, unlike every n-th call, cannot fall in step with a pattern of the program.
         let hash = (calls.span.start ^ offset.rotate_left(17)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         let hash = (hash ^ hash >> 32).wrapping_mul(0x9e37_79b9_7f4a_7c15);
@@ -106,7 +107,9 @@ impl Watcher {
 impl Sink for Watcher {
     #[inline]
     fn event(&mut self, event: &Event, inside: &[Scope]) {
-        Calls::of_event(event, inside).iter().for_each(|calls| self.add(calls));
+        if self.files.iter().any(|watched| Some(watched.detail.file) == event.file) {
+            Calls::of_event(event, inside).iter().for_each(|calls| self.add(calls));
+        }
     }
 
     fn row(&mut self, row: &Row) {

@@ -43,6 +43,12 @@ impl Heat {
         time.saturating_sub(self.origin) as i64 as f64 * self.scale
     }
 
+    /// An instant up to which the column that holds `time` reaches.
+    pub fn column_end(&self, time: Nanos) -> Nanos {
+        let next = (self.position(time) as u32).saturating_add(1);
+        self.origin.saturating_add((f64::from(next) / self.scale) as Nanos).saturating_sub(1)
+    }
+
     #[inline(always)]
     pub fn add(&mut self, calls: &Calls) {
         if !calls.single && !self.draws_rows {

@@ -16,6 +16,7 @@ mod scan;
 mod sizes;
 mod span;
 pub mod spotlight;
+mod streak;
 pub mod totals;
 pub mod traceback;
 pub mod usage;

@@ -12,9 +12,10 @@ use super::heat::Heat;
 use super::keyed::Keyed;
 use super::lanes::{Batch, Lanes};
 use super::sizes::SizeTables;
+use super::streak::{self, Kind, SLOTS, Streak};
 use super::totals::{Effort, ProcessTotals, Tally, Threads};
 use super::usage::{self, Usage};
-use crate::model::{Call, Event, FileId, Nanos, ProcessId, Row, Run, Scope, Sink};
+use crate::model::{Event, FileId, Nanos, ProcessId, Row, Run, Scope, Sink};
 use crate::report::{Cell, Direction, Layer};
 
 /// About how many usages and bursts are kept for the whole run.
@@ -48,6 +49,8 @@ pub struct Scanner<'a> {
     lanes: &'a Lanes,
     pub found: Found,
     pub collector: Collector<'a>,
+    kinds: Vec<Option<Kind>>,
+    streaks: [Option<Streak>; SLOTS],
     heat: Heat,
     bursts: Bursts,
     usages: Keyed<(Option<FileId>, Route), Usage>,
@@ -64,12 +67,14 @@ pub struct Scanner<'a> {
 
 impl<'a> Scanner<'a> {
     pub fn new(run: &'a Run, lanes: &'a Lanes) -> Self {
-        let codes = Call::ALL.iter().map(|call| usize::from(call.code()) + 1).max().unwrap_or(0);
+        let kinds = streak::kinds();
         Self {
             run,
             lanes,
-            found: Found { calls: vec![Tally::default(); codes], ..Found::default() },
+            found: Found { calls: vec![Tally::default(); kinds.len()], ..Found::default() },
             collector: Collector::new(run),
+            kinds,
+            streaks: Default::default(),
             heat: Heat::new(run),
             bursts: Bursts::new((BURSTS / run.processes.len().max(1)).clamp(4, 4096)),
             usages: Keyed::default(),
@@ -90,6 +95,7 @@ impl<'a> Scanner<'a> {
             self.collector.begin_process(process);
             self.run.stream_unfiltered(process, self);
             self.collector.end_process();
+            (0..SLOTS).for_each(|slot| self.end_streak(slot));
             self.end_process(process);
         }
         self.found.sizes.end_row(batch.row);
@@ -100,11 +106,38 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    #[inline(always)]
+    fn end_streak(&mut self, slot: usize) {
+        if let Some(streak) = self.streaks[slot].take() {
+            self.heat.add(&streak.in_column);
+            self.add(&streak.all, streak.thread);
+        }
+    }
+
+    #[inline(never)]
+    fn begin_streak(&mut self, slot: usize, event: &Event, inside: &[Scope], nanos: Nanos) {
+        self.end_streak(slot);
+        let calls = Calls::of_event(event, inside).map(|calls| Calls { nanos, ..calls });
+        let column_end = self.heat.column_end(event.start);
+        self.streaks[slot] = calls.map(|calls| Streak::begin(event, inside, calls, column_end));
+    }
+
+    /// The time to charge for a call during which its thread was free.
+    fn in_flight(&mut self, event: &Event, layer: Layer) -> Nanos {
+        match layer {
+            Layer::MpiIo => 0,
+            // Requests in flight together take their time once.
+            Layer::Posix => {
+                let from = event.start.max(self.charged_until);
+                self.charged_until = self.charged_until.max(event.end);
+                Span::new(from, event.end).length()
+            }
+            _ => event.duration(),
+        }
+    }
+
     fn add(&mut self, calls: &Calls, thread: u32) {
         self.found.call_count += calls.count;
         self.threads.at(thread).add(calls);
-        self.heat.add(calls);
         if self.counted {
             self.found.calls[usize::from(calls.call.code())].add(calls);
             self.found.sizes.add(calls);
@@ -118,11 +151,7 @@ impl<'a> Scanner<'a> {
         if let Some(file) = calls.file {
             self.found.files[calls.layer as usize].at(file).add(calls);
         }
-        let route = calls.route();
-        self.usages.at((calls.file, route)).add(calls);
-        if calls.single && route != Route::Collective && calls.reaches_file_system() {
-            self.bursts.add(calls.file, calls.span, calls.moved());
-        }
+        self.usages.at((calls.file, calls.route())).add(calls);
     }
 
     fn end_process(&mut self, id: ProcessId) {
@@ -178,18 +207,35 @@ impl Sink for Scanner<'_> {
         if !inside.is_empty() || event.call.is_collective() {
             self.collector.event(event, inside, kept);
         }
-        let Some(mut calls) = Calls::of_event(event, inside).filter(|_| kept) else { return };
-        if event.call.is_span() && calls.layer == Layer::Posix {
-            // Requests in flight together take their time once.
-            calls.nanos = Span::new(event.start.max(self.charged_until), event.end).length();
-            self.charged_until = self.charged_until.max(event.end);
+        let Some(kind) = self.kinds[usize::from(event.call.code())].filter(|_| kept) else {
+            return;
+        };
+        let nanos = if kind.is_span { self.in_flight(event, kind.layer) } else { event.duration() };
+        match &mut self.streaks[kind.slot] {
+            Some(streak) if streak.takes(event, inside) => {
+                if let Some(column) = streak.add(event, u64::from(!kind.is_pseudo), nanos) {
+                    self.heat.add(&column);
+                    streak.column_end = self.heat.column_end(event.start);
+                }
+            }
+            _ => self.begin_streak(kind.slot, event, inside, nanos),
         }
-        self.add(&calls, event.thread);
+        let moves_data = kind.direction != Direction::Other && event.error == 0;
+        if moves_data && self.counted && !kind.is_pseudo {
+            self.found.sizes.add_latency(kind.layer, kind.direction, event.duration());
+        }
+        if matches!(kind.layer, Layer::Posix | Layer::Stdio)
+            && !inside.iter().any(|scope| scope.call.is_collective())
+        {
+            let bytes = if moves_data { event.bytes } else { 0 };
+            self.bursts.add(event.file, Span::new(event.start, event.end), bytes);
+        }
     }
 
     fn row(&mut self, row: &Row) {
         if let Some(calls) = Calls::of_row(row).filter(|_| self.keeps(row.file, row.first)) {
             self.collector.row(row);
+            self.heat.add(&calls);
             self.add(&calls, 0);
         }
     }

@@ -4,7 +4,7 @@ use hdrhistogram::Histogram;
 use iotrace_format::event::size_bucket;
 
 use super::calls::{Calls, LAYERS};
-use crate::model::{Bytes, SizeRange};
+use crate::model::{Bytes, Nanos, SizeRange};
 use crate::report::{Direction, Layer, Percentiles, SizeBucket, Sizes};
 
 /// Calls and bytes for each power of two.
@@ -18,8 +18,6 @@ struct Table {
     row: Buckets,
     /// Finished rows; `None` for processes that have no row.
     rows: Vec<(Option<usize>, Vec<SizeBucket>)>,
-    /// A size and how often it came in a row, since a loop repeats one.
-    streak: (Bytes, u64),
     size: Distribution,
     latency: Distribution,
 }
@@ -65,14 +63,7 @@ impl Table {
     #[cold]
     fn new() -> Box<Self> {
         let (size, latency) = (Distribution::new(3), Distribution::new(2));
-        Box::new(Self { row: [(0, 0); 65], rows: Vec::new(), streak: (0, 0), size, latency })
-    }
-
-    fn end_streak(&mut self, next: Bytes) {
-        let (size, times) = std::mem::replace(&mut self.streak, (next, 0));
-        if times > 0 {
-            self.size.add(size, times);
-        }
+        Box::new(Self { row: [(0, 0); 65], rows: Vec::new(), size, latency })
     }
 }
 
@@ -86,18 +77,19 @@ impl SizeTables {
         let (table, size) = (table.get_or_insert_with(Table::new), calls.mean_size());
         let bucket = &mut table.row[usize::from(size_bucket(size))];
         *bucket = (bucket.0 + calls.count, bucket.1 + calls.bytes);
-        if table.streak.0 != size {
-            table.end_streak(size);
-        }
-        table.streak.1 += calls.count;
-        if calls.single {
-            table.latency.add(calls.span.length(), 1);
+        table.size.add(size, calls.count);
+    }
+
+    /// Notes how long one successful read or write took.
+    #[inline(always)]
+    pub fn add_latency(&mut self, layer: Layer, direction: Direction, nanos: Nanos) {
+        if let Some(table) = self.0[layer as usize].get_mut(direction as usize) {
+            table.get_or_insert_with(Table::new).latency.add(nanos, 1);
         }
     }
 
     pub fn end_row(&mut self, row: Option<usize>) {
         for table in self.0.iter_mut().flatten().flatten() {
-            table.end_streak(0);
             table.rows.push((row, in_use(&std::mem::replace(&mut table.row, [(0, 0); 65]))));
         }
     }

@@ -98,7 +98,7 @@ impl Flow {
         let size = calls.mean_size();
         if size >= SMALL_REQUEST {
             self.large += amount;
-            self.best_rate = self.best_rate.max(amount.rate() as f32);
+            self.best_rate = self.best_rate.max(size as f32 * 1e9 / calls.shortest.max(1) as f32);
             return;
         }
         self.small += amount;
@@ -107,11 +107,10 @@ impl Flow {
         if calls.layer == Layer::Stdio {
             self.flushes += calls.count;
         }
-        if let Some(offset) = calls.offset {
-            let end = offset.saturating_add(calls.bytes);
-            self.jumps += u64::from(self.next_offset.is_some_and(|next| next != offset));
-            self.next_offset = Some(end);
-            self.extent.join(Span::new(offset, end));
+        if let Some(offsets) = calls.offsets {
+            let before = self.next_offset.replace(offsets.next);
+            self.jumps += offsets.jumps + u64::from(before.is_some_and(|at| at != offsets.first));
+            self.extent.join(offsets.extent);
         }
     }
 

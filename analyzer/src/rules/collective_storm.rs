@@ -6,11 +6,13 @@ use super::support::ledger::Pool;
 use super::support::loss::{Loss, Worst};
 use super::support::{share, words};
 use super::{Case, Draft, Ledger};
-use crate::analysis::calls::{Route, layer_of};
+use crate::analysis::Span;
+use crate::analysis::calls::{Route, direction_of, layer_of};
 use crate::analysis::collective::file_of;
 use crate::analysis::collective::series::{healthy_latency, is_tiny};
 use crate::analysis::usage::Amount;
 use crate::model::{Call, Object, Op, seconds};
+use crate::report::Direction;
 use crate::text;
 
 rule! {
@@ -51,26 +53,30 @@ fn check(case: &Case, ledger: &mut Ledger) -> Option<Draft> {
     kinds.retain(|_, (amount, _)| amount.calls >= MANY);
 
     let (mut loss, mut worst) = (Loss::default(), Worst::default());
+    let mut files: BTreeMap<_, u64> = BTreeMap::new();
     for (at, series) in
         matched.filter(|(_, series)| kinds.contains_key(&kind(series.object, series.call)))
     {
         let lost = ledger.claim_io(at, series.tiny.io) + ledger.claim_rest(at, series.tiny.rest);
         loss.add_group(case, series.object, series.tiny.span, lost);
         worst.offer((series.object, series.call), lost);
+        *files.entry((file_of(case.run, series.object), direction_of(series.call))).or_default() +=
+            series.tiny.count;
     }
-    let mut folded_files = std::collections::BTreeSet::new();
     for (&(object, call), &(amount, span)) in &folded {
         if kinds.contains_key(&kind(object, call)) {
             let lost = seconds(amount.nanos) * (1.0 - ledger.waiting_for_cores);
             loss.add_group(case, object, span, lost);
             worst.offer((object, call), lost);
-            folded_files.extend(file_of(case.run, object));
+            *files.entry((file_of(case.run, object), direction_of(call))).or_default() +=
+                amount.calls;
         }
     }
     for (at, usage) in case.usages().filter(|(_, usage)| usage.route == Route::Collective) {
-        if usage.file.is_some_and(|file| folded_files.contains(&file)) {
-            ledger.claim(at, Pool::Read, usage.flows[0].small.nanos);
-            ledger.claim(at, Pool::Write, usage.flows[1].small.nanos);
+        for direction in [Direction::Read, Direction::Write] {
+            let (calls, small) = (files.get(&(usage.file, direction)), usage.flow(direction).small);
+            let theirs = share(calls.copied().unwrap_or(0) as f64, small.calls as f64);
+            ledger.claim(at, Pool::of(direction), (small.nanos as f64 * theirs).ceil() as u64);
         }
     }
     let (object, call) = worst.get()?;
@@ -119,13 +125,13 @@ fn check(case: &Case, ledger: &mut Ledger) -> Option<Draft> {
 }
 
 /// The tiny folded calls of the rank that spent least in them, and so waited least for others.
-fn folded(case: &Case) -> BTreeMap<(Object, Call), (Amount, crate::analysis::Span)> {
+fn folded(case: &Case) -> BTreeMap<(Object, Call), (Amount, Span)> {
     let mut least = BTreeMap::new();
     let all = &case.analysis.collectives.folded;
     for own in all.chunk_by(|a, b| (a.process, a.object, a.call) == (b.process, b.object, b.call)) {
         let (object, call) = (own[0].object, own[0].call);
         let Some(ranks) = case.group_size(object).filter(|&ranks| ranks > 1) else { continue };
-        let mut span = crate::analysis::Span::default();
+        let mut span = Span::default();
         let small = own.iter().filter(|folded| is_tiny(call, folded.amount.mean_size(), 0, 0));
         let amount: Amount =
             small.inspect(|folded| span.join(folded.span)).map(|folded| folded.amount).sum();

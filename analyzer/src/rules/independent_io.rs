@@ -17,7 +17,7 @@ rule! {
     ///
     /// **Fires when** several ranks each make 50 or more requests below 128 KiB in the same range
     /// of one file, mostly with a jump before each, and the file's data does not mostly go through
-    /// collective calls. Where the program's own calls are below 4 KiB, their size is the first
+    /// collective calls. Where the program's own calls are below 512 B, their size is the first
     /// problem, and `small-write-storm` or `small-read-storm` reports them.
     ///
     /// **Seconds** are the time of those requests and of the MPI library's work on them, less the

@@ -5,7 +5,7 @@ use super::support::mpi::MpiIo;
 use super::support::{NOISE, words};
 use super::{Case, Draft, Ledger};
 use crate::analysis::collective::{Series, file_of};
-use crate::model::{Bytes, Op, seconds};
+use crate::model::{Bytes, Object, Op, seconds};
 use crate::report::Layer;
 use crate::text;
 
@@ -17,10 +17,10 @@ rule! {
     /// the file views, so tiny pieces are the usual cause.
     ///
     /// **Fires when** most of a file's collective reads, writes or `MPI_File_set_view` calls spend
-    /// longer in the library than their bytes need at 500 MB/s, and that excess is more than the
-    /// busiest rank's I/O.
+    /// longer in the library than their bytes need at 500 MB/s. That excess must be more than the
+    /// busiest rank's I/O, unless the views have pieces below 256 B.
     ///
-    /// **Seconds** are that excess.
+    /// **Seconds** are the time in the library, less what the bytes need at 1 GB/s.
     ///
     /// **To fix it**, give each rank larger contiguous pieces of the file. If they are already
     /// large, raise the collective buffer (`cb_buffer_size`, or `io_ompio_bytes_per_agg` for OMPIO)
@@ -31,14 +31,19 @@ rule! {
 /// Below this size the work on a piece outweighs copying it.
 pub const TINY_PIECE: Bytes = 4096;
 
+/// The share of the time allowed for its bytes that an exchange usually takes.
+const USUAL: f64 = 0.5;
+
 fn check(case: &Case, ledger: &mut Ledger) -> Option<Draft> {
     let (mut loss, mut worst) = (Loss::default(), Worst::default());
     for (at, series) in
         case.series().filter(|(_, s)| matches!(s.call.op(), Op::Read | Op::Write | Op::View))
     {
         let excess = seconds(series.slow.rest) - ledger.rest_claimed(at);
-        if 2 * series.slow.count > series.all.count && excess > seconds(series.all.io) {
-            let lost = ledger.claim_rest(at, (excess * 1e9) as u64);
+        let rest = seconds(series.all.rest) - ledger.rest_claimed(at);
+        let outweighs = excess > seconds(series.all.io) || has_tiny_pieces(case, series);
+        if 2 * series.slow.count > series.all.count && excess > 0.0 && outweighs {
+            let lost = ledger.claim_rest(at, series.all.rest) - (rest - excess) * USUAL;
             loss.add_group(case, series.object, series.slow.span, lost);
             worst.offer(series, lost);
         }
@@ -71,7 +76,8 @@ fn check(case: &Case, ledger: &mut Ledger) -> Option<Draft> {
 }
 
 pub fn has_tiny_pieces(case: &Case, series: &Series) -> bool {
-    case.view(file_of(case.run, series.object)).is_some_and(|view| view.piece < TINY_PIECE / 16)
+    let Object::MpiFile(file) = series.object else { return false };
+    case.run.mpi_file(file).views.iter().any(|view| (1..TINY_PIECE / 16).contains(&view.piece))
 }
 
 fn advice(case: &Case, series: &Series) -> String {

@@ -1,9 +1,12 @@
 //! The rule `slow-writer`.
 
+use std::collections::BTreeMap;
+
 use super::support::ledger::Pool;
 use super::support::loss::{Loss, Worst};
 use super::support::{NOISE, words};
 use super::{Case, Draft, Ledger};
+use crate::analysis::calls::Route;
 use crate::analysis::usage::{Amount, Usage};
 use crate::report::{Direction, Layer};
 use crate::text;
@@ -15,7 +18,7 @@ rule! {
     /// host or link, a busy storage target, or a file on slower storage.
     ///
     /// **Fires when** a rank's reads or writes of 128 KiB or more run at under 40% of the median
-    /// rank's rate, with requests of similar size, and even its fastest is well below that rate.
+    /// rank's rate, on files of like names and with requests of similar size, and even its fastest is well below that rate.
     ///
     /// **Seconds** are its time beyond what its bytes take at the median rate.
     ///
@@ -29,6 +32,7 @@ pub(super) const SLOW: f64 = 0.4;
 const AT_BEST: f64 = 0.6;
 
 /// The large requests of one rank.
+#[derive(Default)]
 struct Stream<'a> {
     usages: Vec<(usize, &'a Usage)>,
     amount: Amount,
@@ -37,8 +41,10 @@ struct Stream<'a> {
 
 fn check(case: &Case, ledger: &mut Ledger) -> Option<Draft> {
     let (mut loss, mut worst) = (Loss::default(), Worst::default());
-    for direction in [Direction::Write, Direction::Read] {
-        let mut streams = streams(case, direction);
+    let directions = [Direction::Write, Direction::Read].into_iter();
+    for (direction, mut streams) in
+        directions.flat_map(|way| peers(case, way).map(move |peers| (way, peers)))
+    {
         streams.sort_by(|a, b| a.amount.rate().total_cmp(&b.amount.rate()));
         let Some(median) = streams.get(streams.len() / 2).map(|stream| stream.amount) else {
             continue;
@@ -61,6 +67,7 @@ fn check(case: &Case, ledger: &mut Ledger) -> Option<Draft> {
         }
     }
     let (usage, direction, own, median, peers) = worst.get()?;
+    loss.blame_equally();
     let culprits = loss.culprits(case);
     let verb = if direction == Direction::Read { "read" } else { "wrote" };
     let hosts = case.host_names(culprits.iter().copied());
@@ -94,13 +101,25 @@ fn check(case: &Case, ledger: &mut Ledger) -> Option<Draft> {
     })
 }
 
-fn streams<'a>(case: &Case<'a>, direction: Direction) -> Vec<Stream<'a>> {
-    let stream = |mut usages: Vec<(usize, &'a Usage)>| {
-        usages.retain(|(_, usage)| usage.flow(direction).large.calls > 0);
-        case.run.rank_of(case.run.process(usages.first()?.1.process))?;
-        let flows = || usages.iter().map(|(_, usage)| usage.flow(direction));
-        let best_rate = flows().map(|flow| f64::from(flow.best_rate)).fold(0.0, f64::max);
-        Some(Stream { amount: flows().map(|flow| flow.large).sum(), best_rate, usages })
-    };
-    case.usages_by_process().filter_map(stream).collect()
+/// Groups of ranks that did the same kind of I/O. Other phases have other rates, so they are apart.
+fn peers<'a>(
+    case: &Case<'a>,
+    direction: Direction,
+) -> impl Iterator<Item = Vec<Stream<'a>>> + use<'a> {
+    let mut groups: BTreeMap<_, Vec<Stream>> = BTreeMap::new();
+    for (at, usage) in case.usages() {
+        let flow = usage.flow(direction);
+        if flow.large.calls == 0 || case.run.rank_of(case.run.process(usage.process)).is_none() {
+            continue;
+        }
+        let group =
+            groups.entry((case.family(usage.file), usage.route == Route::Collective)).or_default();
+        let same = group.pop_if(|last| last.usages[0].1.process == usage.process);
+        let mut stream = same.unwrap_or_default();
+        stream.usages.push((at, usage));
+        stream.amount += flow.large;
+        stream.best_rate = stream.best_rate.max(flow.best_rate.into());
+        group.push(stream);
+    }
+    groups.into_values()
 }

@@ -10,7 +10,7 @@ rule! {
     /// Each one costs a system call, and a round trip to a server unless it is cached. Reads
     /// through stdio are buffered, and do not count.
     ///
-    /// **Fires when** a process makes 50 or more reads below 128 KiB. Interleaved reads of 4 KiB or
+    /// **Fires when** a process makes 50 or more reads below 128 KiB. Interleaved reads of 512 B or
     /// more are left to `independent-io`.
     ///
     /// **Seconds** are reckoned as for `small-write-storm`, against the run's large reads.

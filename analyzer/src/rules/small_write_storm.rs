@@ -10,7 +10,7 @@ rule! {
     /// Each request has a fixed cost: a system call, and on a parallel file system often a round
     /// trip to a server. A buffered `fprintf` is no request; one followed by `fflush` is.
     ///
-    /// **Fires when** a process makes 50 or more writes below 128 KiB. Interleaved writes of 4 KiB
+    /// **Fires when** a process makes 50 or more writes below 128 KiB. Interleaved writes of 512 B
     /// or more are left to `independent-io`.
     ///
     /// **Seconds** are their time, with their seeks and the MPI library's work on them, less the

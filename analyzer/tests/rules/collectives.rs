@@ -86,7 +86,7 @@ const HEALTHY: f64 = 0.01015;
 fn slow_exchange() {
     let mut job = exchanges(&[200 * MS; 3]);
     job.run.mpi_files[0].views = vec![View { piece: 8, gap: 8, ..View::default() }];
-    let found = job.finds("slow-exchange", 3.0 * (0.2 - HEALTHY), &[0, 1]);
+    let found = job.finds("slow-exchange", 3.0 * (0.2 - HEALTHY / 2.0), &[0, 1]);
     assert!(
         found
             .evidence
@@ -98,6 +98,16 @@ fn slow_exchange() {
 #[test]
 fn slow_first_collective() {
     exchanges(&[505 * MS, 5 * MS, 5 * MS]).finds("slow-first-collective", 0.5, &[0, 1]);
+}
+
+#[test]
+fn the_first_call_is_the_first_on_files_of_its_kind() {
+    let mut job = Script::new(2);
+    for (name, micros) in [("log", 100), ("plot.1", 500_100), ("plot.2", 100), ("plot.3", 100)] {
+        let (_, shared) = job.shared_file(name);
+        job.together(|_| step(MpiFileReadAll, shared, MIB, micros));
+    }
+    job.finds("slow-first-collective", 0.5, &[0, 1]);
 }
 
 #[test]

@@ -134,6 +134,17 @@ fn no_lateness_is_claimed_below_the_uncertainty_of_the_clocks() {
 }
 
 #[test]
+fn a_rank_that_seems_to_leave_just_before_the_last_enters_waited_for_it() {
+    let mut job = Script::new(2).on_hosts(2);
+    job.run.clock_uncertainty = Some(2_000_000);
+    let (_, shared) = job.shared_file("out.dat");
+    job.does(0, step(MpiFileClose, shared, 0, 999 * MS));
+    job.compute(1, 1000 * MS);
+    job.does(1, step(MpiFileClose, shared, 0, 0));
+    job.finds("late-arrival", 0.999, &[1]);
+}
+
+#[test]
 fn a_rank_filter_still_knows_whom_its_ranks_waited_for() {
     let mut run = late_and_funnelled(Script::new(2)).finish();
     run.set_filter(Filter { ranks: Some("0".parse().unwrap()), ..Filter::default() });

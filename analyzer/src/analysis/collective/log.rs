@@ -8,11 +8,11 @@ use std::hash::BuildHasher;
 use std::io::Write;
 use std::os::unix::fs::FileExt;
 
-use iotrace_format::Malformed;
-use iotrace_format::varint::{self, unzigzag, zigzag};
+use iotrace_format::varint::{unzigzag, zigzag};
 use rustc_hash::FxBuildHasher;
 
 use super::arrival::{Arrival, Inner, Key, Piece};
+use super::packed::{Packer, take};
 use crate::analysis::Span;
 use crate::model::{Call, CommId, FileId, MpiFileId, Object, ProcessId};
 
@@ -39,6 +39,7 @@ struct Bucket {
 
 pub struct Log {
     buckets: Vec<Bucket>,
+    packer: Packer,
     held: usize,
     limit: usize,
     file: Option<File>,
@@ -48,7 +49,7 @@ pub struct Log {
 impl Log {
     pub fn new(limit: usize) -> Self {
         let buckets = std::iter::repeat_with(Bucket::default).take(BUCKETS).collect();
-        Self { buckets, held: 0, limit, file: None, file_length: 0 }
+        Self { buckets, packer: Packer::new(), held: 0, limit, file: None, file_length: 0 }
     }
 
     #[inline]
@@ -56,10 +57,10 @@ impl Log {
         // In turn rather than at random, so that a long series fills the buckets evenly.
         let series = FxBuildHasher.hash_one((key.0, key.1 >> 40));
         let bucket = &mut self.buckets[series.wrapping_add(key.1 / NEIGHBOURS) as usize % BUCKETS];
-        let before = bucket.bytes.len();
-        encode(&mut bucket.bytes, &bucket.previous, key, arrival, inner);
+        encode(&mut self.packer, &bucket.previous, key, arrival, inner);
         bucket.previous = (key, *arrival);
-        self.held += bucket.bytes.len() - before;
+        bucket.bytes.extend_from_slice(self.packer.record());
+        self.held += self.packer.record().len();
         if self.held > self.limit && self.spill().is_err() {
             // With no room on disk, memory is the only place left.
             self.limit = usize::MAX;
@@ -88,7 +89,7 @@ impl Log {
         let (mut previous, mut pieces, mut buffer) = (Default::default(), Vec::new(), Vec::new());
         let mut read_all = |mut input: &[u8]| {
             while !input.is_empty() {
-                let Ok(inner) = decode(&mut input, &mut previous, &mut pieces) else {
+                let Some(inner) = decode(&mut input, &mut previous, &mut pieces) else {
                     return false;
                 };
                 visit(previous.0, &previous.1, &inner);
@@ -105,7 +106,7 @@ impl Log {
 }
 
 #[inline]
-fn encode(out: &mut Vec<u8>, previous: &(Key, Arrival), key: Key, now: &Arrival, inner: &Inner) {
+fn encode(out: &mut Packer, previous: &(Key, Arrival), key: Key, now: &Arrival, inner: &Inner) {
     let ((object, aux), before) = previous;
     let step = now.span.start.wrapping_sub(before.span.end);
     let flag = |flag: u8, set: bool| if set { flag } else { 0 };
@@ -116,33 +117,32 @@ fn encode(out: &mut Vec<u8>, previous: &(Key, Arrival), key: Key, now: &Arrival,
         | flag(INNER, !inner.pieces.is_empty() || inner.bytes > 0)
         | flag(AWAY, inner.away.length() > 0)
         | flag(DROPPED, !now.kept);
-    out.push(flags);
-    let mut put = |value: u64| varint::push(out, value);
+    out.begin(flags);
     if flags & KEY != 0 {
-        put(zigzag(u64::from(now.process.0).wrapping_sub(before.process.0.into())));
-        put(object_code(key.0));
-        put(zigzag(key.1.wrapping_sub(*aux)));
+        out.put(zigzag(u64::from(now.process.0).wrapping_sub(before.process.0.into())));
+        out.put(object_code(key.0));
+        out.put(zigzag(key.1.wrapping_sub(*aux)));
     }
-    put(zigzag(step));
-    put(now.span.length());
+    out.put(zigzag(step));
+    out.put(now.span.length());
     for (flag, value) in [(CALL, now.call.code().into()), (BYTES, now.bytes), (PAUSE, now.pause)] {
         if flags & flag != 0 {
-            put(value);
+            out.put(value);
         }
     }
     if flags & AWAY != 0 {
-        put(inner.away.start - now.span.start);
-        put(inner.away.length());
+        out.put(inner.away.start - now.span.start);
+        out.put(inner.away.length());
     }
     if flags & INNER != 0 {
-        put(inner.bytes ^ now.bytes);
-        put(inner.overhead);
-        put(inner.pieces.len() as u64);
+        out.put(inner.bytes ^ now.bytes);
+        out.put(inner.overhead);
+        out.put(inner.pieces.len() as u64);
         let mut time = now.span.start;
         for piece in inner.pieces {
-            put(piece.span.start - time);
-            put(piece.busy);
-            put(piece.span.length() - piece.busy);
+            out.put(piece.span.start - time);
+            out.put(piece.busy);
+            out.put(piece.span.length() - piece.busy);
             time = piece.span.end;
         }
     }
@@ -153,43 +153,42 @@ fn decode<'a>(
     input: &mut &[u8],
     ((object, aux), arrival): &mut (Key, Arrival),
     pieces: &'a mut Vec<Piece>,
-) -> Result<Inner<'a>, Malformed> {
-    let flags = varint::byte(input)?;
-    let mut take = || varint::read(input);
+) -> Option<Inner<'a>> {
+    let flags = *input.split_off_first()?;
     if flags & KEY != 0 {
-        arrival.process = ProcessId(arrival.process.0.wrapping_add(unzigzag(take()?) as u32));
-        *object = object_of(take()?);
-        *aux = aux.wrapping_add(unzigzag(take()?));
+        arrival.process = ProcessId(arrival.process.0.wrapping_add(unzigzag(take(input)?) as u32));
+        *object = object_of(take(input)?);
+        *aux = aux.wrapping_add(unzigzag(take(input)?));
     } else {
         *aux = aux.wrapping_add(1);
     }
-    let step = unzigzag(take()?);
+    let step = unzigzag(take(input)?);
     let start = arrival.span.end.wrapping_add(step);
-    arrival.span = Span::new(start, start + take()?);
+    arrival.span = Span::new(start, start + take(input)?);
     arrival.kept = flags & DROPPED == 0;
     if flags & CALL != 0 {
-        arrival.call = Call::from_code(take()?);
+        arrival.call = Call::from_code(take(input)?);
     }
     if flags & BYTES != 0 {
-        arrival.bytes = take()?;
+        arrival.bytes = take(input)?;
     }
-    arrival.pause = if flags & PAUSE != 0 { take()? } else { step };
+    arrival.pause = if flags & PAUSE != 0 { take(input)? } else { step };
     let mut inner = Inner::default();
     if flags & AWAY != 0 {
-        let left = start + take()?;
-        inner.away = Span::new(left, left + take()?);
+        let left = start + take(input)?;
+        inner.away = Span::new(left, left + take(input)?);
     }
     pieces.clear();
     if flags & INNER != 0 {
-        (inner.bytes, inner.overhead) = (take()? ^ arrival.bytes, take()?);
+        (inner.bytes, inner.overhead) = (take(input)? ^ arrival.bytes, take(input)?);
         let mut time = start;
-        for _ in 0..take()? {
-            let (from, busy) = (time + take()?, take()?);
-            time = from + busy + take()?;
+        for _ in 0..take(input)? {
+            let (from, busy) = (time + take(input)?, take(input)?);
+            time = from + busy + take(input)?;
             pieces.push(Piece { span: Span::new(from, time), busy });
         }
     }
-    Ok(Inner { pieces, ..inner })
+    Some(Inner { pieces, ..inner })
 }
 
 fn object_code(object: Object) -> u64 {

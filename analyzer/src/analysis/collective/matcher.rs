@@ -29,6 +29,8 @@ pub struct Matcher<'a> {
     pub meetings: Vec<(CommId, Nanos)>,
     pub slowest: Slowest,
     pub aggregators: FxHashSet<(Object, ProcessId)>,
+    /// By process, what it was last seen to aggregate for.
+    aggregated: Vec<Object>,
     /// For ranks that brought far more than the others, those bytes.
     pub heavy: FxHashMap<(Object, ProcessId), u64>,
     /// By process, the time spent waiting for late ranks in file collectives.
@@ -44,6 +46,8 @@ pub struct Table {
     inners: Vec<(Inner<'static>, std::ops::Range<usize>)>,
     pieces: Vec<Piece>,
     numbers: FxHashMap<Key, u32>,
+    /// The numbers last seen, by the low bits of their place in the sequence.
+    recent: [u32; 16],
     /// Each collective's key and its count of arrivals.
     keys: Vec<(Key, usize)>,
     order: Vec<u32>,
@@ -54,10 +58,14 @@ const NO_INNER: u32 = u32::MAX;
 impl Table {
     #[inline]
     fn add(&mut self, key: Key, arrival: &Arrival, inner: &Inner) {
-        let number = *self.numbers.entry(key).or_insert_with(|| {
-            self.keys.push((key, 0));
-            self.keys.len() as u32 - 1
-        });
+        let recent = &mut self.recent[key.1 as usize % 16];
+        if self.keys.get(*recent as usize).is_none_or(|entry| entry.0 != key) {
+            *recent = *self.numbers.entry(key).or_insert_with(|| {
+                self.keys.push((key, 0));
+                self.keys.len() as u32 - 1
+            });
+        }
+        let number = *recent;
         self.keys[number as usize].1 += 1;
         let mut place = NO_INNER;
         if !inner.pieces.is_empty() || inner.bytes > 0 || inner.away.length() > 0 {
@@ -107,13 +115,14 @@ impl<'a> Matcher<'a> {
     pub fn new(run: &'a Run) -> Self {
         Self {
             run,
-            splitter: Splitter::default(),
+            splitter: Splitter::new(run),
             meter: DelayMeter::new(run.processes.len()),
             series: FxHashMap::default(),
             delays: Vec::new(),
             meetings: Vec::new(),
             slowest: Slowest::default(),
             aggregators: FxHashSet::default(),
+            aggregated: vec![Object::None; run.processes.len()],
             heavy: FxHashMap::default(),
             waited: vec![0; run.processes.len()],
             intact: true,
@@ -185,7 +194,9 @@ impl<'a> Matcher<'a> {
             if arrival.kept {
                 self.waited[arrival.process.index()] += share.parts.late;
             }
-            if inner.bytes > 0 && self.aggregators.len() < MAX_ROLES {
+            let known = &mut self.aggregated[arrival.process.index()];
+            if inner.bytes > 0 && *known != object && self.aggregators.len() < MAX_ROLES {
+                *known = object;
                 self.aggregators.insert((object, arrival.process));
             }
             if heavy.is_some_and(|heavy| arrival.bytes > heavy) && self.heavy.len() < MAX_ROLES {

@@ -8,6 +8,7 @@ mod coverage;
 mod delay;
 mod log;
 mod matcher;
+mod packed;
 pub mod series;
 mod split;
 

@@ -22,6 +22,11 @@ pub fn is_uneven(cost: &Cost) -> bool {
     cost.most_bytes as f64 >= 1.45 * cost.mean_bytes() as f64 && cost.most_bytes >= 4 * TINY
 }
 
+/// Whether several ranks did I/O, but hardly any two at once.
+fn is_serial(cost: &Cost) -> bool {
+    cost.writers > 1 && cost.writer_io as f64 <= 1.15 * cost.covered as f64
+}
+
 /// Whether the calls are small and, for communication, follow each other with no work between.
 pub fn is_tiny(call: Call, bytes: Bytes, nanos: Nanos, pause: Nanos) -> bool {
     match call.op() {
@@ -113,8 +118,8 @@ impl Series {
         {
             self.tiny.add(cost, io, rest);
         }
-        // Writers that overlap badly are not the library's doing.
-        let library = rest - cost.other_io;
+        // Some aggregator is nearly always writing, so that alone does not excuse the library.
+        let library = if is_serial(cost) { rest - cost.other_io } else { rest };
         let moved = cost.most_bytes.max(cost.busiest_bytes) as f64;
         let healthy =
             healthy_latency(cost.ranks).saturating_add((moved * 1e9 / EXCHANGE_RATE) as Nanos);
@@ -122,7 +127,7 @@ impl Series {
             self.slow.add(cost, 0, library - healthy);
         }
         if cost.writers > 0 {
-            self.add_writers(cost, library);
+            self.add_writers(cost, rest - cost.other_io);
         }
     }
 
@@ -149,7 +154,7 @@ impl Series {
             self.bringers = self.bringers.max(cost.bringers);
             self.busiest_bytes += cost.busiest_bytes;
         }
-        if cost.writers > 1 && cost.writer_io as f64 <= 1.15 * cost.covered as f64 {
+        if is_serial(cost) {
             self.serial.add(cost, 0, cost.other_io);
         }
     }

@@ -12,7 +12,7 @@
 use super::arrival::{Arrival, Inner};
 use super::coverage::Coverage;
 use crate::analysis::Span;
-use crate::model::{Nanos, Run, seconds};
+use crate::model::{Nanos, Origin, Run, seconds};
 use crate::report::Split;
 
 /// [`Split`] in nanoseconds.
@@ -101,22 +101,35 @@ pub struct Splitter {
     /// How far the members' clocks may disagree.
     pub uncertainty: Nanos,
     entries: Vec<Nanos>,
+    /// By process, which clock it read.
+    clocks: Vec<u32>,
 }
 
 impl Splitter {
+    pub fn new(run: &Run) -> Self {
+        // In a Darshan log each rank has a clock of its own.
+        let clock = |id| if run.origin == Origin::Trace { run.process(id).host.0 } else { id.0 };
+        Self { clocks: run.process_ids().map(clock).collect(), ..Self::default() }
+    }
+
     /// Returns false if the members' clocks cannot be compared.
     pub fn split(&mut self, run: &Run, members: &[Member]) -> bool {
         let order = |at: &usize| (members[*at].arrival.span.start, members[*at].arrival.process);
         self.last = (0..members.len()).max_by_key(order).unwrap_or(0);
         let last = members[self.last].arrival;
-        let is_apart = |member: &Member| !run.share_a_clock(member.arrival.process, last.process);
+        let clock = |arrival: &Arrival| self.clocks[arrival.process.index()];
+        let is_apart = |member: &Member| clock(member.arrival) != clock(last);
         self.uncertainty = match run.clock_uncertainty {
             Some(0) => 0,
             _ if !members.iter().any(is_apart) => 0,
             Some(uncertainty) => uncertainty,
             None => return false,
         };
-        self.synchronized = members.iter().all(|member| member.arrival.span.end >= last.span.start);
+        let error = |member: &Member| if is_apart(member) { self.uncertainty } else { 0 };
+        let met_last = |member: &Member| {
+            member.arrival.span.end.saturating_add(error(member)) >= last.span.start
+        };
+        self.synchronized = members.iter().all(met_last);
         self.entries.clear();
         if !self.synchronized {
             self.entries.extend(members.iter().map(|member| member.arrival.span.start));
@@ -126,17 +139,15 @@ impl Splitter {
         self.shares.clear();
         for member in members {
             let span = member.arrival.span;
-            let until = if span.end >= last.span.start {
+            let until = if self.synchronized || met_last(member) {
                 last.span.start
             } else {
                 self.entries[self.entries.partition_point(|&entry| entry <= span.end) - 1]
             };
-            let share = if until - span.start <= self.uncertainty && is_apart(member) {
+            let wait = until.min(span.end) - span.start;
+            let share = if wait <= error(member) {
                 let share = self.share(member, span.start);
-                Share {
-                    doubtful: (until - span.start).min(member.present() - share.parts.own_io),
-                    ..share
-                }
+                Share { doubtful: wait.min(member.present() - share.parts.own_io), ..share }
             } else {
                 self.share(member, until)
             };
@@ -145,10 +156,13 @@ impl Splitter {
         true
     }
 
-    #[inline]
+    #[inline(always)]
     fn share(&self, member: &Member, waited_until: Nanos) -> Share {
         let mut parts = Parts::default();
-        for phase in member.phases().into_iter().filter(|phase| phase.length() > 0) {
+        for phase in member.phases() {
+            if phase.length() == 0 {
+                continue;
+            }
             let early = phase.within(Span::new(0, waited_until));
             let after = phase.within(Span::new(waited_until, Nanos::MAX));
             let (own_early, own_after) = (member.inner.busy_in(early), member.inner.busy_in(after));

@@ -94,6 +94,12 @@ impl<'a> Case<'a> {
         self.mpi_files(file).iter().flat_map(|open| &open.views).find(|view| view.piece > 0)
     }
 
+    /// The path without its digits, which the files of all ranks and steps have in common.
+    pub fn family(&self, file: Option<FileId>) -> Vec<u8> {
+        let path = file.iter().flat_map(|&file| self.run.file(file).path.as_bytes());
+        path.copied().filter(|byte| !byte.is_ascii_digit()).collect()
+    }
+
     pub fn file_system(&self, file: Option<FileId>) -> &'a str {
         let system = file.and_then(|file| self.run.file(file).file_system.as_ref());
         system.map_or("", |system| &system.name)

@@ -80,10 +80,8 @@ pub struct Ledger<'a> {
     /// For each series, the I/O and the rest of its critical path.
     series: Vec<[Account; 2]>,
     /// The I/O inside a file's collectives is in both its usages and its series. This is the
-    /// usages' side, so that a claim on either shrinks the other.
+    /// usages' side, whose claims shrink those on the series.
     collective_io: BTreeMap<Option<FileId>, Account>,
-    /// What the series of a file have used up of that.
-    through_series: BTreeMap<Option<FileId>, Account>,
     /// Stretches in which every wait for another rank has been explained.
     pub explained: Vec<Span>,
     /// The share of waiting for late ranks that is really waiting for a core.
@@ -92,48 +90,31 @@ pub struct Ledger<'a> {
 
 impl<'a> Ledger<'a> {
     pub fn new(case: &'a Case<'a>) -> Self {
-        let (mut collective_io, mut through_series) = (BTreeMap::new(), BTreeMap::new());
-        let add = |files: &mut BTreeMap<_, Account>, file, more: f64| {
-            let sum = files.entry(file).or_default();
-            *sum = Account::new(sum.whole + more);
-        };
+        let mut collective_io: BTreeMap<_, Account> = BTreeMap::new();
         let mut usages = Vec::new();
         for (_, usage) in case.usages() {
             let accounts = Pool::ALL.map(|pool| Account::new(usage.wall(pool.nanos(usage))));
             if usage.route == Route::Collective {
-                add(
-                    &mut collective_io,
-                    usage.file,
-                    accounts.iter().map(|account| account.whole).sum(),
-                );
+                let sum = collective_io.entry(usage.file).or_default();
+                *sum = Account::new(accounts.iter().fold(sum.whole, |sum, more| sum + more.whole));
             }
             usages.push(accounts);
         }
         let mut series = Vec::new();
         for own in &case.analysis.collectives.series {
-            add(&mut through_series, file_of(case.run, own.object), seconds(own.all.io));
             series.push([own.all.io, own.all.rest].map(|nanos| Account::new(seconds(nanos))));
         }
-        Self {
-            case,
-            usages,
-            series,
-            collective_io,
-            through_series,
-            explained: Vec::new(),
-            waiting_for_cores: 0.0,
-        }
+        Self { case, usages, series, collective_io, explained: Vec::new(), waiting_for_cores: 0.0 }
     }
 
     /// Claims up to `nanos` of a usage's time, and returns what there was of it in wall-clock seconds.
     pub fn claim(&mut self, at: usize, pool: Pool, nanos: Nanos) -> f64 {
         let usage = &self.case.analysis.usages[at];
         let taken = self.usages[at][pool as usize].take(usage.wall(nanos));
-        if usage.route != Route::Collective {
-            return taken;
+        if usage.route == Route::Collective {
+            self.collective_io.entry(usage.file).or_default().take(taken);
         }
-        self.collective_io.entry(usage.file).or_default().take(taken);
-        taken * left_share(self.through_series.get(&usage.file))
+        taken
     }
 
     pub fn claim_all(&mut self, at: usize, pool: Pool) -> f64 {
@@ -144,7 +125,6 @@ impl<'a> Ledger<'a> {
     pub fn claim_io(&mut self, at: usize, nanos: Nanos) -> f64 {
         let file = file_of(self.case.run, self.case.analysis.collectives.series[at].object);
         let taken = self.series[at][0].take(seconds(nanos));
-        self.through_series.entry(file).or_default().take(taken);
         taken * self.io_left(file)
     }
 

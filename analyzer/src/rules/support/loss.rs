@@ -56,6 +56,11 @@ impl Loss {
         *self.blame.entry(process).or_default() += weight;
     }
 
+    /// Names all that have been blamed so far, however little they lost.
+    pub fn blame_equally(&mut self) {
+        self.blame.values_mut().for_each(|weight| *weight = 1.0);
+    }
+
     pub fn is_empty(&self) -> bool {
         self.files.is_empty()
     }

@@ -16,8 +16,10 @@ use crate::text;
 
 /// Small requests of one process that make a storm.
 pub const MANY: u64 = 50;
-/// Requests of at least a page are worth making one by one, if only they were not interleaved.
-const PAGE: Bytes = 4096;
+/// Below a disk sector, the number of calls is the problem whatever their pattern.
+const SECTOR: Bytes = 512;
+/// Even where crowding made large requests slow, one takes less than its fixed cost to move this.
+const ALWAYS_SMALL: f64 = 16384.0;
 /// With no large requests to compare with, a request is taken to cost as much as moving this.
 pub const FIXED_COST: f64 = 32768.0;
 
@@ -50,14 +52,14 @@ impl<'a> Small<'a> {
     /// The program's own requests are large enough, and the pattern is all that is wrong.
     pub fn only_pattern_is_wrong(&self, usage: &Usage) -> bool {
         let flow = usage.flow(self.direction);
-        self.is_interleaved(usage) && flow.small.mean_size().max(flow.mpi.mean_size()) >= PAGE
+        self.is_interleaved(usage) && flow.small.mean_size().max(flow.mpi.mean_size()) >= SECTOR
     }
 
     /// Claims a usage's small requests, and returns the seconds that large ones would save.
     pub fn claim(&self, ledger: &mut Ledger, at: usize, usage: &Usage) -> f64 {
         let small = usage.flow(self.direction).small;
         let needed = match self.large_rate {
-            Some(rate) => share(small.rate(), rate),
+            Some(rate) => share(small.rate(), rate).min(small.mean_size() as f64 / ALWAYS_SMALL),
             None => share(small.mean_size() as f64, small.mean_size() as f64 + FIXED_COST),
         };
         let seeks = ledger.claim(at, Pool::Metadata, usage.seek_nanos);
