@@ -247,11 +247,11 @@ impl Run {
         self.processes.iter().all(whole) && self.missing_ranks().is_empty()
     }
 
-    /// Those of one host do, but in a Darshan log each rank counts from its own start.
-    pub fn share_a_clock(&self, one: ProcessId, other: ProcessId) -> bool {
+    /// A number that processes with one clock share. In a Darshan log each rank has its own.
+    pub fn clock_of(&self, process: ProcessId) -> u32 {
         match self.origin {
-            Origin::Trace => self.process(one).host == self.process(other).host,
-            Origin::Darshan => one == other,
+            Origin::Trace => self.process(process).host.0,
+            Origin::Darshan => process.0,
         }
     }
 

@@ -12,7 +12,7 @@
 use super::arrival::{Arrival, Inner};
 use super::coverage::Coverage;
 use crate::analysis::Span;
-use crate::model::{Nanos, Origin, Run, seconds};
+use crate::model::{Nanos, Run, seconds};
 use crate::report::Split;
 
 /// [`Split`] in nanoseconds.
@@ -107,9 +107,7 @@ pub struct Splitter {
 
 impl Splitter {
     pub fn new(run: &Run) -> Self {
-        // In a Darshan log each rank has a clock of its own.
-        let clock = |id| if run.origin == Origin::Trace { run.process(id).host.0 } else { id.0 };
-        Self { clocks: run.process_ids().map(clock).collect(), ..Self::default() }
+        Self { clocks: run.process_ids().map(|id| run.clock_of(id)).collect(), ..Self::default() }
     }
 
     /// Returns false if the members' clocks cannot be compared.
