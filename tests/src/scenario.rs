@@ -59,7 +59,7 @@ pub const ALL: [Scenario; 17] = {
         mpich("metadata-storm", Plain),
         mpich("slow-writer", SlowDisk(0)),
         open_mpi("slow-first-collective", SlowMpi("OMPI_MCA_mpi_preconnect_all", "1")),
-        open_mpi("slow-synchronization", SlowMpi("OMPI_MCA_coll_hcoll_enable", "0")),
+        open_mpi("slow-synchronization", SlowMpi("OMPI_MCA_coll", "^hcoll")),
         mpich("oversubscribed", OneCore),
     ]
 };

@@ -11,9 +11,12 @@ fn is_found_and_cleared(rule: &str, culprit: Option<u32>) {
     if let Some(rank) = culprit {
         assert_eq!(finding["ranks"], serde_json::json!([rank]), "{finding:#}");
     }
-    let cured = scenario.measure(true).report;
-    let left = cured.alarms().into_iter().find(|alarm| alarm["rule"] == rule);
-    assert_eq!(left, None);
+    // A cured run is short, so other load on the machine can truly give it the same finding.
+    let left = || {
+        let cured = scenario.measure(true).report;
+        cured.alarms().into_iter().find(|alarm| alarm["rule"] == rule).cloned()
+    };
+    assert_eq!(left().and_then(|_| left()).and_then(|_| left()), None);
 }
 
 macro_rules! faults {

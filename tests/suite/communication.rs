@@ -34,7 +34,7 @@ fn a_slow_fence_is_not_lateness(mpi: Mpi) {
     );
 
     let diff = sandbox.iotrace(["diff", "slow.bin", "fast.bin"]).succeed();
-    for change in ["MPI_Win_fence", "OMPI_MCA_coll_hcoll_enable", "slow-synchronization"] {
+    for change in ["MPI_Win_fence", "OMPI_MCA_coll", "^hcoll", "slow-synchronization"] {
         assert!(diff.stdout.contains(change), "no {change} in {diff}");
     }
 }

@@ -3,7 +3,7 @@
  *   mpicc -O2 -shared -fPIC slowmpi.c -o slowmpi.so
  *   LD_PRELOAD="libiotrace.so slowmpi.so" ...     (after the tracer, so it sees the delay)
  *
- * MPI_Win_fence takes 10 ms longer on every rank, unless OMPI_MCA_coll_hcoll_enable is 0.
+ * MPI_Win_fence takes 10 ms longer on every rank, unless OMPI_MCA_coll is ^hcoll.
  * The first MPI_File_write_at_all spends 1 s connecting; with OMPI_MCA_mpi_preconnect_all
  * set to 1 it does not.
  */
@@ -23,7 +23,7 @@ static int is_set(const char *name, const char *value) {
 
 int PMPI_Win_fence(int assertion, MPI_Win window) {
     /* Before the real fence, which then lets all ranks leave together. */
-    if (!is_set("OMPI_MCA_coll_hcoll_enable", "0")) usleep(10000);
+    if (!is_set("OMPI_MCA_coll", "^hcoll")) usleep(10000);
     return REAL(PMPI_Win_fence)(assertion, window);
 }
 

@@ -54,9 +54,9 @@ pub fn imbalance(scene: &Scene) -> Result<()> {
     })
 }
 
-/// Fixed: pieces of 1 MiB.
+/// Fixed: one block for each rank.
 pub fn slow_exchange(scene: &Scene) -> Result<()> {
-    let piece = scene.either(8, MIB);
+    let piece = scene.either(8, 4 * MIB);
     write_through_view(scene, &[], piece, piece, 4 * MIB)
 }
 
