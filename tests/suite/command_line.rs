@@ -61,6 +61,7 @@ fn a_mistake_gets_one_line_and_status_2() {
         ("analyze notes.txt", "notes.txt"),
         ("analyze --from 2 --to 1", "--to"),
         ("analyze --html trace.bin", "not overwritten"),
+        ("analyze notes.txt --html trace.bin", "not overwritten"),
         ("analyze --html nowhere/report.html", "no folder nowhere"),
         ("analyze --html /dev/full", "No space left"),
         ("export -o ./trace.bin --format csv", "not overwritten"),

@@ -80,6 +80,7 @@ fn a_real_run_shows_its_true_totals_and_its_names_as_text() {
 
     assert!(browser.text(".command").contains(NAME) && browser.text("#tables td").ends_with(NAME));
     assert_eq!(browser.eval("document.images.length"), 0);
+    assert_eq!(browser.text(".histogram tbody"), "32 MiB\t8\t256 MiB\t8\t256 MiB");
 
     browser.click("#heatmaps [aria-label=Measure] :nth-child(2)");
     let edge = browser.point(MAP, (0.98, 0.4));

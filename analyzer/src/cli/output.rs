@@ -1,11 +1,12 @@
 //! Standard output and output files.
 
 use std::fs::{self, File};
-use std::io::{self, BufWriter, ErrorKind, Write};
+use std::io::{self, BufWriter, ErrorKind, Read, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use iotrace_format::frame::MAGIC;
 
 use crate::render::terminal;
 use crate::text::printable;
@@ -129,15 +130,22 @@ pub fn check(path: &Path, inputs: &[PathBuf]) -> Result<()> {
     let identity = |path: &Path| fs::metadata(path).ok().map(|it| (it.dev(), it.ino()));
     let (name, own) = (path.display(), identity(path));
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
-    let named_as_trace = extension(path) == "bin" && path.is_file();
-    if own.is_some() && inputs.iter().any(|input| identity(input) == own) || named_as_trace {
-        bail!("{name} may be a trace, and is not overwritten; name another output file");
+    if own.is_some() && inputs.iter().any(|input| identity(input) == own) || is_trace(path) {
+        bail!("{name} is a trace or an input, and is not overwritten; name another output file");
     } else if path.is_dir() {
         bail!("{name} is a folder; name a file in it");
     } else if let Some(folder) = folder.filter(|folder| !folder.is_dir()) {
         bail!("cannot write {name}: there is no folder {}", folder.display());
     }
     Ok(())
+}
+
+fn is_trace(path: &Path) -> bool {
+    let mut opening = [0; MAGIC.len()];
+    // Opening a pipe would wait for its writer.
+    let read =
+        path.is_file() && File::open(path).and_then(|mut it| it.read_exact(&mut opening)).is_ok();
+    read && opening == MAGIC
 }
 
 /// Writes a file, or standard output for `-`. After a failure an older file is still there.

@@ -38,16 +38,13 @@ export class Heatmaps {
       ranks: [Math.min(...rows.flat()), Math.max(...rows.flat())],
       marked: runs.length === 1 ? runs[0].blamed : [],
     };
+    const measure = timelines.every((it) => it.timed || it.maps.length === 0) ? "seconds" : "bytes";
     /** @type {View} */
-    this.view = { ...this.whole, measure: "seconds", direction: "all", file: null };
+    this.view = { ...this.whole, measure, direction: "all", file: null };
     this.files = [...new Set([null, ...maps.map((map) => map.file)])];
     const layers = [...new Set(maps.map((map) => map.layer))];
     const stacks = runs.map((run) => layers.map((layer) => new HeatPanel(run, layer, this.view)));
     this.panels = stacks.flat();
-    // Logs of counters have bytes and no times.
-    if (stacks.some((stack) => stack.every((panel) => panel.shown.active === 0))) {
-      this.view.measure = "bytes";
-    }
 
     this.measures = switcher("Measure", MEASURE_CHOICES, (measure) => this.change({ measure }));
     this.directions = switcher("Calls", DIRECTION_CHOICES, (direction) =>

@@ -1,6 +1,6 @@
 // Request sizes: histograms of the layers side by side, and a map by rank.
 
-/** @import { Run, Sizes } from "./types.js" */
+/** @import { Bucket, Run, Sizes } from "./types.js" */
 import { Surface, cellAt, fill, label, rankAxis } from "./canvas.js";
 import { logScale, palette, scaleLegend, shadeOf } from "./colors.js";
 import { element, menu, switcher } from "./dom.js";
@@ -12,46 +12,48 @@ import { amount, bytes, count, members } from "./format.js";
  * @param {Sizes[]} all
  */
 export function histograms(host, all) {
-  for (const [direction, title] of [
-    ["write", "Writes"],
-    ["read", "Reads"],
-  ]) {
+  for (const [direction, title] of Object.entries({ write: "Writes", read: "Reads" })) {
     const layers = all.filter((sizes) => sizes.direction === direction);
-    const buckets = layers.flatMap((sizes) => sizes.buckets).sort((a, b) => a.min - b.min);
-    const heads = layers.flatMap(({ layer }) => [`${layer} by count`, `${layer} by bytes`]);
-    const rows = [...new Set(buckets.map((bucket) => bucket.min))].map((min) => {
-      // A layer whose requests all have one size names it; the longer label is the range.
-      const labels = buckets.filter((bucket) => bucket.min === min).map((bucket) => bucket.label);
-      const head = element("th", { scope: "row" }, labels.sort((a, b) => b.length - a.length)[0]);
-      return element(
-        "tr",
-        {},
-        head,
-        ...layers.flatMap((sizes) => [bar(sizes, min, "calls"), bar(sizes, min, "bytes")]),
-      );
-    });
-    const head = element(
-      "tr",
-      {},
-      ...[title, ...heads].map((text) => element("th", { scope: "col" }, text)),
-    );
-    const table = element(
-      "table",
-      { class: "histogram" },
-      element("thead", {}, head),
-      element("tbody", {}, ...rows),
-    );
-    if (rows.length) host.append(element("div", { class: "scroll" }, table));
+    if (layers.length) host.append(element("div", { class: "scroll" }, histogram(title, layers)));
   }
 }
 
 /**
- * @param {Sizes} sizes
- * @param {number} min
+ * @param {string} title
+ * @param {Sizes[]} layers
+ */
+function histogram(title, layers) {
+  const series = layers
+    .flatMap(({ layer, buckets }) => [
+      { head: `${layer} by count`, buckets, measure: /** @type {const} */ ("calls") },
+      { head: `${layer} by bytes`, buckets, measure: /** @type {const} */ ("bytes") },
+    ])
+    .filter(({ buckets, measure }) => buckets.some((bucket) => bucket[measure] !== null));
+  // A layer whose requests all have one size names it, so of equal ranges the longer label stays.
+  const ranges = layers
+    .flatMap((sizes) => sizes.buckets)
+    .sort((a, b) => a.min - b.min || a.max - b.max || b.label.length - a.label.length)
+    .filter((range, at, all) => at === 0 || !isSameRange(range, all[at - 1]));
+  const rows = ranges.map((range) => {
+    const bars = series.map(({ buckets, measure }) => bar(buckets, range, measure));
+    return element("tr", {}, element("th", { scope: "row" }, range.label), ...bars);
+  });
+  const heads = [title, ...series.map(({ head }) => head)];
+  const head = element("tr", {}, ...heads.map((text) => element("th", { scope: "col" }, text)));
+  const parts = [element("thead", {}, head), element("tbody", {}, ...rows)];
+  return element("table", { class: "histogram" }, ...parts);
+}
+
+/** @type {(a: Bucket, b: Bucket) => boolean} */
+const isSameRange = (a, b) => a.min === b.min && a.max === b.max;
+
+/**
+ * @param {Bucket[]} buckets
+ * @param {Bucket} range
  * @param {"calls" | "bytes"} measure
  */
-function bar({ buckets }, min, measure) {
-  const value = buckets.find((bucket) => bucket.min === min)?.[measure];
+function bar(buckets, range, measure) {
+  const value = buckets.find((bucket) => isSameRange(bucket, range))?.[measure];
   if (!value) return element("td");
   const share = value / Math.max(...buckets.map((bucket) => bucket[measure] ?? 0));
   const mark = element("i", { class: measure, style: `--share:${share}` });
@@ -95,7 +97,7 @@ export function sizesByRank(host, run) {
   const update = () => {
     const values = sizes[measure].flat().filter((value) => value > 0);
     scale = logScale(Math.min(...values), Math.max(0, ...values));
-    scale.low = Math.max(1, scale.low);
+    scale.low = Math.ceil(scale.low);
     legend.replaceChildren(...scaleLegend(scale, (value) => amount(measure, value)));
     surface.repaint();
   };

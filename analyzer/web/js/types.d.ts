@@ -31,6 +31,8 @@ export interface Timeline {
   /** Bytes kept of each 32-bit value; with 2, values are approximate. */
   width: number;
   maps: { layer: string; direction: Direction; file: string | null; blob: number }[];
+  /** Whether every map has times. Those of a Darshan log may have bytes alone. */
+  timed: boolean;
   /** The layers that matter most. The others are drawn lower. */
   main: string[];
   spotlights: Spotlight[];
@@ -71,10 +73,18 @@ export interface CloseUpRow {
   segments: [number, number, number][];
 }
 
+export interface Bucket {
+  min: number;
+  max: number;
+  label: string;
+  calls: number;
+  bytes: number | null;
+}
+
 export interface Sizes {
   layer: string;
   direction: Direction;
-  buckets: { min: number; label: string; calls: number; bytes: number | null }[];
+  buckets: Bucket[];
   /** By row of the timeline, then by bucket. */
   calls: number[][];
   bytes: number[][];

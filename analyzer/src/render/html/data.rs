@@ -6,8 +6,8 @@ use super::cells::Packed;
 use super::summary::shown;
 use crate::render::{Measure, grid, tables, verdict};
 use crate::report::{
-    Access, Cell, CloseUp, CloseUpRow, Direction, FileSummary, Finding, Layer, Report, Sizes,
-    Spotlight, limits,
+    Access, Cell, CloseUp, CloseUpRow, Direction, FileSummary, Finding, Layer, Report, SizeBucket,
+    Sizes, Spotlight, limits,
 };
 use crate::text::{base_name, seconds};
 
@@ -49,6 +49,7 @@ fn timeline(report: &Report, packed: &Packed) -> Value {
         "columns": timeline.columns.div_ceil(packed.stride),
         "rows": Value::from_iter(timeline.rows.iter().map(|band| [band.first, band.last])),
         "width": packed.width,
+    "timed": Measure::best_for(timeline) == Measure::Time,
     "main": Value::from_iter(main.iter().map(|layer| layer.title())),
         "maps": Value::from_iter(maps),
         "spotlights": Value::from_iter(timeline.spotlights.iter().map(|it| spotlight(it, packed))),
@@ -120,7 +121,8 @@ fn close_up(call: &CloseUp) -> Value {
 fn sizes(sizes: &Sizes) -> Value {
     let buckets = sizes.buckets.iter().map(|bucket| {
         let label = grid::bucket_label(bucket);
-        json!({ "min": bucket.min, "label": label, "calls": bucket.calls, "bytes": bucket.bytes })
+        let SizeBucket { min, max, calls, bytes } = *bucket;
+        json!({ "min": min, "max": max, "label": label, "calls": calls, "bytes": bytes })
     });
     json!({
         "layer": sizes.layer.title(),

@@ -130,7 +130,11 @@ fn layer_bar(report: &Report, layer: &LayerSummary) -> LayerBar {
     LayerBar {
         name: layer.layer.title(),
         mean: seconds(time.mean),
-        slowest: format!("{who}: {}", seconds(time.max)),
+        slowest: if time.max > 0.0 {
+            format!("{who}: {}", seconds(time.max))
+        } else {
+            String::new()
+        },
         mean_percent: percent_of(time.mean, run),
         max_percent: percent_of(time.max, run),
     }
