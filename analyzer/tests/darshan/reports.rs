@@ -156,3 +156,13 @@ fn dxt_splits_collectives_and_takes_no_clock_offset_for_lateness() {
     assert_eq!((late.findings[0].rule, &late.findings[0].ranks[..]), ("late-arrival", &[1][..]));
     assert_eq!(split(0.0, 0.9).collectives.split.late, 0.0);
 }
+
+#[test]
+fn time_beneath_hdf5_counts_once() {
+    let mut log = Log::new(2);
+    log.posix(1, 1, MIB, 3.0, &[]);
+    log.add(4, 2, (5, 1), log.counters(912, &[(0, FILE), (3, 1), (6, MIB), (104, real(4.0))]));
+    let report = report(&log);
+    assert_eq!((report.files[0].seconds, report.ranks[1].work.io_seconds), (4.0, 4.0));
+    assert_eq!(report.datasets[0].totals.bytes_written, MIB);
+}

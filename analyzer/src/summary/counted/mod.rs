@@ -16,12 +16,15 @@ pub fn amend(case: &Case, report: &mut Report) {
         return;
     }
     times::amend(case, report);
+    times::drop_nested(case, report);
     sizes::amend(case, report);
     timeline::amend(case, report);
     files::amend(case, report);
     notes::add(case, report);
     // The ranks' clocks are not aligned, so the notes say it in other words.
     report.job.clock_uncertainty = None;
+    // A log with no end does not say which call a rank was in; a warning has the rest.
+    report.job.unfinished.clear();
     // Only DXT names hosts, and only for the ranks that read or wrote.
     if report.hosts.iter().any(|host| host.name.is_empty()) {
         report.hosts.clear();

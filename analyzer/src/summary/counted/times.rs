@@ -1,5 +1,7 @@
 //! A rank's time in each layer, where shared records hide how it was divided.
 
+use std::collections::BTreeMap;
+
 use super::{LAYERS, shown};
 use crate::analysis::counted::kept;
 use crate::model::counters::Tally;
@@ -38,6 +40,28 @@ pub fn amend(case: &Case, report: &mut Report) {
         nesting.lower_seconds = bounds(case, beneath.clone()).unwrap_or(nesting.lower_seconds);
         (nesting.upper, nesting.lower) == (Layer::MpiIo, Layer::Posix)
     });
+}
+
+/// HDF5 and PnetCDF calls hold those beneath them on the same file, which were counted beside them.
+pub fn drop_nested(case: &Case, report: &mut Report) {
+    let mut files: BTreeMap<(u32, model::FileId), [f64; 3]> = BTreeMap::new();
+    for tally in kept(case.run) {
+        let level = match tally.layer {
+            model::Layer::Hdf5 | model::Layer::Pnetcdf => 0,
+            model::Layer::MpiIo => 1,
+            model::Layer::Posix => 2,
+            _ => continue,
+        };
+        if let Some(rank) = case.analysis.lanes.label(tally.process) {
+            files.entry((rank, tally.file)).or_default()[level] += seconds(tally.busy());
+        }
+    }
+    for ((rank, _), [library, mpiio, posix]) in files {
+        if let Ok(at) = report.ranks.binary_search_by_key(&rank, |summary| summary.rank) {
+            let time = &mut report.ranks[at].work.io_seconds;
+            *time = (*time - library.min(mpiio.max(posix))).max(0.0);
+        }
+    }
 }
 
 /// The exact mean, between the least and the most that a rank can have spent. `None` if no tally
