@@ -2,12 +2,13 @@
 
 use std::fs;
 
-use iotrace_simulator::{Cause, Wish};
+use iotrace_simulator::{Cause, Shape, Wish};
 use iotrace_tests::{Sandbox, product};
 
 /// Writes the trace of a simulated job.
 pub fn simulate(sandbox: &Sandbox, name: &str, ranks: u32, causes: &[Cause]) {
-    let wish = Wish { seed: 1, ranks: Some(ranks), causes: causes.to_vec(), ..Wish::default() };
+    let (ranks, causes, shape) = (Some(ranks), causes.to_vec(), Some(Shape::Aggregated));
+    let wish = Wish { seed: 1, ranks, causes, shape, ..Wish::default() };
     fs::write(sandbox.path(name), wish.draw().unwrap().trace()).unwrap();
 }
 

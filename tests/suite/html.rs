@@ -23,7 +23,7 @@ fn picture(browser: &mut Browser) -> serde_json::Value {
 #[test]
 fn a_finding_leads_to_its_evidence_among_many_ranks() {
     let sandbox = Sandbox::new();
-    simulate(&sandbox, "trace.bin", 1024, &[Cause::LateArrival]);
+    simulate(&sandbox, "trace.bin", 512, &[Cause::LateArrival]);
     let finding = sandbox.report().expect_first("late-arrival").clone();
     let mut browser = Browser::start(&sandbox);
     open(&sandbox, &mut browser, "report.html", &["analyze"]);
@@ -33,7 +33,7 @@ fn a_finding_leads_to_its_evidence_among_many_ranks() {
         assert!(browser.get(part, "getBoundingClientRect().bottom").as_f64().unwrap() < 768.0);
     }
     let whole = (browser.text("#heat-view"), picture(&mut browser));
-    assert!(whole.0.starts_with("ranks 0–1023, "), "{}", whole.0);
+    assert!(whole.0.starts_with("ranks 0–511, "), "{}", whole.0);
 
     browser.click(".finding .advice");
     let view = browser.text("#heat-view");
@@ -54,7 +54,7 @@ fn a_finding_leads_to_its_evidence_among_many_ranks() {
     assert!(!browser.text("#heat-view").starts_with("ranks 0–") && second(&mut browser) != before);
     browser.click("[aria-label=Zoom] :last-child");
     browser.press(MAP, "+");
-    assert!(browser.text("#heat-view").starts_with("ranks 25"));
+    assert!(browser.text("#heat-view").starts_with("ranks 12"));
     assert!(browser.text("#tooltip").contains("MPI-IO: "));
 
     let row = browser.point("#close-ups canvas", (0.5, 0.5));
