@@ -7,4 +7,5 @@ mod folds;
 mod hostile;
 mod made;
 mod pipeline;
+mod released;
 mod runs;

@@ -112,7 +112,8 @@ impl Surveyor<'_, '_> {
 
     #[inline(always)]
     fn add(&mut self, call: Call, object: ObjectId, bytes: u64, busy: Ticks) {
-        if moves_bytes(call) {
+        // A small length does no harm in a total that is only checked against a limit.
+        if bytes < 1 << 32 || moves_bytes(call) {
             self.survey.bytes = self.survey.bytes.saturating_add(bytes);
         }
         self.survey.busy = self.survey.busy.saturating_add(busy);

@@ -1,0 +1,40 @@
+//! A real trace of each format version still opens whole.
+
+use iotrace::model::{Call, Layer, Op};
+use iotrace::read::{self, Options};
+
+use crate::made::{Calls, warnings};
+
+/// `planted uneven`, and then `planted storm` with a budget of 4 KiB, under MPICH on two hosts.
+const VERSION_1: &[u8] = include_bytes!("../../../tests/traces/version-1.bin");
+
+#[test]
+fn version_1_opens_whole() {
+    for (number, mode, writes, bytes) in
+        [(1, "uneven", 8, 68 << 20), (2, "storm", 100_000, 6_400_000)]
+    {
+        let options = Options { run: Some(number), ..Options::default() };
+        let run = read::from_bytes(VERSION_1.to_vec(), &options).unwrap();
+        assert_eq!((run.is_complete(), warnings(&run)), (true, String::new()));
+        assert_eq!((run.runs.len(), run.world_size, run.hosts.len()), (2, 2, 2));
+        assert_eq!(run.command, ["./planted", mode, "out.dat"]);
+        assert!(run.mpi_library.as_ref().unwrap().to_string().contains("4.0.2"));
+        assert!(run.mpi_files[0].hints[0].effective.iter().any(|(name, _)| name == "cb_nodes"));
+
+        let Calls { events, rows } = Calls::of(&run);
+        assert_eq!(rows.is_empty(), mode == "uneven");
+        assert!(events.iter().all(|event| event.call != Call::Unknown));
+        let single = events.iter().map(|event| (event.call, event.file, 1, event.bytes));
+        let all = single.chain(rows.iter().map(|row| (row.call, row.file, row.count, row.bytes)));
+        let out = all.filter(|&(_, file, ..)| {
+            file.is_some_and(|it| run.file(it).path == "/tmp/job/out.dat")
+        });
+        for layer in [Layer::MpiIo, Layer::Posix] {
+            let written =
+                out.clone().filter(|(call, ..)| (call.layer(), call.op()) == (layer, Op::Write));
+            let totals =
+                written.fold((0, 0), |sum, (.., calls, bytes)| (sum.0 + calls, sum.1 + bytes));
+            assert_eq!(totals, (writes, bytes), "{mode}, {layer:?}");
+        }
+    }
+}
