@@ -26,3 +26,17 @@ mpi_on_one_machine() {
 build_bench() {
   MPICC=mpicc.$1 cargo build --locked --release --package iotrace-bench --target-dir "$target/$1"
 }
+
+# conda_environment NAME PACKAGE...: prints the folder of conda-forge's packages, fetched once.
+conda_environment() {
+  local folder=$target/conda/$1
+  shift
+  if [[ $(cat "$folder/installed" 2>/dev/null) != "$*" ]]; then
+    has micromamba || fail "micromamba is needed to fetch $*. See https://mamba.readthedocs.io"
+    echo "Fetching from conda-forge: $*" >&2
+    micromamba create --yes --quiet --prefix "$folder" --override-channels --channel conda-forge "$@" >&2 ||
+      fail "could not fetch $*"
+    echo "$*" >"$folder/installed"
+  fi
+  echo "$folder"
+}

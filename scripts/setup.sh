@@ -3,6 +3,7 @@
 #
 #   scripts/setup.sh          for the tests: Debian packages, and Python ones in target/venv
 #   scripts/setup.sh demo     only what builds and runs the benchmark
+#   scripts/setup.sh only PACKAGE...
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
@@ -76,5 +77,6 @@ case ${1:-tests} in
     install_packages "${build_packages[@]}" "${mpi_packages[@]}" "${test_packages[@]}"
     install_python_packages
     ;;
-  *) fail "usage: scripts/setup.sh [demo]" ;;
+  only) install_packages "${@:2}" ;;
+  *) fail "usage: scripts/setup.sh [demo | only PACKAGE...]" ;;
 esac

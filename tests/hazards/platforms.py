@@ -1,0 +1,55 @@
+#!/usr/bin/env python3
+"""Run the hazard cases that fit another MPI, or 64-bit Arm under qemu."""
+
+import sys
+
+import run
+
+# Emulated programs cannot start one another without binfmt_misc.
+STARTS_A_PROGRAM = {"exec", "exec_lists", "spawn_system", "vfork_dup2"}
+NEEDS_A_LIBRARY = {"jemalloc", "sanitizer"}
+NEEDS_WIPE_ON_FORK = {"fork_without_handlers"}
+NOT_EMULATED = STARTS_A_PROGRAM | NEEDS_A_LIBRARY | NEEDS_WIPE_ON_FORK
+
+
+class OneMpi(run.Tracer):
+    """The C cases of one family, with whatever its mpicc and mpirun on PATH stand for."""
+
+    family = ""
+
+    def fits(self, case):
+        return case.mpi == self.family and case.source.suffix == ".c"
+
+
+class Emulated(run.Tracer):
+    """The compiled cases without MPI, for Arm."""
+
+    def __init__(self, lib, cli):
+        super().__init__(lib, cli)
+        # /proc shows qemu's variables and not the program's, so only a name ties a fork to its run.
+        run.ENVIRONMENT.update(IOTRACE_RUN="emulated", QEMU_SET_ENV="LD_PRELOAD=")
+
+    def fits(self, case):
+        compiled = case.source.suffix in (".c", ".cpp")
+        return compiled and not case.mpi and case.source.stem not in NOT_EMULATED
+
+    def program(self, case):
+        program = run.build(case, cross="aarch64-linux-gnu-")
+        return ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", *program]
+
+    def prefix(self, case, traces):
+        env, preload, output = super().prefix(case, traces)
+        return [env, f"QEMU_SET_ENV={preload}", output]
+
+
+if __name__ == "__main__":
+    parser = run.argument_parser(__doc__)
+    parser.add_argument("--lib", type=run.Path, required=True)
+    parser.add_argument("--cli", type=run.Path, required=True)
+    platform = parser.add_mutually_exclusive_group(required=True)
+    platform.add_argument("--mpi", choices=["mpich", "openmpi"])
+    platform.add_argument("--aarch64", action="store_true")
+    arguments = parser.parse_args()
+    OneMpi.family = arguments.mpi
+    tracer = (Emulated if arguments.aarch64 else OneMpi)(arguments.lib, arguments.cli)
+    sys.exit(run.run_suite(tracer, arguments.cases, arguments.only))
