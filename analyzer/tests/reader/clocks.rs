@@ -1,11 +1,12 @@
 //! Hosts whose clocks disagree are aligned, and the stated uncertainty covers the real error.
 
 use iotrace::model::{Call, Run};
-use iotrace_format::ObjectId;
-use iotrace_format::note::{Communicator, Note};
+use iotrace_format::frame::{COLLECTOR, Frame, Kind, ProcessId};
+use iotrace_format::note::{Clock, Communicator, Note};
+use iotrace_format::{Event, ObjectId};
 use proptest::prelude::*;
 
-use crate::made::{Calls, MS, Made, SECOND, Skew, WORLD, open, trace};
+use crate::made::{Calls, FILE, MS, Made, SECOND, Skew, WORLD, open, owner, trace};
 
 const US: u64 = 1000;
 
@@ -48,6 +49,27 @@ fn one_host_has_exact_times_and_no_uncertainty() {
     assert!(events[0].start.abs_diff(250 * MS) <= 2, "{events:?}");
     assert!(events[1].end.abs_diff(100 * SECOND + MS) <= 2, "{events:?}");
     assert_eq!((run.clock_uncertainty, run.started), (Some(0), 1_700_000_000 * SECOND));
+}
+
+#[test]
+fn a_collector_s_clock_counts_only_if_it_agrees_with_the_job_s() {
+    let made = Made::new("app", &[9], 0);
+    let later = made.skew.clock(20 * SECOND);
+    let another_counter = Clock { counter: later.counter << 13, ..later };
+    let after_a_sleep = Clock { counter: later.counter + 30 * SECOND, ..later };
+    for (own, collected) in
+        [(None, later), (Some(10 * MS), another_counter), (Some(10 * MS), after_a_sleep)]
+    {
+        let mut writer = made.writer();
+        own.into_iter().for_each(|at| writer.note(&Note::Clock(made.skew.clock(at))));
+        writer.event(7, &Event::new(Call::Write, FILE, made.ticks(MS), made.ticks(SECOND)), &[]);
+        let mut bytes = [owner(), writer.finish()].concat();
+        let (process, payload) =
+            (ProcessId(made.id), &Note::Clock(collected).encode().unwrap()[..]);
+        Frame { kind: Kind::Notes, process, number: COLLECTOR, payload }.append_to(&mut bytes);
+        let run = open(&bytes);
+        assert!(run.duration.abs_diff(SECOND) < US, "{} with {collected:?}", run.duration);
+    }
 }
 
 #[test]

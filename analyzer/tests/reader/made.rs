@@ -25,7 +25,7 @@ pub struct Skew {
 }
 
 impl Skew {
-    fn clock(self, time: u64) -> Clock {
+    pub fn clock(self, time: u64) -> Clock {
         let drifted = self.turns_at.map_or(time as f64, |at| at as f64 - at.abs_diff(time) as f64);
         let own = time.saturating_add_signed((drifted * self.drift) as i64);
         let wall_ns = (WALL + own).saturating_add_signed(self.wall);

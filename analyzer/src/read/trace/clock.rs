@@ -8,6 +8,8 @@ use crate::model::{MAX_NANOS, Nanos};
 const KNOT_SPACING: u64 = 10_000_000_000;
 /// A rate needs two readings at least this far apart.
 const SHORTEST_BASE: u64 = 10_000;
+/// Nanoseconds for each count, from 10 GHz to 1 MHz.
+const REAL_RATES: std::ops::Range<f64> = 0.1..1000.0;
 
 /// A function of the counter, straight between its knots, and of `slope` outside them.
 #[derive(Clone, Debug, Default)]
@@ -34,12 +36,43 @@ impl Curve {
     }
 }
 
+/// The clock readings of one host.
+#[derive(Default)]
+pub struct Readings {
+    pub own: Vec<Clock>,
+    /// Taken by whoever delivered a spool. They lengthen the base of a killed job, but a sleep, a
+    /// container or an emulator may lie between them and the job.
+    pub collected: Vec<Clock>,
+}
+
+impl Readings {
+    /// In order, without the collected ones that disagree with the job's own.
+    fn credible(self) -> Vec<Clock> {
+        let Self { own: mut all, mut collected } = self;
+        all.sort_by_key(|clock| clock.counter);
+        let (Some(first), Some(last)) = (all.first(), all.last()) else { return all };
+        let base = minus(last.monotonic_ns, first.monotonic_ns);
+        let rate = |to: &Clock| {
+            minus(to.monotonic_ns, first.monotonic_ns) / minus(to.counter, first.counter)
+        };
+        collected.retain(|clock| {
+            if base < SHORTEST_BASE as f64 {
+                return REAL_RATES.contains(&rate(clock));
+            }
+            (rate(clock) / rate(last) - 1.0).abs() < 1e-3 + SHORTEST_BASE as f64 / base
+        });
+        all.extend(collected);
+        all.sort_by_key(|clock| clock.counter);
+        all
+    }
+}
+
 /// A host's own idea of the time, in nanoseconds after the wall-clock instant `epoch`.
 ///
 /// It runs at the rate of the monotonic clock, since the wall clock may step. The second value is
 /// false if the rate of a cycle counter could not be measured, and is left at zero.
-pub fn host_time(counter: Counter, mut readings: Vec<Clock>, epoch: u64) -> (Curve, bool) {
-    readings.sort_by_key(|clock| clock.counter);
+pub fn host_time(counter: Counter, readings: Readings, epoch: u64) -> (Curve, bool) {
+    let readings = readings.credible();
     let (Some(&first), Some(&last)) = (readings.first(), readings.last()) else {
         return (Curve::default(), false);
     };

@@ -12,7 +12,7 @@ use super::identity::Identity;
 use super::index::Index;
 use super::piece::{Piece, parts, parts_folder};
 use super::spools::{self, Spool};
-use super::this_host::ThisHost;
+use super::this_host::{ThisHost, read_clock};
 use crate::model::{Ending, Warning};
 use crate::read::Problem;
 
@@ -108,8 +108,11 @@ pub fn gather(given: &Path) -> Result<Gathered, Problem> {
         let id = gathered.index.processes[identity.frames].id;
         if identity.ending == Ending::Unknown && live.contains(&id) {
             identity.ending = Ending::Running;
-            if let Some(now) = identity.clocks.iter().map(|clock| clock.counter).max() {
-                identity.alive_at = identity.alive_at.max(now);
+            if identity.process.host == host.name
+                && let Some(now) = read_clock(identity.process.counter)
+            {
+                identity.collected = Some(now);
+                identity.alive_at = identity.alive_at.max(now.counter);
             }
         }
     }

@@ -1,11 +1,11 @@
 //! The hosts of a run, and the timeline of each one's counter.
 
-use iotrace_format::note::{Clock, Counter};
+use iotrace_format::note::Counter;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use super::align::{Correction, Meetings, Unaligned, align};
-use super::clock::{Curve, Timeline, host_time};
+use super::clock::{Curve, Readings, Timeline, host_time};
 use super::identity::Identity;
 use super::survey::Span;
 use crate::model::{Host, HostId, Run, Text};
@@ -20,7 +20,7 @@ pub struct Domain {
     /// In counter values.
     pub span: Span,
     counter: Counter,
-    readings: Vec<Clock>,
+    readings: Readings,
     has_ranks: bool,
 }
 
@@ -49,7 +49,8 @@ pub fn domains(run: &mut Run, members: &[&Identity]) -> (Vec<Domain>, Vec<usize>
             domains.push(Domain { host, meetings, span, counter, readings, has_ranks: is_rank });
             domains.len() - 1
         });
-        domains[at].readings.extend(&identity.clocks);
+        domains[at].readings.own.extend(&identity.clocks);
+        domains[at].readings.collected.extend(identity.collected);
         domains[at].span.cover(process.started.counter, identity.alive_at);
         places.push(at);
     }

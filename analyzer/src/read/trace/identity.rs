@@ -18,8 +18,9 @@ pub struct Identity {
     pub process: Box<note::Process>,
     pub mpi: Option<note::Mpi>,
     pub ending: Ending,
-    /// The process's own readings, and a collector's.
     pub clocks: Vec<Clock>,
+    /// A reading by whoever delivered its spool.
+    pub collected: Option<Clock>,
     /// The last counter value at which a note shows it alive.
     pub alive_at: u64,
     /// The same by its wall clock, which only clock notes give.
@@ -52,6 +53,7 @@ impl Identity {
             mpi: None,
             ending: Ending::Unknown,
             clocks: vec![started],
+            collected: None,
             alive_at: started.counter,
             alive_at_wall: started.wall_ns,
         }
@@ -59,12 +61,11 @@ impl Identity {
 
     fn add(&mut self, note: Note, from_collector: bool) {
         match note {
+            Note::Clock(clock) if from_collector => self.collected = Some(clock),
             Note::Clock(clock) => {
                 self.clocks.push(clock);
-                if !from_collector {
-                    self.alive_at = self.alive_at.max(clock.counter);
-                    self.alive_at_wall = self.alive_at_wall.max(clock.wall_ns);
-                }
+                self.alive_at = self.alive_at.max(clock.counter);
+                self.alive_at_wall = self.alive_at_wall.max(clock.wall_ns);
             }
             Note::End(end) => {
                 self.alive_at = self.alive_at.max(end.counter);
