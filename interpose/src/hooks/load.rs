@@ -1,6 +1,6 @@
 //! The library's constructor and destructor.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::{c_char, c_int, c_void};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::{posix, process, stdio};
@@ -22,6 +22,13 @@ unsafe extern "C" {
         library: *mut c_void,
     ) -> c_int;
     fn __cxa_at_quick_exit(run: extern "C" fn(*mut c_void), library: *mut c_void) -> c_int;
+}
+
+/// Without this a program built with `-fsanitize=address` refuses to start behind a preload. The
+/// check guards against libraries that replace `malloc`, which this one does not.
+#[unsafe(no_mangle)]
+extern "C" fn __asan_default_options() -> *const c_char {
+    c"verify_asan_link_order=0".as_ptr()
 }
 
 static PREPARED: AtomicBool = AtomicBool::new(false);

@@ -23,7 +23,8 @@ pub fn retry<R>(limit: Duration, mut attempt: impl FnMut() -> Option<R>) -> Opti
         let now = monotonic_ns();
         let waited = now.saturating_sub(*started.get_or_insert(now));
         if u128::from(waited) >= limit.as_nanos() {
-            return None;
+            // The time may have passed since the last try, while this thread was not running.
+            return attempt();
         }
         let _ = nanosleep(&Timespec { tv_sec: 0, tv_nsec: (waited / 4).min(2_000_000) as i64 + 1 });
     }
