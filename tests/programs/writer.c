@@ -7,10 +7,13 @@
  *   writer pause          ten writes, one more after 300 ms, then "ready" and a long sleep
  *   writer offsets        writes whose offsets are known, and others whose offsets are not
  *   writer unseen         maps a file, sets up io_uring and uses inlined stdio
+ *   writer cramped        writes to 900 files with no address space to spare
+ *   writer tidy           writes, removes trace.bin, and writes again
  *   writer wander         writes, changes directory, and has a child write
  */
 #include "../hazards/cases/case.h"
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
 static volatile long *progress;
@@ -56,6 +59,15 @@ static void unseen(void) {
     for (int i = 0; i < 10000; i++) putc_unlocked('x', stream);
 }
 
+static void cramped(void) {
+    int fds[900];
+    for (int i = 0; i < 900; i++) fds[i] = mkstemp((char[]){"fileXXXXXX"});
+    long pages;
+    CHECK(fscanf(fopen("/proc/self/statm", "r"), "%ld", &pages) == 1);
+    CHECK(setrlimit(RLIMIT_AS, &(struct rlimit){pages * getpagesize() + 400000, RLIM_INFINITY}) == 0);
+    for (int i = 0; i < 200000; i++) CHECK(pwrite(fds[i % 900], block, 1 + i % 61, 0) > 0);
+}
+
 int main(int argc, char **argv) {
     long count = argc > 2 ? atol(argv[2]) : 0;
     if (!strcmp(argv[1], "calls")) {
@@ -83,7 +95,12 @@ int main(int argc, char **argv) {
     } else if (!strcmp(argv[1], "wander")) {
         write_blocks(open_append("out.dat"), 1);
         CHECK(mkdir("below", 0755) == 0 && chdir("below") == 0 && system("echo child >child.txt") == 0);
+    } else if (!strcmp(argv[1], "tidy")) {
+        write_blocks(open_append("before.dat"), 1);
+        CHECK(unlink("trace.bin") == 0);
+        write_blocks(open_append("out.dat"), 10);
     } else if (!strcmp(argv[1], "forever")) write_forever();
+    else if (!strcmp(argv[1], "cramped")) cramped();
     else if (!strcmp(argv[1], "offsets")) offsets();
     else if (!strcmp(argv[1], "unseen")) unseen();
     else return 2;

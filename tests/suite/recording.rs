@@ -93,6 +93,15 @@ fn what_cannot_be_seen_is_in_the_report() {
 }
 
 #[test]
+fn secrets_on_a_command_line_are_masked() {
+    let sandbox = Sandbox::new();
+    let words = ["calls", "1", "--token", "hidden", "API_KEY=hidden", "--passes", "--shown", "1"];
+    sandbox.job(workloads::writer()).args(words).succeed();
+    let command = sandbox.report()["job"]["command"].to_string();
+    assert!(!command.contains("hidden") && command.contains("--shown"), "{command}");
+}
+
+#[test]
 fn a_child_in_another_directory_joins_the_same_trace() {
     let sandbox = Sandbox::new();
     sandbox.job(workloads::writer()).arg("wander").succeed();
@@ -114,7 +123,7 @@ fn the_library_links_only_the_c_runtime() {
     let listing =
         sandbox.job("readelf").untraced().arg("-d").arg(product::library()).succeed().stdout;
     let needed = Vec::from_iter(listing.lines().filter(|line| line.contains("(NEEDED)")));
-    let runtime = ["[libc.", "[libgcc_s.", "[ld-linux", "[libdl.", "[libpthread.", "[libm."];
+    let runtime = ["[libc.", "[ld-linux", "[libdl.", "[libpthread.", "[libm."];
     assert!(!needed.is_empty());
     assert!(needed.iter().all(|line| runtime.iter().any(|name| line.contains(name))), "{listing}");
 }

@@ -90,6 +90,32 @@ fn an_empty_file_becomes_the_trace() {
 }
 
 #[test]
+fn a_trace_that_is_removed_meanwhile_is_begun_again() {
+    let sandbox = Sandbox::new();
+    sandbox.job(workloads::writer()).arg("tidy").succeed();
+    assert_eq!(writes(&sandbox), 10);
+    sandbox.job("rm").arg("trace.bin").succeed();
+    assert!(!sandbox.trace().exists());
+}
+
+#[test]
+fn running_out_of_memory_stops_only_the_tracing() {
+    let sandbox = Sandbox::new();
+    expect_one_warning(
+        sandbox.job(workloads::writer()).arg("cramped").env("IOTRACE_BUDGET", "1k"),
+        &["ulimit -v"],
+    );
+}
+
+#[test]
+fn a_script_warns_once_and_not_once_a_command() {
+    let sandbox = Sandbox::new();
+    let job = sandbox.job("sh").args(["-c", "touch a; touch b; touch c; echo done"]);
+    expect_one_warning(job.env("IOTRACE_BUDGET", "?"), &["IOTRACE_BUDGET"]);
+    assert_eq!(fs::read_dir(sandbox.spool()).unwrap().count(), 0);
+}
+
+#[test]
 fn a_file_size_limit_raises_no_signal() {
     for blocks in [1, 100] {
         let sandbox = Sandbox::new();

@@ -15,18 +15,25 @@ use crate::sys::lock::{self, PATIENCE};
 use crate::sys::signals::Blocked;
 use crate::sys::{self, clock};
 use crate::{record, warn};
-pub use budget::Budget;
+use budget::Budget;
 use output::{Failure, Output};
 
 /// Sealed blocks that make a delivery worth its system calls.
 const BATCH: u32 = 16;
 
+const OUT_OF_MEMORY: &str =
+    "out of memory. The job goes on untraced; raise ulimit -v to trace all of it.";
+
+/// How much of the first notes is kept, to be sent again should the trace be removed.
+const OPENING_SIZE: usize = 32 << 10;
+
 /// What the one thread that delivers has to itself.
 pub struct Courier {
-    pub output: Output,
-    pub budget: Budget,
-    /// Nothing has been delivered yet.
-    pub first: bool,
+    output: Output,
+    budget: Budget,
+    /// The first blocks of notes that were delivered, by number; without them no reader knows who
+    /// the process is.
+    opening: Vec<(u32, Vec<u8>)>,
 }
 
 /// Which open blocks go out with the sealed ones.
@@ -111,6 +118,10 @@ fn patiently<R>(session: &Session, attempt: impl FnMut() -> Option<R>) -> Option
 }
 
 impl Courier {
+    pub fn new(output: Output, budget: Option<u64>) -> Self {
+        Self { output, budget: Budget::new(budget), opening: Vec::new() }
+    }
+
     fn deliver(
         &mut self,
         session: &'static Session,
@@ -118,9 +129,13 @@ impl Courier {
         open: Open,
         period: u64,
     ) -> bool {
-        !process::has_stopped()
-            && sys::stack::on_spare(signals, || self.send(session, signals, open, period))
-                == Some(true)
+        let send = || !process::has_stopped() && self.send(session, signals, open, period);
+        let sent = sys::stack::on_spare(signals, send);
+        if sent.is_none() || sys::alloc::has_run_out() {
+            process::stop();
+            warn::once(signals, OUT_OF_MEMORY);
+        }
+        sent == Some(true)
     }
 
     fn send(
@@ -144,7 +159,13 @@ impl Courier {
             let process = session.id;
             let whole = whole.iter().map(|block| (block.kind, block.number, block.bytes));
             let folds = folds.iter().map(|fold| (Kind::Fold, fold.number, &fold.payload[..]));
-            let frames = folds.chain(whole).map(|(kind, number, payload)| Frame {
+            let again = self.opening.iter().take(if self.output.was_replaced(&file) {
+                usize::MAX
+            } else {
+                0
+            });
+            let again = again.map(|(number, bytes)| (Kind::Notes, *number, &bytes[..]));
+            let frames = again.chain(folds).chain(whole).map(|(kind, number, payload)| Frame {
                 kind,
                 process,
                 number,
@@ -158,11 +179,14 @@ impl Courier {
             Ok(blocks) => {
                 for block in &blocks {
                     block.state.delivered.store(block.bytes.len() as u32, Relaxed);
+                    let kept: usize = self.opening.iter().map(|(_, bytes)| bytes.len()).sum();
+                    if block.kind == Kind::Notes && self.opening.len() < 16 && kept < OPENING_SIZE {
+                        self.opening.push((block.number, block.bytes.to_vec()));
+                    }
                     if block.sealed {
                         session.spool.release(block);
                     }
                 }
-                self.first = false;
                 session.stalled.store(false, Relaxed);
                 return true;
             }
@@ -179,7 +203,8 @@ impl Courier {
             "cannot write the trace {path}: {failure}. The job goes on untraced. \
              Set IOTRACE_OUTPUT to a file in a writable folder with room."
         );
-        if self.first {
+        let first = self.opening.is_empty();
+        if first {
             session.spool.remove();
         } else if let Some(note) = Note::Warning(message.clone().into()).encode()
             && session.shared.note(session, signals, &note).is_some()
@@ -187,7 +212,7 @@ impl Courier {
         {
             message += " `iotrace analyze` on this host still finds the calls up to now.";
         }
-        if !self.first || session.settings.launch.speaks_for_the_job() {
+        if !first || session.speaks_for_the_job() {
             warn::once(signals, &message);
         }
     }

@@ -2,7 +2,7 @@
 //! own part beside it, because appends from two hosts are unsafe on NFS and slow on Lustre.
 
 use std::io::IoSlice;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::AsFd;
 use std::time::Duration;
 
 use iotrace_format::frame::{self, Frame, HEADER_SIZE, Header, Kind};
@@ -55,6 +55,8 @@ pub struct Output {
     part_name: String,
     /// The file that this host appends to, once that is settled.
     target: Option<Vec<u8>>,
+    /// Its inode and size after the last append.
+    last: Option<(u64, i64)>,
 }
 
 impl Output {
@@ -63,11 +65,17 @@ impl Output {
         let plain =
             host.name.iter().filter(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(byte));
         let name: String = plain.map(|&byte| char::from(byte)).collect();
-        Self { path, host_key, part_name: format!("{name}-{host_key:016x}.bin"), target: None }
+        Self {
+            path,
+            host_key,
+            part_name: format!("{name}-{host_key:016x}.bin"),
+            target: None,
+            last: None,
+        }
     }
 
     /// Opens this host's file, for one delivery.
-    pub fn open(&mut self, signals: &Blocked) -> Result<OwnedFd, Failure> {
+    pub fn open(&mut self, signals: &Blocked) -> Result<file::Fd, Failure> {
         // The file may have been packed away or replaced since the last time.
         if let Some(target) = self.target.take()
             && let Some(file) = self.claim(signals, &target).ok().flatten()
@@ -91,27 +99,34 @@ impl Output {
         Ok(file)
     }
 
+    /// Whether the file from [`Self::open`] lacks what was appended before.
+    pub fn was_replaced(&self, file: &file::Fd) -> bool {
+        let both = self.last.zip(rustix::fs::fstat(file).ok());
+        both.is_some_and(|((inode, size), now)| now.st_ino != inode || now.st_size < size)
+    }
+
     /// Appends to the file from [`Self::open`]. `iotrace collect` renames a part before it packs
     /// it, so frames that went into a file which has lost its name are sent again.
     pub fn append(
         &mut self,
         signals: &Blocked,
-        file: OwnedFd,
+        file: file::Fd,
         frames: &[Frame<'_>],
     ) -> Result<(), Failure> {
         append(signals, &file, frames)?;
+        let status = rustix::fs::fstat(&file)?;
+        self.last = Some((status.st_ino, status.st_size));
         let Some(part) = self.target.as_deref().filter(|&target| target != self.path) else {
             return Ok(());
         };
-        if rustix::fs::stat(part).map(|named| named.st_ino) != Ok(rustix::fs::fstat(&file)?.st_ino)
-        {
+        if rustix::fs::stat(part).map(|named| named.st_ino) != Ok(status.st_ino) {
             append(signals, &self.open(signals)?, frames)?;
         }
         Ok(())
     }
 
     /// Opens or makes a trace file; `None` if another host appends to it.
-    fn claim(&self, signals: &Blocked, path: &[u8]) -> Result<Option<OwnedFd>, Failure> {
+    fn claim(&self, signals: &Blocked, path: &[u8]) -> Result<Option<file::Fd>, Failure> {
         let flags = OFlags::RDWR | OFlags::APPEND;
         let (file, made) = match file::open(path, flags, 0) {
             Err(Errno::NOENT) => {
@@ -138,7 +153,7 @@ impl Output {
 }
 
 /// One system call, so that the frames of two processes never interleave.
-fn append(signals: &Blocked, file: &OwnedFd, frames: &[Frame<'_>]) -> Result<(), Errno> {
+fn append(signals: &Blocked, file: &file::Fd, frames: &[Frame<'_>]) -> Result<(), Errno> {
     let size: usize = frames.iter().map(|frame| HEADER_SIZE + frame.payload.len()).sum();
     if rustix::fs::fstat(file)?.st_size as u64 + size as u64 > file::size_limit() {
         return Err(Errno::FBIG);

@@ -1,7 +1,7 @@
 //! Clears the spool folder as a process exits: a launcher delivers for its ranks that were killed.
 
 use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::AsFd;
 
 use iotrace_format::frame::{COLLECTOR, Frame, Kind};
 use iotrace_format::note::Note;
@@ -27,14 +27,14 @@ pub fn sweep(settings: &Settings, signals: &Blocked, had_children: bool) {
     {
         for name in abandoned(&folder.fd) {
             let flags = OFlags::RDONLY | OFlags::NOFOLLOW;
-            if let Ok(spool) = file::open_at(folder.fd.as_fd(), &name, flags, 0)
-                && rustix::fs::flock(&spool, FlockOperation::NonBlockingLockExclusive).is_ok()
-                && let Some(header) = Header::read(&|buffer, at| file::read_at(&spool, buffer, at))
-                && (header.done
-                    || had_children
-                        && is_newer(&spool, settings)
-                        && deliver(signals, &spool, header).is_some())
-            {
+            let finished = || {
+                let spool = file::open_at(folder.fd.as_fd(), &name, flags, 0).ok()?;
+                rustix::fs::flock(&spool, FlockOperation::NonBlockingLockExclusive).ok()?;
+                let header = Header::read(&|buffer, at| file::read_at(&spool, buffer, at))?;
+                let ours = had_children && is_newer(&spool, settings);
+                (header.done || ours && deliver(signals, &spool, header).is_some()).then_some(())
+            };
+            if name.ends_with(folder::WARNED.as_bytes()) || finished().is_some() {
                 let _ = rustix::fs::unlinkat(&folder.fd, &name[..], AtFlags::empty());
             }
         }
@@ -42,14 +42,14 @@ pub fn sweep(settings: &Settings, signals: &Blocked, had_children: bool) {
 }
 
 /// Names of spools whose pid is gone or is ours. Their lock has the last word.
-fn abandoned(folder: &OwnedFd) -> Vec<Vec<u8>> {
+fn abandoned(folder: &file::Fd) -> Vec<Vec<u8>> {
     let mut buffer = vec![MaybeUninit::uninit(); 8192];
     let (mut entries, mut names) = (RawDir::new(folder, &mut buffer), Vec::new());
     for _ in 0..MAX_SPOOLS {
         let Some(Ok(entry)) = entries.next() else { break };
         let name = entry.file_name().to_bytes();
         let pid = name.split(|&byte| byte == b'-').nth(1).and_then(number::<u32>);
-        if name.ends_with(b".spool")
+        if [".spool", folder::WARNED].iter().any(|end| name.ends_with(end.as_bytes()))
             && pid.is_some_and(|pid| pid == sys::pid() || !sys::exists(pid))
         {
             names.push(name.to_vec());
@@ -58,14 +58,14 @@ fn abandoned(folder: &OwnedFd) -> Vec<Vec<u8>> {
     names
 }
 
-fn is_newer(spool: &OwnedFd, settings: &Settings) -> bool {
+fn is_newer(spool: &file::Fd, settings: &Settings) -> bool {
     // File times come from a coarser clock than ours.
     let started = (settings.loaded.wall_ns / 1_000_000_000).saturating_sub(1);
     rustix::fs::fstat(spool)
         .is_ok_and(|status| status.st_nlink > 0 && status.st_mtime as u64 >= started)
 }
 
-fn deliver(signals: &Blocked, spool: &OwnedFd, header: Header) -> Option<()> {
+fn deliver(signals: &Blocked, spool: &file::Fd, header: Header) -> Option<()> {
     let mut output = Output::new(header.output, &Host::current());
     let (process, mut whole) = (header.process, true);
     let mut append = |frame: Frame<'_>| {

@@ -8,12 +8,13 @@ use rustix::fs::{FileType, OFlags};
 
 use super::cursor;
 use crate::sys::memory::PerProcess;
-use crate::sys::{file, thread};
+use crate::sys::{self, file, thread};
 use crate::{process, record, warn};
 
 const UNKNOWN: u32 = 0;
 const IGNORED: u32 = 1;
-/// Any other entry is a file id with these flags.
+/// An entry is a file id with these flags, or else `LOOKING` plus the thread that is finding out.
+const LOOKING: u32 = 2;
 const TRACED: u32 = 1 << 31;
 const APPENDS: u32 = 1 << 30;
 
@@ -52,6 +53,10 @@ fn set(fd: i32, value: u32) {
     }
 }
 
+fn is_settled(entry: u32) -> bool {
+    entry == IGNORED || entry & TRACED != 0
+}
+
 /// The whole cost of a call on a socket or a pipe.
 #[inline(always)]
 pub fn is_ignored(fd: i32) -> bool {
@@ -62,7 +67,9 @@ pub fn is_ignored(fd: i32) -> bool {
 pub fn get(fd: i32) -> Option<Open> {
     match entry(fd) {
         IGNORED => None,
-        known if known != UNKNOWN && thread::current().vfork_parent.get() == 0 => Some(Open(known)),
+        known if known & TRACED != 0 && thread::current().vfork_parent.get() == 0 => {
+            Some(Open(known))
+        }
         _ => look_up(fd),
     }
 }
@@ -79,12 +86,19 @@ fn look_up(fd: i32) -> Option<Open> {
     if fd > 2 && entry(fd) == UNKNOWN && thread::current().ignores_paths.get() {
         return None;
     }
-    let found = if thread::current().is_vfork_child() {
-        identify(fd)?
-    } else if entry(fd) == UNKNOWN {
-        identify(fd).inspect(|&found| set(fd, found))?
-    } else {
-        entry(fd)
+    let found = match (entry(fd), TABLE.value.get(fd as u32 as usize)) {
+        (_, Some(_)) if thread::current().is_vfork_child() => identify(fd)?,
+        (_, None) => identify(fd)?,
+        (known, _) if is_settled(known) => known,
+        (seen, Some(slot)) => {
+            // Another thread may give the number a new meaning while we look at the old one.
+            let mine = LOOKING + sys::tid();
+            HIGHEST.fetch_max(fd as u32, Relaxed);
+            let _ = slot.compare_exchange(seen, mine, Relaxed, Relaxed);
+            let found = identify(fd);
+            let _ = slot.compare_exchange(mine, found.unwrap_or(UNKNOWN), Relaxed, Relaxed);
+            found?
+        }
     };
     (found & TRACED != 0).then_some(Open(found))
 }
@@ -110,6 +124,13 @@ fn identify(number: i32) -> Option<u32> {
     };
     super::describe(session, id, fd, &status);
     Some(id.0 | TRACED | if flags.contains(OFlags::APPEND) { APPENDS } else { 0 })
+}
+
+/// The id of a folder that is open on `fd`. Of the calls on folders' descriptors only syncs count.
+pub fn folder(fd: i32) -> Option<ObjectId> {
+    let status = rustix::fs::fstat(file::borrow(fd).filter(|_| fd >= 0)?).ok()?;
+    (FileType::from_raw_mode(status.st_mode).is_dir() && super::watches_paths()).then_some(())?;
+    super::by_resolved_path(&file::path_of(&fd)?)
 }
 
 /// The program has just opened `fd`. Its position is followed unless a stream also moves it.
@@ -147,7 +168,7 @@ pub fn closing(first: u32, last: u32) {
 /// Both descriptors now move one position.
 pub fn duplicated(old: i32, new: i32) {
     if new >= 0 && old != new && !thread::current().is_vfork_child() {
-        set(new, entry(old));
+        set(new, Some(entry(old)).filter(|&entry| is_settled(entry)).unwrap_or(UNKNOWN));
         cursor::lose(old);
         cursor::lose(new);
     }

@@ -49,7 +49,9 @@ pub fn by_resolved_path(path: &[u8]) -> Option<ObjectId> {
     if !path.starts_with(b"/") || !process::wanted()?.filter.traces(path) {
         return None;
     }
-    let session = process::start()?;
+    // `rm trace.bin` must not begin a new one.
+    let is_trace = paths::split_name(path).1 == paths::split_name(&process::wanted()?.output).1;
+    let session = if is_trace { process::session() } else { process::start() }?;
     if session.owns(path) {
         return None;
     }

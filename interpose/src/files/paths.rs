@@ -1,7 +1,6 @@
 //! Gives a path its one absolute spelling.
 
-use rustix::fs::{Mode, OFlags};
-
+use crate::sys::environment::split_once;
 use crate::sys::file;
 
 /// The folder and the last name.
@@ -28,28 +27,32 @@ pub fn joined(base: &[u8], path: &[u8]) -> Vec<u8> {
     if path.starts_with(b"/") { path.to_vec() } else { [base, b"/", path].concat() }
 }
 
-/// Asks the kernel. Closing an `O_PATH` descriptor, unlike any other, leaves record locks alone.
-fn existing(directory: i32, path: &[u8]) -> Option<Vec<u8>> {
-    let flags = OFlags::PATH | OFlags::CLOEXEC;
-    let from = file::borrow(if path.starts_with(b"/") { libc::AT_FDCWD } else { directory })?;
-    file::path_of(&rustix::fs::openat(from, path, flags, Mode::empty()).ok()?)
-}
+/// The kernel's own limit.
+const MAX_LINKS: usize = 40;
 
-/// Resolves links as far as the path exists; its last name too if `follow` is set.
+/// Resolves links as far as the path exists; its last name too if `follow` is set. Nothing is
+/// opened for this: even a moment's descriptor would disturb the numbers that other threads get.
 pub fn resolve(directory: i32, path: &[u8], follow: bool) -> Option<Vec<u8>> {
-    if follow && let Some(found) = existing(directory, path) {
-        return Some(found);
-    }
-    let (folder, name) = split_name(path);
-    if !folder.is_empty()
-        && let Some(found) = existing(directory, folder)
-    {
-        return Some(normalized(&joined(&found, name)));
-    }
-    let base = match directory {
-        _ if path.starts_with(b"/") => Vec::new(),
+    let mut done = match directory {
+        _ if path.starts_with(b"/") => b"/".to_vec(),
         libc::AT_FDCWD => file::working_directory(),
         _ => file::path_of(&directory)?,
     };
-    Some(normalized(&joined(&base, path)))
+    done.starts_with(b"/").then_some(())?;
+    let (mut rest, mut links) = (path.to_vec(), 0);
+    while !rest.is_empty() {
+        let (name, after) = split_once(&rest, b'/').unwrap_or((&rest, &[]));
+        let next = normalized(&joined(&done, name));
+        let may_be_link = !matches!(name, b"" | b"." | b"..") && (follow || !after.is_empty());
+        match (may_be_link && links < MAX_LINKS).then(|| file::read_link(&next[..])).flatten() {
+            Some(target) => {
+                if target.starts_with(b"/") {
+                    done = b"/".to_vec();
+                }
+                (rest, links) = ([&target[..], b"/", after].concat(), links + 1);
+            }
+            None => (done, rest) = (next, after.to_vec()),
+        }
+    }
+    Some(done)
 }

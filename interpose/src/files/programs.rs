@@ -1,5 +1,7 @@
 //! Notices when the job starts a statically linked program, which no preloaded library can enter.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use iotrace_format::note::Unseen;
 use iotrace_format::program::is_static;
 use rustix::fs::{Access, FileType, OFlags};
@@ -8,9 +10,16 @@ use super::paths;
 use crate::sys::{environment, file, thread};
 use crate::{process, record};
 
+static HAS_LOCKED: AtomicBool = AtomicBool::new(false);
+
+/// The process uses record locks. Closing a program that we looked into would drop its lock on it.
+pub fn leave_unopened() {
+    HAS_LOCKED.store(true, Relaxed);
+}
+
 /// With `search`, a bare name is looked for in `PATH`.
 pub fn note_if_static(program: &[u8], search: bool) {
-    let Some(settings) = process::wanted() else { return };
+    let Some(settings) = process::wanted().filter(|_| !HAS_LOCKED.load(Relaxed)) else { return };
     let runnable = |path: &Vec<u8>| {
         rustix::fs::stat(&path[..])
             .is_ok_and(|status| FileType::from_raw_mode(status.st_mode).is_file())

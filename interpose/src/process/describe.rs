@@ -5,6 +5,8 @@ use rustix::thread::{CpuSet, sched_getaffinity};
 
 use super::lineage;
 use crate::settings::Settings;
+use crate::settings::launch::is_secret;
+use crate::sys::environment::split_once;
 use crate::sys::{clock, file};
 
 const MAX_COMMAND: usize = 4096;
@@ -30,7 +32,7 @@ pub fn process(settings: &Settings, host: Host, lineage: Vec<Ancestor>) -> Proce
         lineage,
         host: host.name,
         boot_id: host.boot_id,
-        command: lineage::arguments("self", MAX_COMMAND),
+        command: command(settings),
         executable: file::read_link("/proc/self/exe").unwrap_or_default(),
         directory: settings.directory.clone(),
         clues,
@@ -40,6 +42,27 @@ pub fn process(settings: &Settings, host: Host, lineage: Vec<Ancestor>) -> Proce
         counter: clock::counter(),
         ..Process::default()
     }
+}
+
+/// The command line without what looks like a secret. A launcher's may set any variable.
+fn command(settings: &Settings) -> Vec<Vec<u8>> {
+    let mut words = lineage::arguments("self", MAX_COMMAND);
+    if settings.launch.is_launcher {
+        words.truncate(1);
+    }
+    let mut follows_option = false;
+    for word in words.iter_mut().skip(1) {
+        let hidden = match split_once(word, b'=') {
+            _ if std::mem::take(&mut follows_option) && !word.starts_with(b"-") => b"***".to_vec(),
+            Some((name, _)) if is_secret(name) => [name, b"=***"].concat(),
+            assignment => {
+                follows_option = assignment.is_none() && word.starts_with(b"-") && is_secret(word);
+                continue;
+            }
+        };
+        *word = hidden;
+    }
+    words
 }
 
 fn cores() -> Vec<u64> {

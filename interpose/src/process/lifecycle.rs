@@ -60,6 +60,7 @@ pub fn in_forked_child() {
         .for_each(|(part, value)| part.store(value, Relaxed));
     HAD_CHILDREN.store(false, Relaxed);
     STATIC_CHILD.set(None);
+    sys::gate::reset();
     let thread = thread::current();
     thread.vfork_parent.set(0);
     let Some(parent) = INHERITED.get().filter(|parent| parent.pid != sys::pid()) else { return };

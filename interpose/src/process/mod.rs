@@ -46,7 +46,7 @@ pub fn wanted() -> Option<&'static Settings> {
 }
 
 pub fn has_stopped() -> bool {
-    STOPPED.load(Ordering::Relaxed)
+    STOPPED.load(Ordering::Relaxed) || sys::alloc::has_run_out()
 }
 
 /// Ends tracing for good, after a failure of our own.
@@ -103,7 +103,7 @@ fn begin(settings: &'static Settings, signals: &Blocked) -> Option<()> {
     SESSION.value.set(Some(session));
     // From here on the trace names the spool, so a kill loses nothing.
     deliver::everything(session, signals);
-    if !problems.is_empty() && settings.launch.speaks_for_the_job() {
+    if !problems.is_empty() && session.speaks_for_the_job() {
         warn::once(signals, &problems.join(" Also, "));
     }
     if !has_stopped() {

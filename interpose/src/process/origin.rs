@@ -21,10 +21,12 @@ pub fn before_changing_directory() {
         && !settings.output.starts_with(b"/")
         && !thread::current().is_vfork_child()
         && !LEFT.swap(true, Relaxed)
-        && let Ok(fd) = rustix::fs::memfd_create(
-            [LABEL.as_bytes(), &settings.directory].concat(),
-            MemfdFlags::CLOEXEC,
-        )
+        && let Ok(fd) = file::Fd::new(|| {
+            rustix::fs::memfd_create(
+                [LABEL.as_bytes(), &settings.directory].concat(),
+                MemfdFlags::CLOEXEC,
+            )
+        })
     {
         memory::map_as_label(&fd);
     }
@@ -36,7 +38,7 @@ fn first_directory(pid: u32) -> Option<Vec<u8>> {
         let name = environment::split_once(line, b'/')?.1.strip_prefix(b"memfd:")?;
         Some(name.strip_prefix(LABEL.as_bytes())?.strip_suffix(b" (deleted)")?.to_vec())
     });
-    labelled.or_else(|| file::read_link(&format!("/proc/{pid}/cwd")))
+    labelled.or_else(|| file::read_link(format!("/proc/{pid}/cwd")))
 }
 
 /// `IOTRACE_OUTPUT` with its placeholders filled, made absolute.

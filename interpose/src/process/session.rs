@@ -11,14 +11,14 @@ use rustix::rand::{GetRandomFlags, getrandom};
 
 use super::describe::{self, Host};
 use super::{lifecycle, lineage, origin};
+use crate::deliver::Courier;
 use crate::deliver::output::Output;
-use crate::deliver::{Budget, Courier};
 use crate::files::paths;
 use crate::record::SharedWriters;
 use crate::record::objects::Objects;
 use crate::settings::Settings;
 use crate::settings::filter::below;
-use crate::spool::Spool;
+use crate::spool::{Spool, folder};
 use crate::sys::lock::TryLock;
 use crate::sys::{self, clock};
 
@@ -44,6 +44,8 @@ pub struct Session {
     /// Calls that found no room, and are not yet reported.
     pub lost: AtomicU64,
     output: Vec<u8>,
+    /// The pid and start time of the traced command, unless that is this process.
+    command: Option<(u32, u64)>,
 }
 
 impl Session {
@@ -52,7 +54,8 @@ impl Session {
         let (host, lineage, started) =
             (Host::current(), lineage::read(), lifecycle::started(settings));
         let output = origin::output_path(settings, &lineage);
-        let id = new_id();
+        let top = lineage.iter().skip(1).rfind(|ancestor| ancestor.traced);
+        let (id, command) = (new_id(), top.map(|top| (top.pid, top.start_time)));
         let named = output.iter().take(MAX_OUTPUT_PATH).copied().collect();
         let header = Header { process: id, counter: clock::counter(), done: false, output: named };
         let mut problems = settings.problems.clone();
@@ -70,11 +73,7 @@ impl Session {
         let tick_shift = ((rate * MAX_TICK_NS) as u64).max(1).ilog2() as u8;
         // A block goes out at the end of the period after its own.
         let period = ((settings.interval_seconds / 2.0 * 1e9 * rate) as u64 >> tick_shift).max(1);
-        let courier = Courier {
-            output: Output::new(output.clone(), &host),
-            budget: Budget::new(settings.budget),
-            first: true,
-        };
+        let courier = Courier::new(Output::new(output.clone(), &host), settings.budget);
         let process = Process {
             spool: spool.path.clone(),
             tick_shift,
@@ -96,6 +95,7 @@ impl Session {
             stalled: AtomicBool::new(false),
             lost: AtomicU64::new(0),
             output,
+            command,
         };
         Some((session, process, problems))
     }
@@ -108,6 +108,14 @@ impl Session {
     #[inline(always)]
     pub fn in_ticks(&self, event: Event) -> Event {
         Event { start: self.ticks(event.start), end: self.ticks(event.end), ..event }
+    }
+
+    /// Trouble that a job's processes all meet at the start is reported by one of them.
+    pub fn speaks_for_the_job(&self) -> bool {
+        self.settings.launch.speaks_for_the_job()
+            && self
+                .command
+                .is_none_or(|(pid, start)| folder::first_to_warn(self.settings, pid, start))
     }
 
     pub fn is_closing(&self) -> bool {

@@ -63,6 +63,9 @@ fn read() -> Settings {
     let budget = parsed("IOTRACE_BUDGET", units::bytes, "a size such as 64MiB", &mut problems);
     let interval = parsed("IOTRACE_INTERVAL", units::seconds, "a time such as 30s", &mut problems);
     let directory = file::working_directory();
+    if file::borrow(2).is_some_and(|stderr| rustix::io::fcntl_getfd(stderr).is_err()) {
+        crate::warn::lose_standard_error();
+    }
     clock::choose();
     Settings {
         mode: mode.unwrap_or(Mode::All),

@@ -1,7 +1,7 @@
 //! Makes a spool, in such a way that writing to it can never raise a signal.
 
 use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::AsFd;
 use std::sync::atomic::AtomicU32;
 
 use iotrace_format::spool::{self, Header, SLOT_SIZE, SLOTS, SLOTS_AT};
@@ -88,7 +88,7 @@ impl Spool {
 }
 
 /// The mapping keeps the lock alive after the descriptor is closed, until exit or `exec`.
-fn map(fd: &OwnedFd, header: &Header) -> Result<*mut u8> {
+fn map(fd: &file::Fd, header: &Header) -> Result<*mut u8> {
     rustix::fs::flock(fd, FlockOperation::NonBlockingLockExclusive)?;
     match rustix::fs::fallocate(fd, FallocateFlags::empty(), 0, RESERVED as u64) {
         Ok(()) | Err(Errno::OPNOTSUPP) => {}

@@ -1,6 +1,6 @@
 //! Finds the user's private folder for spools, and refuses one that others could tamper with.
 
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd};
 
 use rustix::fs::{CWD, Mode, OFlags};
 
@@ -10,7 +10,7 @@ use crate::sys::file;
 use crate::warn::{cause, quoted};
 
 pub struct Folder {
-    pub fd: OwnedFd,
+    pub fd: file::Fd,
     pub path: Vec<u8>,
 }
 
@@ -22,6 +22,21 @@ pub fn candidates(settings: &Settings) -> Vec<Vec<u8>> {
             ["/dev/shm/", "/tmp/"].map(|base| (base.to_owned() + &private_name()).into()).into()
         }
     }
+}
+
+/// The ending of the empty file that says that a command has been warned. Like a spool's, its name
+/// has the pid in second place, and it is swept away when that process is gone.
+pub const WARNED: &str = ".warned";
+
+/// Whether no other process of the command with this pid and start time has asked before.
+pub fn first_to_warn(settings: &Settings, pid: u32, start_time: u64) -> bool {
+    let name = format!("command-{pid}-{start_time}{WARNED}");
+    let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL;
+    let folder = candidates(settings).iter().find_map(|path| open(path, true).ok());
+    folder.is_none_or(|folder| {
+        file::open_at(folder.fd.as_fd(), name.as_bytes(), flags, 0o600).err()
+            != Some(rustix::io::Errno::EXIST)
+    })
 }
 
 fn private_name() -> String {

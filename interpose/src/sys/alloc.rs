@@ -5,8 +5,8 @@
 
 use std::alloc::{GlobalAlloc, Layout};
 use std::cell::UnsafeCell;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use super::memory;
 
@@ -30,6 +30,30 @@ static POOL: Pool = Pool {
     memory: UnsafeCell::new([0; SIZE]),
     taken: [const { [const { AtomicU64::new(0) }; WORDS] }; CLASSES.len()],
 };
+
+/// For when the kernel gives no more, as under `ulimit -v`: enough to finish the work in hand.
+const RESERVE_SIZE: usize = 4 << 20;
+
+#[repr(C, align(64))]
+struct Reserve(UnsafeCell<[u8; RESERVE_SIZE]>, AtomicUsize);
+
+// SAFETY: each part is handed out once.
+unsafe impl Sync for Reserve {}
+
+static RESERVE: Reserve = Reserve(UnsafeCell::new([0; RESERVE_SIZE]), AtomicUsize::new(0));
+
+fn from_reserve(size: usize) -> *mut u8 {
+    let take = |used: usize| {
+        used.checked_add(size.next_multiple_of(64)).filter(|&end| end <= RESERVE_SIZE)
+    };
+    let at = RESERVE.1.fetch_update(Relaxed, Relaxed, take);
+    at.map_or(std::ptr::null_mut(), |at| RESERVE.0.get().cast::<u8>().wrapping_add(at))
+}
+
+/// The reserve is in use and is never refilled, so tracing must stop.
+pub fn has_run_out() -> bool {
+    RESERVE.1.load(Relaxed) != 0
+}
 
 impl Pool {
     /// Each word of bits with the size of its chunks and the offset of the first.
@@ -57,7 +81,8 @@ unsafe impl GlobalAlloc for Pool {
                 return self.memory.get().cast::<u8>().wrapping_add(at);
             }
         }
-        memory::map_zeroed(layout.size()).map_or(std::ptr::null_mut(), |start| start.as_ptr())
+        memory::map_zeroed(layout.size())
+            .map_or_else(|| from_reserve(layout.size()), |start| start.as_ptr())
     }
 
     unsafe fn dealloc(&self, start: *mut u8, layout: Layout) {
@@ -66,8 +91,8 @@ unsafe impl GlobalAlloc for Pool {
             self.words().find(|&(_, size, first)| at < first + 64 * size)
         {
             word.fetch_and(!(1 << ((at - first) / size)), Release);
-        } else {
-            // SAFETY: what is not in the pool was mapped by `alloc` with this size.
+        } else if start.addr().wrapping_sub(RESERVE.0.get().addr()) >= RESERVE_SIZE {
+            // SAFETY: what is in neither the pool nor the reserve was mapped by `alloc` with this size.
             let _ = unsafe { rustix::mm::munmap(start.cast(), layout.size()) };
         }
     }

@@ -1,12 +1,13 @@
 //! The library's own file access, and its view of the program's descriptors.
 
 use std::io::IoSlice;
-use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, IntoRawFd, OwnedFd, RawFd};
 
 use rustix::fs::{CWD, Mode, OFlags};
 use rustix::io::{Errno, Result};
 use rustix::process::{Resource, getrlimit};
 
+use super::gate;
 use super::signals::Blocked;
 
 /// A descriptor of the program, or `AT_FDCWD`, for calls that only look at it.
@@ -15,27 +16,50 @@ pub fn borrow(fd: i32) -> Option<BorrowedFd<'static>> {
     (fd >= 0 || fd == libc::AT_FDCWD).then(|| unsafe { BorrowedFd::borrow_raw(fd) })
 }
 
-/// Opens a file of our own on a high number. Should another thread close every descriptor
-/// meanwhile, we then get `EBADF` and not the next file that the program opens.
-pub fn open_at(
-    directory: BorrowedFd<'_>,
-    path: &[u8],
-    flags: OFlags,
-    mode: u32,
-) -> Result<OwnedFd> {
-    let flags = flags | OFlags::CLOEXEC | OFlags::NOCTTY | OFlags::NONBLOCK;
-    let low = rustix::fs::openat(directory, path, flags, Mode::from_raw_mode(mode))?;
-    // Going past 63 would grow the kernel's table, which takes milliseconds in a threaded process.
-    Ok(rustix::io::fcntl_dupfd_cloexec(&low, 60).unwrap_or(low))
+/// A descriptor of our own.
+pub struct Fd {
+    number: RawFd,
+    _pass: gate::Pass,
 }
 
-pub fn open(path: &[u8], flags: OFlags, mode: u32) -> Result<OwnedFd> {
+impl Fd {
+    pub fn new(open: impl FnOnce() -> Result<OwnedFd>) -> Result<Self> {
+        let _pass = gate::for_us();
+        Ok(Self { number: open()?.into_raw_fd(), _pass })
+    }
+}
+
+impl AsFd for Fd {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        // SAFETY: it is open until dropped.
+        unsafe { BorrowedFd::borrow_raw(self.number) }
+    }
+}
+
+/// `OwnedFd` would close through our hook and libc, where a thread can be cancelled.
+impl Drop for Fd {
+    fn drop(&mut self) {
+        // SAFETY: it is ours, and not used again.
+        unsafe { rustix::io::close(self.number) }
+    }
+}
+
+/// Opens a file of our own and moves it up, so that the program's other threads still get the low
+/// numbers that they expect.
+pub fn open_at(directory: BorrowedFd<'_>, path: &[u8], flags: OFlags, mode: u32) -> Result<Fd> {
+    let flags = flags | OFlags::CLOEXEC | OFlags::NOCTTY | OFlags::NONBLOCK;
+    let low = Fd::new(|| rustix::fs::openat(directory, path, flags, Mode::from_raw_mode(mode)))?;
+    // Going past 63 would grow the kernel's table, which takes milliseconds in a threaded process.
+    Ok(Fd::new(|| rustix::io::fcntl_dupfd_cloexec(&low, 60)).unwrap_or(low))
+}
+
+pub fn open(path: &[u8], flags: OFlags, mode: u32) -> Result<Fd> {
     open_at(CWD, path, flags, mode)
 }
 
 /// The first `limit` bytes of a small file, such as one in `/proc`; empty if it cannot be read.
 pub fn read(path: &str, limit: usize) -> Vec<u8> {
-    let Ok(file) = rustix::fs::open(path, OFlags::CLOEXEC, Mode::empty()) else {
+    let Ok(file) = Fd::new(|| rustix::fs::open(path, OFlags::CLOEXEC, Mode::empty())) else {
         return Vec::new();
     };
     let (mut bytes, mut chunk) = (Vec::new(), vec![0; limit.min(8192)]);
@@ -48,19 +72,19 @@ pub fn read(path: &str, limit: usize) -> Vec<u8> {
 }
 
 /// Fills `buffer` from a position, and says whether it could.
-pub fn read_at(file: &OwnedFd, buffer: &mut [u8], at: usize) -> bool {
+pub fn read_at(file: &Fd, buffer: &mut [u8], at: usize) -> bool {
     let wanted = buffer.len();
     rustix::io::pread(file, buffer, at as u64) == Ok(wanted)
 }
 
-pub fn read_link(path: &str) -> Option<Vec<u8>> {
+pub fn read_link(path: impl rustix::path::Arg) -> Option<Vec<u8>> {
     Some(rustix::fs::readlink(path, Vec::with_capacity(512)).ok()?.into_bytes())
 }
 
 /// The kernel's name for what a descriptor refers to.
 pub fn path_of(fd: &impl AsRawFd) -> Option<Vec<u8>> {
     // `/proc/self/fd` is empty once the main thread has left.
-    read_link(&format!("/proc/thread-self/fd/{}", fd.as_raw_fd()))
+    read_link(format!("/proc/thread-self/fd/{}", fd.as_raw_fd()))
 }
 
 pub fn working_directory() -> Vec<u8> {

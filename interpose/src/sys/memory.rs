@@ -104,7 +104,7 @@ impl<T: Zeroable> PerProcess<T> {
 }
 
 /// Makes a file's name appear in this process's list of mappings, at no cost in memory.
-pub fn map_as_label(file: &std::os::fd::OwnedFd) {
+pub fn map_as_label(file: &super::file::Fd) {
     // SAFETY: the kernel picks an unused address, and the page cannot be accessed.
     let _ = unsafe {
         rustix::mm::mmap(std::ptr::null_mut(), 1, ProtFlags::empty(), MapFlags::PRIVATE, file, 0)

@@ -1,12 +1,13 @@
 //! The machine, the kernel and the loader, wrapped so that the rest of the library can be safe code.
 
-mod alloc;
+pub mod alloc;
 #[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
 #[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
 pub mod arch;
 pub mod clock;
 pub mod environment;
 pub mod file;
+pub mod gate;
 pub mod lock;
 pub mod memory;
 pub mod signals;
@@ -14,6 +15,7 @@ pub mod stack;
 pub mod symbols;
 pub mod table;
 pub mod thread;
+mod unwinder;
 
 #[inline(always)]
 pub fn errno() -> i32 {

@@ -64,8 +64,8 @@ fn checked(address: *mut c_void) -> Option<Address> {
 }
 
 fn next(name: &CStr) -> Option<Address> {
-    // SAFETY: both are C strings.
     let old = |version: &&CStr| {
+        // SAFETY: both are C strings.
         checked(unsafe { libc::dlvsym(libc::RTLD_NEXT, name.as_ptr(), version.as_ptr()) })
     };
     // SAFETY: `name` is a C string.
@@ -78,8 +78,18 @@ fn next(name: &CStr) -> Option<Address> {
 /// Searches libraries that were loaded `RTLD_LOCAL`, as Python loads MPI.
 fn private(name: &CStr) -> Option<Address> {
     let ours = library_of(NonNull::from(&COMPAT_VERSIONS).cast());
-    let mut found = loaded_libraries().into_iter().filter_map(|path| in_library(&path, name));
-    found.find(|&address| library_of(address) != ours)
+    let libraries = loaded_libraries();
+    let find = |name: &CStr| {
+        let mut found = libraries.iter().filter_map(|path| in_library(path, name));
+        found.find(|&address| library_of(address) != ours)
+    };
+    // A serial stand-in, such as the one in MUMPS, has MPI's names but not their `PMPI_` twins.
+    let twin = name
+        .to_bytes()
+        .starts_with(b"MPI_")
+        .then(|| CString::new([b"P", name.to_bytes()].concat()));
+    let in_real_mpi = || in_library(&library_of(find(&twin?.ok()?)?)?, name);
+    in_real_mpi().or_else(|| find(name))
 }
 
 /// Looks in a loaded library and those it needs. A library that had the symbol stays loaded, so

@@ -73,8 +73,8 @@ impl View {
         if self.solid {
             return (self.size, self.extent.saturating_sub(self.size));
         }
-        // SAFETY: the file is open, and every position is within the first tile.
         let offset = |position: u64| {
+            // SAFETY: the file is open, and every position is within the first tile.
             query(|at| unsafe { abi::PMPI_File_get_byte_offset(file, position as i64, at) })
         };
         let search = || {

@@ -51,10 +51,10 @@ hooks! {
 }
 
 unsafe fn requests<'a>(list: *const Request, count: c_int) -> &'a [Request] {
-    // SAFETY: the program passes `count` pointers.
     if list.is_null() {
         &[]
     } else {
+        // SAFETY: the program passes `count` pointers.
         unsafe { std::slice::from_raw_parts(list, count.max(0) as usize) }
     }
 }

@@ -2,13 +2,13 @@
 
 use std::ffi::{c_char, c_int, c_uint, c_void};
 
-use iotrace_format::{Call, Event, ObjectId};
+use iotrace_format::{Call, Event, ObjectId, Op};
 use libc::AT_FDCWD;
 
 use crate::files::{self, descriptors};
 use crate::hooks::{error_of, path_after};
 use crate::record;
-use crate::sys::{clock, file};
+use crate::sys::{clock, file, gate};
 
 type Path = *const c_char;
 type Any = *mut c_void;
@@ -28,8 +28,8 @@ hooks! {
     closefrom (first: c_int) -> () = |call| close_range(first.max(0) as c_uint, c_uint::MAX, 0, call);
     closedir (folder: *mut libc::DIR) -> c_int = |call| close_folder(folder, call);
     dup (old: c_int) -> c_int = |call| duplicate(old, call);
-    dup2 | __dup2 (old: c_int, new: c_int) -> c_int = |call| duplicate(old, call);
-    dup3 (old: c_int, new: c_int, flags: c_int) -> c_int = |call| duplicate(old, call);
+    dup2 | __dup2 (old: c_int, new: c_int) -> c_int = |call| duplicate(old, || gate::for_program(call));
+    dup3 (old: c_int, new: c_int, flags: c_int) -> c_int = |call| duplicate(old, || gate::for_program(call));
     fcntl | fcntl64 | __fcntl (fd: c_int, command: c_int, argument: usize) -> c_int = |call| control(fd, command, call);
     flock (fd: c_int, operation: c_int) -> c_int = |call| blocking(Call::Flock, fd, call);
     lockf | lockf64 (fd: c_int, command: c_int, length: i64) -> c_int = |call| blocking(Call::RecordLock, fd, call);
@@ -66,9 +66,10 @@ unsafe fn open(at: c_int, path: Path, call: impl FnOnce() -> c_int) -> c_int {
 
 /// The number is forgotten first, since another thread may be given it as soon as it is free.
 fn close(fd: c_int, call: impl FnOnce() -> c_int) -> c_int {
-    let open = descriptors::known(fd);
+    let (open, used) = (descriptors::known(fd), descriptors::is_ignored(fd));
     descriptors::closing(fd as u32, fd as u32);
-    let Some(open) = open else { return call() };
+    // A program that closes every number in turn will come to ours.
+    let Some(open) = open else { return if used { call() } else { gate::for_program(call) } };
     let start = clock::now();
     let result = call();
     record::leaf(Event {
@@ -82,7 +83,7 @@ fn close_range<R>(first: c_uint, last: c_uint, flags: c_uint, call: impl FnOnce(
     if flags & libc::CLOSE_RANGE_CLOEXEC == 0 {
         descriptors::closing(first, last);
     }
-    call()
+    gate::for_program(call)
 }
 
 unsafe fn close_folder(folder: *mut libc::DIR, call: impl FnOnce() -> c_int) -> c_int {
@@ -123,8 +124,15 @@ fn control(fd: c_int, command: c_int, call: impl FnOnce() -> c_int) -> c_int {
 
 /// A call that may wait for long leaves a mark on entry, which a hung job's trace then shows.
 fn blocking(kind: Call, fd: c_int, call: impl FnOnce() -> c_int) -> c_int {
-    let Some(open) = descriptors::get(fd) else { return call() };
-    let entered = record::enter(kind, open.file(), 0);
+    if kind == Call::RecordLock {
+        files::programs::leave_unopened();
+    }
+    let file = descriptors::get(fd).map(|open| open.file());
+    let Some(file) = file.or_else(|| (kind.op() == Op::Sync).then(|| descriptors::folder(fd))?)
+    else {
+        return call();
+    };
+    let entered = record::enter(kind, file, 0);
     let result = call();
     let event = Event { error: error_of(result), ..entered.until_now() };
     entered.leave(event);

@@ -10,7 +10,7 @@ use std::ffi::c_int;
 
 use iotrace_format::{Call, Event, Op};
 
-use crate::files::descriptors;
+use crate::files::{cursor, descriptors};
 use crate::record;
 use crate::sys::symbols::Symbol;
 use crate::sys::{self, clock};
@@ -33,6 +33,7 @@ unsafe fn on_stream<R: Copy>(
 ) -> R {
     // SAFETY: the program passes null or an open stream.
     let Some(stream) = (unsafe { Stream::traced(file) }) else { return call() };
+    cursor::lose(stream.fd);
     match kind {
         Call::Fscanf => {}
         Call::Fseek => state::forget(stream.fd),

@@ -125,6 +125,7 @@ unsafe fn flush(file: S, call: impl FnOnce() -> c_int) -> c_int {
 
 fn flushing(kind: Call, stream: Option<Stream>, call: impl FnOnce() -> c_int) -> c_int {
     let Some(stream) = stream else { return call() };
+    cursor::lose(stream.fd);
     state::forget_position(stream.fd);
     let (bytes, start) = (stream.unflushed(), clock::now());
     let result = call();
