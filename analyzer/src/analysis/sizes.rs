@@ -10,6 +10,10 @@ use crate::report::{Direction, Layer, Percentiles, SizeBucket, Sizes};
 /// Calls and bytes for each power of two.
 type Buckets = [(u64, Bytes); 65];
 
+/// An `f32` without its last 16 bits numbers a latency. These are 1 ns, and the count from there.
+const ONE: u32 = 1_f32.to_bits() >> 16;
+const ROUGH: usize = 65 << 7;
+
 /// The reads and the writes of each layer.
 #[derive(Default)]
 pub struct SizeTables([[Option<Box<Table>>; 2]; LAYERS]);
@@ -20,6 +24,8 @@ struct Table {
     rows: Vec<(Option<usize>, Vec<SizeBucket>)>,
     size: Distribution,
     latency: Distribution,
+    /// Latencies not yet in the histogram, counted by their leading eight bits, which is quicker.
+    rough: Vec<u64>,
 }
 
 struct Distribution {
@@ -63,7 +69,7 @@ impl Table {
     #[cold]
     fn new() -> Box<Self> {
         let (size, latency) = (Distribution::new(3), Distribution::new(2));
-        Box::new(Self { row: [(0, 0); 65], rows: Vec::new(), size, latency })
+        Box::new(Self { row: [(0, 0); 65], rows: Vec::new(), size, latency, rough: vec![0; ROUGH] })
     }
 }
 
@@ -84,7 +90,9 @@ impl SizeTables {
     #[inline(always)]
     pub fn add_latency(&mut self, layer: Layer, direction: Direction, nanos: Nanos) {
         if let Some(table) = self.0[layer as usize].get_mut(direction as usize) {
-            table.get_or_insert_with(Table::new).latency.add(nanos, 1);
+            let table = table.get_or_insert_with(Table::new);
+            table.latency.max = table.latency.max.max(nanos);
+            table.rough[((nanos as i64 as f32).to_bits() >> 16).saturating_sub(ONE) as usize] += 1;
         }
     }
 
@@ -99,7 +107,8 @@ impl SizeTables {
             match (own.as_mut(), other) {
                 (Some(own), Some(other)) => {
                     own.size.merge(&other.size);
-                    own.latency.merge(&other.latency);
+                    own.latency.max = own.latency.max.max(other.latency.max);
+                    own.rough.iter_mut().zip(other.rough).for_each(|(sum, more)| *sum += more);
                     own.rows.extend(other.rows);
                 }
                 (None, other) => *own = other,
@@ -112,7 +121,11 @@ impl SizeTables {
         let mut all = Vec::new();
         for (layer, tables) in Layer::ALL.into_iter().zip(self.0) {
             for (direction, table) in [Direction::Read, Direction::Write].into_iter().zip(tables) {
-                let Some(table) = table else { continue };
+                let Some(mut table) = table else { continue };
+                for (bits, &times) in (ONE..).zip(&table.rough).filter(|entry| *entry.1 > 0) {
+                    let nanos = f32::from_bits(bits << 16) as u64;
+                    table.latency.add(nanos.min(table.latency.max), times);
+                }
                 let (mut sums, mut rows) = ([(0, 0); 65], vec![Vec::new(); row_count]);
                 for (row, buckets) in table.rows {
                     for bucket in &buckets {
@@ -126,7 +139,15 @@ impl SizeTables {
                 let has_calls = !table.latency.histogram.is_empty();
                 let size = has_calls.then(|| table.size.percentiles(1.0));
                 let latency = has_calls.then(|| table.latency.percentiles(1e9));
-                all.push(Sizes { layer, direction, buckets: in_use(&sums), rows, size, latency });
+                all.push(Sizes {
+                    layer,
+                    direction,
+                    buckets: in_use(&sums),
+                    rows,
+                    size,
+                    latency,
+                    rough: vec![0; ROUGH],
+                });
             }
         }
         all

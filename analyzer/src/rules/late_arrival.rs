@@ -131,7 +131,8 @@ fn habitual(case: &Case) -> Vec<bool> {
         // Delays of very unequal length count as fewer.
         let times = (late / 1e3).powi(2) / habit.squares.max(1) as f64;
         let is_significant = times * (late / by_chance.max(1.0)).ln() >= (100.0 * ranks).ln();
-        let is_stark = times >= 2.5 && habit.stark >= habit.late / 2;
+        let is_repeated = times >= 2.5 || (times >= 1.8 && habit.late >= BLATANT);
+        let is_stark = is_repeated && habit.stark >= habit.late / 2;
         (late >= DOMINANCE * others && (is_significant || is_stark))
             || (is_significant && times >= 8.0)
     };

@@ -18,7 +18,7 @@ rule! {
     ///
     /// **Fires when** most of a file's collective reads, writes or `MPI_File_set_view` calls spend
     /// longer in the library than their bytes need at 500 MB/s. That excess must be more than the
-    /// busiest rank's I/O, unless the views have pieces below 256 B.
+    /// busiest rank's I/O. With views of pieces below 256 B, a quarter of the I/O time is enough.
     ///
     /// **Seconds** are the time in the library, less what the bytes need at 1 GB/s.
     ///
@@ -41,7 +41,8 @@ fn check(case: &Case, ledger: &mut Ledger) -> Option<Draft> {
     {
         let excess = seconds(series.slow.rest) - ledger.rest_claimed(at);
         let rest = seconds(series.all.rest) - ledger.rest_claimed(at);
-        let outweighs = excess > seconds(series.all.io) || has_tiny_pieces(case, series);
+        let io = seconds(series.all.io);
+        let outweighs = excess > io || (has_tiny_pieces(case, series) && rest > io / 4.0);
         if 2 * series.slow.count > series.all.count && excess > 0.0 && outweighs {
             let lost = ledger.claim_rest(at, series.all.rest) - (rest - excess) * USUAL;
             loss.add_group(case, series.object, series.slow.span, lost);

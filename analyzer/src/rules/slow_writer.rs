@@ -1,6 +1,6 @@
 //! The rule `slow-writer`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::support::ledger::Pool;
 use super::support::loss::{Loss, Worst};
@@ -41,6 +41,7 @@ struct Stream<'a> {
 
 fn check(case: &Case, ledger: &mut Ledger) -> Option<Draft> {
     let (mut loss, mut worst) = (Loss::default(), Worst::default());
+    let mut slow = BTreeSet::new();
     let directions = [Direction::Write, Direction::Read].into_iter();
     for (direction, mut streams) in
         directions.flat_map(|way| peers(case, way).map(move |peers| (way, peers)))
@@ -53,11 +54,14 @@ fn check(case: &Case, ledger: &mut Ledger) -> Option<Draft> {
             streams.iter().take_while(|stream| stream.amount.rate() < SLOW * median.rate())
         {
             let sizes = stream.amount.mean_size() as f64 / median.mean_size() as f64;
-            // Far more data than the peers may simply have outrun a cache.
-            let is_alike = sizes > 0.25 && stream.amount.bytes / 4 <= median.bytes;
+            // Far more data than the peers may simply have outrun a cache, unless it is slow elsewhere.
+            let process = stream.usages[0].1.process;
+            let is_modest = stream.amount.bytes / 4 <= median.bytes || slow.contains(&process);
+            let is_alike = sizes > 0.25 && is_modest;
             if !is_alike || stream.best_rate >= AT_BEST * median.rate() {
                 continue;
             }
+            slow.insert(process);
             for &(at, usage) in &stream.usages {
                 let time = ledger.claim(at, Pool::of(direction), usage.flow(direction).large.nanos);
                 let lost = time * (1.0 - stream.amount.rate() / median.rate());

@@ -10,12 +10,6 @@ pub fn warnings(case: &Case) -> Vec<String> {
     all.extend(folded(case).filter(|_| run.origin == Origin::Trace));
     all.extend(cut_short(case));
     all.extend(run.unseen.iter().map(|unseen| explain(case, unseen)));
-    let lost = run.processes.iter().map(|process| process.lost_calls).fold(0, u64::saturating_add);
-    if lost > 0 {
-        let (calls, who) =
-            (text::plural(lost, "call"), case.who(&chosen(case, |p| p.lost_calls > 0)));
-        all.push(format!("The tracer had no room for {calls} of {who}, so totals are too low."));
-    }
     if let Some((_, maps)) = case.analysis.calls.iter().find(|(call, _)| *call == Call::Mmap) {
         let times = text::plural(maps.calls - maps.failed, "time");
         let said = format!(

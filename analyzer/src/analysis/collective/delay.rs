@@ -94,7 +94,7 @@ impl DelayMeter {
         // Among many ranks the last is far out by chance alone, the further the more there are.
         let scatter = if members.len() < 8 { 0 } else { scatter(before, typical.0, after) };
         let stands_out = nanos as f64 >= scatter as f64 * (3.0 + (members.len() as f64).ln());
-        let stark = stands_out && nanos >= last.pause / 5;
+        let stark = stands_out && nanos >= last.pause / 10;
         let (call, causes) = (last.call, Vec::new());
         let delay = Delay {
             object,

@@ -20,6 +20,9 @@ pub const BUCKETS: usize = 1024;
 /// This many collectives in a row share a bucket, so that their differences are short.
 const NEIGHBOURS: u64 = 4;
 
+/// The numbers in a record, apart from its pieces.
+const MOST_FIELDS: usize = 13;
+
 // Each flag says that a field is there, since it is not what the bucket's previous record implies.
 const KEY: u8 = 1;
 const CALL: u8 = 2;
@@ -31,7 +34,7 @@ const DROPPED: u8 = 64;
 
 #[derive(Default)]
 struct Bucket {
-    bytes: Vec<u8>,
+    packed: Packer,
     /// Where its earlier bytes lie in the file.
     spilled: Vec<(u64, usize)>,
     previous: (Key, Arrival),
@@ -39,7 +42,6 @@ struct Bucket {
 
 pub struct Log {
     buckets: Vec<Bucket>,
-    packer: Packer,
     held: usize,
     limit: usize,
     file: Option<File>,
@@ -49,7 +51,7 @@ pub struct Log {
 impl Log {
     pub fn new(limit: usize) -> Self {
         let buckets = std::iter::repeat_with(Bucket::default).take(BUCKETS).collect();
-        Self { buckets, packer: Packer::new(), held: 0, limit, file: None, file_length: 0 }
+        Self { buckets, held: 0, limit, file: None, file_length: 0 }
     }
 
     #[inline]
@@ -57,10 +59,10 @@ impl Log {
         // In turn rather than at random, so that a long series fills the buckets evenly.
         let series = FxBuildHasher.hash_one((key.0, key.1 >> 40));
         let bucket = &mut self.buckets[series.wrapping_add(key.1 / NEIGHBOURS) as usize % BUCKETS];
-        encode(&mut self.packer, &bucket.previous, key, arrival, inner);
+        let before = bucket.packed.bytes().len();
+        encode(&mut bucket.packed, &bucket.previous, key, arrival, inner);
         bucket.previous = (key, *arrival);
-        bucket.bytes.extend_from_slice(self.packer.record());
-        self.held += self.packer.record().len();
+        self.held += bucket.packed.bytes().len() - before;
         if self.held > self.limit && self.spill().is_err() {
             // With no room on disk, memory is the only place left.
             self.limit = usize::MAX;
@@ -73,11 +75,11 @@ impl Log {
             Some(file) => file,
             empty => empty.insert(tempfile::tempfile()?),
         };
-        for bucket in self.buckets.iter_mut().filter(|bucket| !bucket.bytes.is_empty()) {
-            file.write_all(&bucket.bytes)?;
-            bucket.spilled.push((self.file_length, bucket.bytes.len()));
-            self.file_length += bucket.bytes.len() as u64;
-            bucket.bytes = Vec::new();
+        for bucket in self.buckets.iter_mut().filter(|bucket| !bucket.packed.bytes().is_empty()) {
+            file.write_all(bucket.packed.bytes())?;
+            bucket.spilled.push((self.file_length, bucket.packed.bytes().len()));
+            self.file_length += bucket.packed.bytes().len() as u64;
+            bucket.packed = Packer::default();
         }
         self.held = 0;
         Ok(())
@@ -101,7 +103,7 @@ impl Log {
             self.file.as_ref().is_some_and(|file| file.read_exact_at(&mut buffer, offset).is_ok())
                 && read_all(&buffer)
         });
-        whole && read_all(&bucket.bytes)
+        whole && read_all(bucket.packed.bytes())
     }
 }
 
@@ -117,7 +119,7 @@ fn encode(out: &mut Packer, previous: &(Key, Arrival), key: Key, now: &Arrival, 
         | flag(INNER, !inner.pieces.is_empty() || inner.bytes > 0)
         | flag(AWAY, inner.away.length() > 0)
         | flag(DROPPED, !now.kept);
-    out.begin(flags);
+    out.begin(flags, MOST_FIELDS + 3 * inner.pieces.len());
     if flags & KEY != 0 {
         out.put(zigzag(u64::from(now.process.0).wrapping_sub(before.process.0.into())));
         out.put(object_code(key.0));

@@ -5,22 +5,24 @@
 
 const WHOLE: u8 = 7;
 
-/// Gathers one record.
+/// A growing row of records.
+#[derive(Default)]
 pub struct Packer {
-    bytes: [u8; Self::CAPACITY],
+    /// Longer than what is in use, so that a number can be stored as a whole word.
+    bytes: Vec<u8>,
     length: usize,
 }
 
 impl Packer {
-    /// Room for over 100 numbers of any size.
-    const CAPACITY: usize = 1024;
-
-    pub fn new() -> Self {
-        Self { bytes: [0; Self::CAPACITY], length: 0 }
-    }
-
-    pub fn begin(&mut self, flags: u8) {
-        (self.bytes[0], self.length) = (flags, 1);
+    /// Starts a record of at most so many `numbers`.
+    #[inline(always)]
+    pub fn begin(&mut self, flags: u8, numbers: usize) {
+        let needed = self.length + 1 + 9 * numbers;
+        if self.bytes.len() < needed {
+            self.bytes.resize(needed + 256, 0);
+        }
+        self.bytes[self.length] = flags;
+        self.length += 1;
     }
 
     #[inline(always)]
@@ -37,7 +39,7 @@ impl Packer {
         }
     }
 
-    pub fn record(&self) -> &[u8] {
+    pub fn bytes(&self) -> &[u8] {
         &self.bytes[..self.length]
     }
 }
@@ -67,11 +69,11 @@ mod tests {
     #[test]
     fn numbers_of_every_length_come_back() {
         for value in (0..64).flat_map(|bits| [1 << bits, u64::MAX >> bits]).chain([0]) {
-            let mut packer = Packer::new();
-            packer.begin(0);
+            let mut packer = Packer::default();
+            packer.begin(0, 2);
             packer.put(value);
             packer.put(31);
-            let input = &mut &packer.record()[1..];
+            let input = &mut &packer.bytes()[1..];
             assert_eq!([take(input), take(input), take(input)], [Some(value), Some(31), None]);
         }
     }

@@ -143,7 +143,10 @@ impl Series {
             let writes_its_own =
                 cost.busiest_bytes.abs_diff(cost.most_bytes) <= cost.most_bytes / 4;
             let fair = if writes_its_own { cost.mean_bytes() } else { per_writer };
-            let io = saved(cost.data_io, fair, cost.busiest_bytes);
+            // The fixed cost of a request stays, and shows in the mean of all ranks' times.
+            let mean = cost.writer_io / u64::from(cost.ranks);
+            let io =
+                saved(cost.data_io, fair, cost.busiest_bytes).min(cost.io.saturating_sub(mean));
             self.uneven.add(cost, io, saved(library, cost.mean_bytes(), cost.most_bytes));
             self.uneven_most += cost.most_bytes;
             self.uneven_usual += cost.usual_bytes;
