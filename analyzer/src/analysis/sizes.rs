@@ -139,15 +139,7 @@ impl SizeTables {
                 let has_calls = !table.latency.histogram.is_empty();
                 let size = has_calls.then(|| table.size.percentiles(1.0));
                 let latency = has_calls.then(|| table.latency.percentiles(1e9));
-                all.push(Sizes {
-                    layer,
-                    direction,
-                    buckets: in_use(&sums),
-                    rows,
-                    size,
-                    latency,
-                    rough: vec![0; ROUGH],
-                });
+                all.push(Sizes { layer, direction, buckets: in_use(&sums), rows, size, latency });
             }
         }
         all

@@ -11,7 +11,7 @@ use crate::analysis::calls::{Route, direction_of, layer_of};
 use crate::analysis::collective::file_of;
 use crate::analysis::collective::series::{healthy_latency, is_tiny};
 use crate::analysis::usage::Amount;
-use crate::model::{Call, Object, Op, seconds};
+use crate::model::{Call, Object, Op, ProcessId, seconds};
 use crate::report::Direction;
 use crate::text;
 
@@ -45,7 +45,7 @@ fn check(case: &Case, ledger: &mut Ledger) -> Option<Draft> {
         sum.1 = series.ranks;
     }
     let folded = folded(case);
-    for (&(object, call), (amount, _)) in &folded {
+    for (&(object, call), (amount, ..)) in &folded {
         let sum = kinds.entry(kind(object, call)).or_default();
         sum.0 += *amount;
         sum.1 = case.group_size(object).unwrap_or(0);
@@ -63,10 +63,10 @@ fn check(case: &Case, ledger: &mut Ledger) -> Option<Draft> {
         *files.entry((file_of(case.run, series.object), direction_of(series.call))).or_default() +=
             series.tiny.count;
     }
-    for (&(object, call), &(amount, span)) in &folded {
+    for (&(object, call), &(amount, span, ref processes)) in &folded {
         if kinds.contains_key(&kind(object, call)) {
             let lost = seconds(amount.nanos) * (1.0 - ledger.waiting_for_cores);
-            loss.add_group(case, object, span, lost);
+            processes.iter().for_each(|&id| loss.add(id, file_of(case.run, object), span, lost));
             worst.offer((object, call), lost);
             *files.entry((file_of(case.run, object), direction_of(call))).or_default() +=
                 amount.calls;
@@ -124,8 +124,9 @@ fn check(case: &Case, ledger: &mut Ledger) -> Option<Draft> {
     })
 }
 
-/// The tiny folded calls of the rank that spent least in them, and so waited least for others.
-fn folded(case: &Case) -> BTreeMap<(Object, Call), (Amount, Span)> {
+/// The tiny folded calls of the rank that spent least in them, and so waited least for others,
+/// with all ranks that made them.
+fn folded(case: &Case) -> BTreeMap<(Object, Call), (Amount, Span, Vec<ProcessId>)> {
     let mut least = BTreeMap::new();
     let all = &case.analysis.collectives.folded;
     for own in all.chunk_by(|a, b| (a.process, a.object, a.call) == (b.process, b.object, b.call)) {
@@ -141,12 +142,13 @@ fn folded(case: &Case) -> BTreeMap<(Object, Call), (Amount, Span)> {
             nanos: (amount.nanos as f64 * share(own_cost, amount.nanos as f64)) as u64,
             ..amount
         };
-        let sum = least.entry((object, call)).or_insert((amount, span));
+        let sum = least.entry((object, call)).or_insert((amount, span, Vec::new()));
+        sum.2.push(own[0].process);
         if amount.nanos < sum.0.nanos {
-            *sum = (amount, span);
+            (sum.0, sum.1) = (amount, span);
         }
     }
-    least.retain(|&(_, call), (amount, span)| {
+    least.retain(|&(_, call), (amount, span, _)| {
         amount.calls > 0
             && is_tiny(call, 0, amount.nanos, span.length().saturating_sub(amount.nanos))
     });

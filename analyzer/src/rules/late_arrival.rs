@@ -6,7 +6,7 @@ use super::support::{NOISE, share, words};
 use super::{Case, Draft, Ledger};
 use crate::analysis::Span;
 use crate::analysis::calls::layer_of;
-use crate::analysis::collective::{BLATANT, Delay, Habit, file_of};
+use crate::analysis::collective::{Delay, Habit, file_of};
 use crate::analysis::traceback::{Activity, Cause};
 use crate::model::{Nanos, seconds};
 use crate::text;
@@ -31,6 +31,8 @@ rule! {
     "late-arrival"
 }
 
+/// No scheduler holds a rank back for this long by chance.
+const BLATANT: Nanos = 200_000_000;
 /// A habit must be this many times the lateness of the other ranks.
 const DOMINANCE: f64 = 3.0;
 
@@ -38,7 +40,7 @@ fn check(case: &Case, ledger: &mut Ledger) -> Option<Draft> {
     let habitual = habitual(case);
     ledger.explained.sort_unstable();
     let (mut loss, mut worst) = (Loss::default(), Worst::default());
-    let (mut causes, mut count, mut excused) = (Vec::new(), 0, vec![0.0; habitual.len()]);
+    let (mut causes, mut count) = (Vec::new(), 0);
     for delay in &case.analysis.collectives.delays {
         let is_blatant = delay.stark && delay.nanos >= BLATANT;
         if !is_blatant && !habitual[delay.last.index()] {
@@ -54,24 +56,21 @@ fn check(case: &Case, ledger: &mut Ledger) -> Option<Draft> {
                 .map(|cause| (cause, open * cause.share * unclaimed(case, ledger, delay, cause))),
         );
         let lost: f64 = causes[from..].iter().map(|cause| cause.1).sum();
-        excused[delay.last.index()] += seconds(delay.nanos) - 2.0 * lost;
         loss.add_group(case, delay.object, delay.span, lost);
         loss.blame(delay.last, lost);
+        // Of ranks that are late together only one is last, but all are to blame.
+        for &id in delay
+            .company
+            .iter()
+            .filter(|&&id| id != delay.last && (is_blatant || habitual[id.index()]))
+        {
+            loss.blame(id, lost);
+        }
         worst.offer(delay, lost);
         count += u64::from(lost > 0.1 * seconds(delay.nanos));
     }
     let delay = worst.get()?;
-    // Of ranks that are late together only one is last, but all are to blame.
-    let habits = &case.analysis.collectives.habits;
-    let lateness =
-        |at: usize| seconds(if habitual[at] { habits[at].late } else { habits[at].blatant });
-    let (lost, scale) = (loss.seconds(case), lateness(delay.last.index()));
-    for id in
-        case.run.process_ids().filter(|id| excused[id.index()] <= 0.0 && lateness(id.index()) > 0.0)
-    {
-        loss.blame(id, lost * share(lateness(id.index()), scale));
-    }
-
+    let lost = loss.seconds(case);
     let (culprits, causes) = (loss.culprits(case), words::main_causes(causes));
     let (main, total) = (causes.first()?.0, causes.iter().map(|cause| cause.1).sum::<f64>());
     let who = case.who(&culprits);
@@ -158,7 +157,7 @@ fn unclaimed(case: &Case, ledger: &Ledger, delay: &Delay, cause: &Cause) -> f64 
     match cause.activity {
         // Equal work at unequal speed is chance, unless `slow-writer` finds that it is not.
         _ if cause.same_work => 0.0,
-        Activity::Starting | Activity::Tracing => 0.0,
+        Activity::Waiting | Activity::Starting | Activity::Tracing => 0.0,
         // That time is on the earlier call's critical path, where other rules have weighed it.
         Activity::FileCollective if is_same_group => 0.0,
         Activity::FileCollective | Activity::Communicating => case
@@ -179,7 +178,7 @@ fn advice(case: &Case, cause: &Cause, who: &str) -> String {
     let name = case.name(file_of(case.run, cause.object));
     let fix = match cause.activity {
         Activity::Computing => format!(
-            "Balance the work so that {who} has no more than the others, or move the extra work off the path to this call."
+            "Share the extra work of {who} among all ranks, or move it off the path to this call."
         ),
         Activity::FileCollective | Activity::Communicating => {
             format!(

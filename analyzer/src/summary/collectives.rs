@@ -58,6 +58,7 @@ pub fn overall(case: &Case) -> Collectives {
     let files: BTreeSet<_> =
         sum.objects.iter().filter_map(|&object| file_of(case.run, object)).collect();
     let on = match files.first() {
+        _ if sum.objects.contains(&Object::None) => "many files".to_owned(),
         Some(&file) if files.len() == 1 => case.name(Some(file)),
         _ => text::plural(files.len() as u64, "file"),
     };

@@ -1,7 +1,7 @@
 //! The rules about what happens in a collective once all ranks are there.
 
 use iotrace::model::Call::*;
-use iotrace::model::{Call, FileSystem, Hints, View};
+use iotrace::model::{Call, FileSystem, Hints, Row, View};
 
 use crate::script::*;
 
@@ -169,6 +169,24 @@ fn collective_storm_takes_the_small_writes_in_it() {
         });
     }
     job.finds("collective-storm", 0.05, &[0, 1]);
+}
+
+#[test]
+fn collective_storm_goes_on_in_folded_calls() {
+    let mut job = communication(MpiAllgatherv, 1000, 20, 0);
+    let (first, busy) = (20_000_000, 80_000_000);
+    let row = Row {
+        call: MpiAllgatherv,
+        object: WORLD,
+        count: 4000,
+        busy,
+        first,
+        last: first + busy,
+        ..Row::default()
+    };
+    job.recorded.iter_mut().for_each(|recorded| recorded.rows.push(row));
+    job.compute(0, 80 * MS);
+    assert!(job.finds("collective-storm", 0.1, &[0, 1, 2, 3]).summary.contains("5,000 times"));
 }
 
 #[test]

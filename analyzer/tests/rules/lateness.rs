@@ -98,6 +98,19 @@ fn ranks_that_are_last_by_turns_and_by_little_are_noise() {
 }
 
 #[test]
+fn a_group_that_waited_for_one_of_its_ranks_is_not_blamed_in_turn() {
+    let mut job = Script::new(8);
+    let members = vec![RankRun { first: 0, count: 3, stride: 1 }];
+    job.run.communicators.push(Communicator { size: 3, members });
+    let (_, shared) = job.file_of_group("out.dat", CommId(1));
+    job.compute(1, 500 * MS);
+    job.among(0..3, |_| step(MpiFileOpen, shared, 0, 0));
+    job.barrier();
+    job.compute(0, 2000 * MS);
+    job.finds("late-arrival", 0.5, &[1]);
+}
+
+#[test]
 fn groups_that_wait_at_the_same_time_lose_that_time_once() {
     let mut job = Script::new(4);
     for first in [0, 2] {

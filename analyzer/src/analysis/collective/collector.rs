@@ -149,9 +149,11 @@ impl<'a> Collector<'a> {
         if let Some((call, bytes, mut span)) = whole {
             let mut away = Span::default();
             if call.is_span() {
-                started.into_iter().chain(waited).for_each(|phase| span.join(phase));
-                let left = started.map_or(span.start, |phase| phase.end);
-                away = Span::new(left, waited.map_or(span.end, |phase| phase.start));
+                let instant = |time| Span::new(time, time);
+                let first = started.unwrap_or(instant(span.start));
+                let last = waited.filter(|phase| phase.start >= first.end);
+                let last = last.unwrap_or(instant(span.end.max(first.end)));
+                (span, away) = (Span::new(first.start, last.end), Span::new(first.end, last.start));
             }
             self.current.pieces.clip(span);
             let arrival = self.arrival(call, bytes, span, kept);

@@ -8,8 +8,8 @@ use crate::model::{Call, Nanos, Object, ProcessId};
 
 /// Shorter delays are part of any collective.
 const SHORTEST: Nanos = 50_000;
-/// No scheduler holds a rank back for this long by chance.
-pub const BLATANT: Nanos = 200_000_000;
+/// Late ranks that one worker remembers, over all delays.
+const MAX_COMPANY: usize = 1 << 21;
 
 /// A collective that waited for its last rank.
 #[derive(Clone, Debug)]
@@ -25,20 +25,21 @@ pub struct Delay {
     pub nanos: Nanos,
     /// It stands out from the scatter of the other ranks and from the work before it.
     pub stark: bool,
+    /// The ranks that were over half as late, the last one included.
+    pub company: Vec<ProcessId>,
     /// What the last rank did that the typical one did not, the largest first.
     pub causes: Vec<Cause>,
 }
 
-/// How often one process was among the late ones, in seconds.
+/// How often one process was among the late ones.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Habit {
     pub count: u64,
     pub late: Nanos,
     /// The sum of the squares, in square microseconds.
     pub squares: u128,
-    /// The part of `late` in stark delays, and in those that were also [`BLATANT`].
+    /// The part of `late` in stark delays.
     pub stark: Nanos,
-    pub blatant: Nanos,
     /// What `late` would be if the late ranks had been drawn by lot.
     pub by_chance: Nanos,
 }
@@ -49,7 +50,6 @@ impl Habit {
         self.late = self.late.saturating_add(other.late);
         self.squares += other.squares;
         self.stark = self.stark.saturating_add(other.stark);
-        self.blatant = self.blatant.saturating_add(other.blatant);
         self.by_chance = self.by_chance.saturating_add(other.by_chance);
     }
 }
@@ -59,11 +59,12 @@ pub struct DelayMeter {
     /// By process.
     pub habits: Vec<Habit>,
     entries: Vec<(Nanos, ProcessId)>,
+    company: usize,
 }
 
 impl DelayMeter {
     pub fn new(processes: usize) -> Self {
-        Self { habits: vec![Habit::default(); processes], entries: Vec::new() }
+        Self { habits: vec![Habit::default(); processes], ..Self::default() }
     }
 
     pub fn measure(
@@ -95,8 +96,8 @@ impl DelayMeter {
         let scatter = if members.len() < 8 { 0 } else { scatter(before, typical.0, after) };
         let stands_out = nanos as f64 >= scatter as f64 * (3.0 + (members.len() as f64).ln());
         let stark = stands_out && nanos >= last.pause / 10;
-        let (call, causes) = (last.call, Vec::new());
-        let delay = Delay {
+        let (call, company, causes) = (last.call, Vec::new(), Vec::new());
+        let mut delay = Delay {
             object,
             call,
             last: last.process,
@@ -104,16 +105,18 @@ impl DelayMeter {
             span,
             nanos,
             stark,
+            company,
             causes,
         };
-        self.note_habits(&delay);
+        self.note_habits(&mut delay);
         Some(delay)
     }
 
-    fn note_habits(&mut self, delay: &Delay) {
+    fn note_habits(&mut self, delay: &mut Delay) {
+        let Delay { span, nanos, .. } = *delay;
         let lateness = |entry: Nanos| {
-            let behind = entry.saturating_sub(delay.span.start);
-            if behind > delay.span.length() / 2 { behind.min(delay.nanos) } else { 0 }
+            let behind = entry.saturating_sub(span.start);
+            if behind > span.length() / 2 { behind.min(nanos) } else { 0 }
         };
         let total: u128 = self.entries.iter().map(|entry| u128::from(lateness(entry.0))).sum();
         let by_chance = (total / self.entries.len() as u128) as Nanos;
@@ -122,9 +125,12 @@ impl DelayMeter {
             habit.by_chance = habit.by_chance.saturating_add(by_chance);
             if late > 0 {
                 let stark = if delay.stark { late } else { 0 };
-                let blatant = if delay.nanos >= BLATANT { stark } else { 0 };
+                if self.company < MAX_COMPANY && nanos >= 20 * SHORTEST {
+                    self.company += 1;
+                    delay.company.push(process);
+                }
                 let squares = u128::from(late / 1000).pow(2);
-                habit.merge(&Habit { count: 1, late, squares, stark, blatant, by_chance: 0 });
+                habit.merge(&Habit { count: 1, late, squares, stark, by_chance: 0 });
             }
         }
     }

@@ -9,10 +9,13 @@ use super::delay::{Delay, DelayMeter};
 use super::log::Log;
 use super::series::{Series, is_uneven};
 use super::split::{Member, Splitter};
+use crate::analysis::work;
 use crate::model::{Call, CommId, Layer, Nanos, Object, ProcessId, Run};
 
 /// Only a hostile trace puts more in one bucket; the excess counts as unmatched.
 const MAX_ARRIVALS: usize = 5 << 20;
+/// For all workers together. Further collectives count for the job, and for no file.
+const MAX_SERIES: usize = 1 << 19;
 /// Limits on evidence for one worker. Totals stay exact past them.
 const MAX_MEETINGS: usize = 1 << 20;
 const MAX_ROLES: usize = 1 << 21;
@@ -24,6 +27,7 @@ pub struct Matcher<'a> {
     splitter: Splitter,
     pub meter: DelayMeter,
     pub series: FxHashMap<(Object, Call), Box<Series>>,
+    most_series: usize,
     pub delays: Vec<Delay>,
     /// Instants at which all ranks of a communicator were level.
     pub meetings: Vec<(CommId, Nanos)>,
@@ -118,6 +122,7 @@ impl<'a> Matcher<'a> {
             splitter: Splitter::new(run),
             meter: DelayMeter::new(run.processes.len()),
             series: FxHashMap::default(),
+            most_series: MAX_SERIES / work::workers(),
             delays: Vec::new(),
             meetings: Vec::new(),
             slowest: Slowest::default(),
@@ -144,6 +149,12 @@ impl<'a> Matcher<'a> {
     }
 
     pub fn series(&mut self, object: Object, call: Call) -> &mut Series {
+        let is_full = self.series.len() >= self.most_series;
+        let object = if is_full && !self.series.contains_key(&(object, call)) {
+            Object::None
+        } else {
+            object
+        };
         let new = || Box::new(Series { object, call, ..Series::default() });
         self.series.entry((object, call)).or_insert_with(new)
     }

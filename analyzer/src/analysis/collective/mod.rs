@@ -17,7 +17,7 @@ use std::collections::BTreeMap;
 pub use closeup::Slow;
 pub use collector::{Collector, Folded};
 pub use cost::Cost;
-pub use delay::{BLATANT, Delay, Habit};
+pub use delay::{Delay, Habit};
 pub use series::{Portion, Series};
 pub use split::Parts;
 

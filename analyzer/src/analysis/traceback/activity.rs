@@ -21,6 +21,8 @@ pub enum Activity {
     Metadata,
     FileCollective,
     Communicating,
+    /// In a collective that was itself held up by a late rank.
+    Waiting,
     /// In HDF5 or PnetCDF, and in no call beneath.
     InLibrary,
     /// Not yet through `MPI_Init`.
@@ -30,7 +32,7 @@ pub enum Activity {
 }
 
 impl Activity {
-    const ALL: [Self; 11] = [
+    const ALL: [Self; 12] = [
         Self::Computing,
         Self::Reading,
         Self::Writing,
@@ -39,6 +41,7 @@ impl Activity {
         Self::Metadata,
         Self::FileCollective,
         Self::Communicating,
+        Self::Waiting,
         Self::InLibrary,
         Self::Starting,
         Self::Tracing,
@@ -87,6 +90,13 @@ struct Named {
     nanos: i64,
 }
 
+impl Named {
+    #[inline]
+    fn is_like(&self, other: &Self) -> bool {
+        (self.activity, self.call, self.object) == (other.activity, other.call, other.object)
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub(super) struct Profile {
     length: Nanos,
@@ -116,9 +126,7 @@ impl Profile {
             self.bytes[usize::from(activity == Activity::Writing)] += bytes;
         }
         let new = Named { activity, call, object, nanos };
-        if let Some(named) =
-            self.named.iter_mut().find(|named| (named.call, named.object) == (call, object))
-        {
+        if let Some(named) = self.named.iter_mut().find(|named| named.is_like(&new)) {
             named.nanos += nanos;
         } else if self.named.len() < NAMED {
             self.named.push(new);
@@ -172,10 +180,7 @@ impl Profile {
     /// makes, each on a file of its own.
     fn explanation(&self, typical: &Self, activity: Activity, excess: i64) -> (Call, Object) {
         let distance = |named: &&Named| {
-            let shared = typical
-                .named
-                .iter()
-                .find(|other| (other.call, other.object) == (named.call, named.object));
+            let shared = typical.named.iter().find(|other| other.is_like(named));
             (named.nanos - shared.map_or(0, |other| other.nanos)).abs_diff(excess)
         };
         let best =

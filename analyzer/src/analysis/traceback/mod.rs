@@ -16,7 +16,7 @@ use std::collections::BTreeMap;
 pub use activity::{Activity, Cause};
 
 use self::activity::Profile;
-use self::windows::Windows;
+use self::windows::{Arrivals, Windows};
 use super::collective::{Collectives, Delay};
 use super::work::{self, Progress};
 use super::{Span, window};
@@ -31,6 +31,9 @@ pub(super) fn trace(run: &Run, collectives: &mut Collectives, progress: &Progres
     meetings
         .extend(delays.iter().filter_map(|d| Some((run.communicator_of(d.object)?, d.span.end))));
     meetings.sort_unstable();
+    let mut late = Arrivals::default();
+    delays.iter().for_each(|delay| late.entry(delay.object).or_default().push(delay.span.end));
+    late.values_mut().for_each(|entries| entries.sort_unstable());
     let (mut ignored, allowance) = (0, window(run).length() / NEGLIGIBLE);
     while let Some(shortest) = delays.pop_if(|delay| ignored + delay.nanos < allowance) {
         ignored += shortest.nanos;
@@ -56,7 +59,7 @@ pub(super) fn trace(run: &Run, collectives: &mut Collectives, progress: &Progres
     let wanted: Vec<_> = wanted.into_iter().collect();
     let found = work::share(wanted.len(), Vec::new, |found, at| {
         let (process, spans) = &wanted[at];
-        found.extend(Windows::profile(run, *process, spans));
+        found.extend(Windows::profile(run, &late, *process, spans));
         progress.step(10, wanted.len());
     });
     let mut profiles: Vec<Option<Profile>> = vec![None; 2 * delays.len()];

@@ -1,5 +1,7 @@
 //! Profiles many stretches of one process's time in a single pass over its calls.
 
+use rustc_hash::FxHashMap;
+
 use super::activity::{Activity, Profile};
 use crate::analysis::Span;
 use crate::model::{
@@ -19,12 +21,17 @@ struct Track {
     cursor: usize,
 }
 
-pub(super) struct Windows {
+/// For each object, the instants at which a late rank entered one of its collectives, in order.
+pub(super) type Arrivals = FxHashMap<Object, Vec<Nanos>>;
+
+pub(super) struct Windows<'a> {
+    late: &'a Arrivals,
     tracks: Vec<Track>,
     effort: u64,
 }
 
 /// Time that a process spent in one way.
+#[derive(Clone, Copy)]
 struct Spent {
     call: Call,
     object: Object,
@@ -35,10 +42,11 @@ struct Spent {
     nested: bool,
 }
 
-impl Windows {
+impl<'a> Windows<'a> {
     /// The profiles of `spans`, each with the number that it came with.
     pub fn profile(
         run: &Run,
+        late: &'a Arrivals,
         process: ProcessId,
         spans: &[(Span, usize)],
     ) -> Vec<(usize, Profile)> {
@@ -58,7 +66,7 @@ impl Windows {
             tracks[at].spans.push(span);
             tracks[at].profiles.push((number, Profile::new(span)));
         }
-        let mut windows = Self { tracks, effort: EFFORT };
+        let mut windows = Self { late, tracks, effort: EFFORT };
         let (call, span) = (Call::MpiInit, Span::new(0, run.process(process).start));
         windows.add(&Spent {
             call,
@@ -75,6 +83,24 @@ impl Windows {
     #[inline]
     fn add(&mut self, spent: &Spent) {
         let Some(activity) = Activity::of(spent.call) else { return };
+        let Spent { span, .. } = *spent;
+        let is_whole_call = spent.call.is_collective() && spent.busy == span.length();
+        let late = is_whole_call.then(|| self.late.get(&spent.object)).flatten();
+        let entry = late.and_then(|late| late.get(late.partition_point(|&at| at <= span.start)));
+        let Some(&entry) = entry.filter(|&&entry| entry <= span.end) else {
+            return self.spread(activity, spent);
+        };
+        let parts = [
+            (Activity::Waiting, Span::new(span.start, entry)),
+            (activity, Span::new(entry, span.end)),
+        ];
+        for (activity, span) in parts {
+            self.spread(activity, &Spent { span, busy: span.length(), ..*spent });
+        }
+    }
+
+    #[inline]
+    fn spread(&mut self, activity: Activity, spent: &Spent) {
         let Spent { span, .. } = *spent;
         for Track { spans, profiles, cursor } in &mut self.tracks {
             let ended = |window: &Span| window.end <= span.start;
@@ -112,7 +138,7 @@ fn shows_through(outer: Call, call: Call) -> bool {
     outer.layer() == Layer::Tracer || (is_library(outer) && !is_library(call))
 }
 
-impl Sink for Windows {
+impl Sink for Windows<'_> {
     #[inline]
     fn event(&mut self, event: &Event, inside: &[Scope]) {
         if inside.iter().all(|scope| shows_through(scope.call, event.call)) {

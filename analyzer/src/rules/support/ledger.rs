@@ -142,11 +142,11 @@ impl<'a> Ledger<'a> {
         left_share(self.collective_io.get(&file).or(self.collective_io.get(&None)))
     }
 
-    /// The share of a rank's time in a series that is neither claimed nor itself a wait.
+    /// The unclaimed share of a series' critical path.
     pub fn series_left(&self, at: usize) -> f64 {
         let (series, [io, rest]) = (&self.case.analysis.collectives.series[at], self.series[at]);
         let left = io.left * self.io_left(file_of(self.case.run, series.object)) + rest.left;
-        share(left, io.whole + rest.whole + seconds(series.lateness))
+        share(left, io.whole + rest.whole)
     }
 
     /// The unclaimed share of a process's time in `pools` outside collectives: on `file` if that

@@ -107,6 +107,10 @@ impl Case<'_> {
             Activity::FileCollective | Activity::Communicating => {
                 format!("still in an earlier {}{}", cause.call.name(), self.on(cause.object))
             }
+            Activity::Waiting => format!(
+                "waiting for another rank in an earlier collective{}",
+                self.on(cause.object)
+            ),
             Activity::InLibrary => format!("in {}{}", cause.call.name(), self.on(cause.object)),
             Activity::Starting => "still starting up".to_owned(),
             Activity::Tracing => "held up by iotrace's own delivery of the trace".to_owned(),
