@@ -18,6 +18,7 @@ test_packages=(
   libhdf5-openmpi-dev
   libjemalloc2
   libmpich-dev
+  libnetcdf-dev
   libpnetcdf-dev
   mpich
   npm

@@ -10,6 +10,7 @@ pub mod read;
 pub mod render;
 pub mod report;
 pub mod rules;
+pub mod source;
 mod summary;
 pub mod text;
 

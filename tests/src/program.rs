@@ -110,3 +110,15 @@ impl Program {
         hasher.finish()
     }
 }
+
+impl Program {
+    /// Checks that the `source` of a report is the first line of this program that holds `words`.
+    #[track_caller]
+    pub fn expect_line(&self, source: &serde_json::Value, words: &str) {
+        let text = fs::read_to_string(&self.source).expect("the source can be read");
+        let line = text.lines().position(|line| line.contains(words)).expect("it has the words");
+        let file = source["file"].as_str().map(Path::new).and_then(Path::file_name);
+        let expected = (self.source.file_name(), Some(line as u64 + 1));
+        assert_eq!((file, source["line"].as_u64()), expected, "{source}");
+    }
+}

@@ -88,3 +88,12 @@ impl Deref for Report {
         &self.json
     }
 }
+
+impl Report {
+    /// The entry of a dataset or variable that must be there.
+    #[track_caller]
+    pub fn dataset(&self, name: &str) -> &Value {
+        let found = self.list("datasets").iter().find(|dataset| dataset["name"] == name);
+        found.unwrap_or_else(|| panic!("no {name} in {:#}", self["datasets"]))
+    }
+}

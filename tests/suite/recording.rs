@@ -141,7 +141,15 @@ fn the_documented_hooks_are_those_exported() {
         |name: &str| name.starts_with("PMPI_") || name.starts_with("MPI_") && name.ends_with("_c");
     let mut list = String::from("\n```\n");
     let mut width = 0;
-    for name in all.iter().filter(|name| !is_twin(name)) {
+    // PnetCDF has each transfer once more for every type of buffer.
+    let is_typed = |name: &str| {
+        let stem = name.strip_suffix("_all").unwrap_or(name);
+        stem.starts_with("ncmpi_")
+            && stem
+                .rsplit_once('_')
+                .is_some_and(|(flexible, _)| flexible.contains("_var") && all.contains(flexible))
+    };
+    for name in all.iter().filter(|name| !is_twin(name) && !is_typed(name)) {
         assert!(
             !name.starts_with("MPI_") || all.contains(&*format!("P{name}")),
             "{name} has no twin"

@@ -12,6 +12,7 @@ pub mod details;
 mod heat;
 mod keyed;
 pub mod lanes;
+pub mod program;
 mod scan;
 mod sizes;
 mod span;
@@ -55,6 +56,7 @@ pub struct Analysis {
     /// In order of time.
     pub bursts: Vec<Burst>,
     pub collectives: Collectives,
+    pub program: program::Measures,
 }
 
 impl Analysis {
@@ -89,6 +91,7 @@ impl Analysis {
             usages: Vec::new(),
             bursts: Vec::new(),
             collectives,
+            program: program::Measures::default(),
         };
         let mut sizes = SizeTables::default();
         for mut part in found {
@@ -121,6 +124,7 @@ impl Analysis {
             sum.0 += ranks;
             sum.1.merge(&effort);
         }
+        self.program.merge(part.program);
         self.call_count += part.call_count;
         merge_cells(&mut self.cells, part.cells);
         self.usages.append(&mut part.usages);

@@ -11,6 +11,7 @@ use super::collective::Collector;
 use super::heat::Heat;
 use super::keyed::Keyed;
 use super::lanes::{Batch, Lanes};
+use super::program;
 use super::sizes::SizeTables;
 use super::streak::{self, Kind, SLOTS, Streak};
 use super::totals::{Effort, ProcessTotals, Tally, Threads};
@@ -42,6 +43,7 @@ pub struct Found {
     pub sizes: SizeTables,
     pub usages: Vec<Usage>,
     pub bursts: Vec<Burst>,
+    pub program: program::Measures,
 }
 
 pub struct Scanner<'a> {
@@ -51,6 +53,7 @@ pub struct Scanner<'a> {
     pub collector: Collector<'a>,
     kinds: Vec<Option<Kind>>,
     streaks: [Option<Streak>; SLOTS],
+    program: program::Scanner<'a>,
     heat: Heat,
     bursts: Bursts,
     usages: Keyed<(Option<FileId>, Route), Usage>,
@@ -75,6 +78,7 @@ impl<'a> Scanner<'a> {
             collector: Collector::new(run),
             kinds,
             streaks: Default::default(),
+            program: program::Scanner::new(run),
             heat: Heat::new(run),
             bursts: Bursts::new((BURSTS / run.processes.len().max(1)).clamp(4, 4096)),
             usages: Keyed::default(),
@@ -96,6 +100,7 @@ impl<'a> Scanner<'a> {
             self.run.stream_unfiltered(process, self);
             self.collector.end_process();
             (0..SLOTS).for_each(|slot| self.end_streak(slot));
+            self.program.end_process(process, self.lanes.label(process), &mut self.found.program);
             self.end_process(process);
         }
         self.found.sizes.end_row(batch.row);
@@ -207,6 +212,7 @@ impl Sink for Scanner<'_> {
         if !inside.is_empty() || event.call.is_collective() {
             self.collector.event(event, inside, kept);
         }
+        self.program.event(event, inside, kept);
         let Some(kind) = self.kinds[usize::from(event.call.code())].filter(|_| kept) else {
             return;
         };
@@ -233,6 +239,7 @@ impl Sink for Scanner<'_> {
     }
 
     fn row(&mut self, row: &Row) {
+        self.program.row(row, self.keeps(row.file, row.first));
         if let Some(calls) = Calls::of_row(row).filter(|_| self.keeps(row.file, row.first)) {
             self.collector.row(row);
             self.heat.add(&calls);

@@ -1,6 +1,6 @@
 //! What a process's stream is made of: single calls, and rows that sum many.
 
-use super::{Bytes, Call, CommId, FileId, MpiFileId, Nanos};
+use super::{Bytes, Call, CommId, DatasetId, FileId, MpiFileId, Nanos, RegionId};
 
 /// What a call acted on. Ids are the same in every process of the run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -10,6 +10,8 @@ pub enum Object {
     File(FileId),
     MpiFile(MpiFileId),
     Communicator(CommId),
+    Dataset(DatasetId),
+    Region(RegionId),
 }
 
 /// One finished call.
@@ -24,6 +26,7 @@ pub struct Event {
     pub file: Option<FileId>,
     pub offset: Option<Bytes>,
     /// For a read or write, the bytes really moved; see [`iotrace_format::Event::bytes`].
+    /// For a stay in a region, the nanoseconds of it that were spent in file calls.
     pub bytes: Bytes,
     pub start: Nanos,
     /// Never before `start`, nor after the run's duration.

@@ -50,6 +50,10 @@ ids! {
     CommId,
     /// A place in [`Run::mpi_files`](super::Run::mpi_files).
     MpiFileId,
+    /// A place in [`Program::datasets`](super::program::Program::datasets).
+    DatasetId,
+    /// A place in [`Program::regions`](super::program::Program::regions).
+    RegionId,
 }
 
 /// Bytes from the job, such as a path. They need not be UTF-8, and may hold escape codes.

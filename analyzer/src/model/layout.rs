@@ -12,3 +12,18 @@ pub struct Component {
     /// 0 for data that is kept on the metadata server.
     pub stripe_count: u32,
 }
+
+impl Component {
+    /// The `stripe_count` of a component that no data had reached, and that asks for every server
+    /// or for the default.
+    pub const NOT_CHOSEN: u32 = u32::MAX;
+
+    pub fn count(&self) -> Option<u32> {
+        Some(self.stripe_count).filter(|&count| count != Self::NOT_CHOSEN)
+    }
+
+    /// The component of `layout` that holds an offset, and its place there.
+    pub fn at(layout: &[Self], offset: Bytes) -> Option<(usize, &Self)> {
+        layout.iter().enumerate().rfind(|(_, component)| component.start <= offset)
+    }
+}

@@ -7,12 +7,16 @@ mod ids;
 mod layout;
 mod mpi;
 mod process;
+pub mod program;
 mod run;
 mod source;
 
 pub use event::{Event, Object, Row, Scope, SizeRange};
 pub use filter::{Filter, FilterError, PathPattern, RankSet, parse_seconds};
-pub use ids::{Bytes, CommId, FileId, HostId, MpiFileId, Nanos, ProcessId, Rank, Text, seconds};
+pub use ids::{
+    Bytes, CommId, DatasetId, FileId, HostId, MpiFileId, Nanos, ProcessId, Rank, RegionId, Text,
+    seconds,
+};
 pub use iotrace_format::{Call, Layer, Op};
 pub use layout::Component;
 pub use mpi::{Communicator, Hints, MpiFile, Pairs, View};

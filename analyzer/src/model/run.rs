@@ -99,6 +99,7 @@ pub struct Run {
     /// `None` if nothing bounds it, so that the hosts' wall clocks had to be taken on trust.
     pub clock_uncertainty: Option<Nanos>,
     pub unseen: Vec<Unseen>,
+    pub program: super::program::Program,
     pub counters: super::counters::Counters,
     /// Add to these with [`Run::warn`].
     warnings: Vec<Warning>,
@@ -129,6 +130,7 @@ impl Default for Run {
             mpi_files: Vec::new(),
             clock_uncertainty: Some(0),
             unseen: Vec::new(),
+            program: Default::default(),
             counters: Default::default(),
             warnings: Vec::new(),
             selection: Selection::default(),

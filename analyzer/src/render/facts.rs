@@ -131,7 +131,11 @@ pub fn striping(detail: &FileDetail) -> Option<String> {
         return detail.block_size.map(|size| format!("blocks of {}", bytes(size)));
     }
     let components = detail.stripes.iter().map(|part| {
-        let shape = format!("{} of {}", plural(part.count.into(), "stripe"), bytes(part.size));
+        let shape = match part.count {
+            0 => "on the metadata server".to_owned(),
+            u32::MAX => format!("stripes of {} (number not chosen yet)", bytes(part.size)),
+            count => format!("{} of {}", plural(count.into(), "stripe"), bytes(part.size)),
+        };
         if part.from == 0 { shape } else { format!("{shape} from {}", bytes(part.from)) }
     });
     Some(components.collect::<Vec<_>>().join(", "))

@@ -219,16 +219,26 @@ pub fn datasets(report: &Report, limit: usize) -> Table {
 }
 
 pub fn regions(report: &Report, limit: usize) -> Table {
+    region_tree("Regions", report, false, limit)
+}
+
+pub fn thread_regions(report: &Report, limit: usize) -> Table {
+    region_tree("Regions by thread", report, true, limit)
+}
+
+fn region_tree(title: &'static str, report: &Report, by_thread: bool, limit: usize) -> Table {
     let all = [("Min", Seconds), ("Mean", Seconds), ("Max", Seconds), ("Of run", Share)];
     let io = [("I/O min", Seconds), ("I/O mean", Seconds), ("I/O max", Seconds), ("I/O", Share)];
     let columns = [&[("Region", Text), ("Thread", Id)][..], &all, &io, &[("Entered", Count)]];
     let spread = |time: Spread| row![time.min, time.mean, time.max, time.mean / report.job.seconds];
-    let rows = report.regions.iter().map(|region| {
+    let regions =
+        Vec::from_iter(report.regions.iter().filter(|it| it.thread.is_some() == by_thread));
+    let rows = regions.into_iter().map(|region| {
         let name = "  ".repeat(region.depth.min(16) as usize) + &region.name;
         let (all, io) = (spread(region.seconds), spread(region.io_seconds));
         [row![name, region.thread], all, io, row![region.count]].concat()
     });
-    Table::new("Regions", &columns.concat(), rows, limit)
+    Table::new(title, &columns.concat(), rows, limit)
 }
 
 pub fn settings(report: &Report, limit: usize) -> Table {

@@ -50,6 +50,7 @@ pub struct FileView {
 pub struct Stripes {
     /// The offset at which it takes over.
     pub from: u64,
+    /// 0 for data on the metadata server, and `u32::MAX` if Lustre had yet to choose.
     pub count: u32,
     pub size: u64,
 }

@@ -170,6 +170,7 @@ fn unclaimed(case: &Case, ledger: &Ledger, delay: &Delay, cause: &Cause) -> f64 
         Activity::Syncing => left(None, &[Pool::Sync]),
         Activity::Locking => left(file, &[Pool::Lock]),
         Activity::Metadata => left(None, &[Pool::Metadata]),
+        Activity::InLibrary if file.is_some_and(|file| ledger.libraries.contains(&file)) => 0.0,
         Activity::Computing | Activity::InLibrary => 1.0,
     }
 }

@@ -6,6 +6,7 @@ mod counted;
 mod support;
 
 pub use support::case::Case;
+pub use support::hdf5::fallback_reason;
 pub use support::verdict::apply;
 
 use self::support::ledger::Ledger;
@@ -29,10 +30,15 @@ macro_rules! rule {
 mod collective_imbalance;
 mod collective_storm;
 mod few_aggregators;
+mod hdf5_collective_broken;
+mod hdf5_metadata_io;
+mod hdf5_tiny_chunks;
 mod independent_io;
 mod late_arrival;
 mod lock_wait;
 mod metadata_storm;
+mod misaligned_io;
+mod narrow_striping;
 mod oversubscribed;
 mod read_modify_write;
 mod serialized_io;
@@ -47,6 +53,9 @@ mod sync_storm;
 /// Every rule, in the order in which they may claim time: a cause comes before its symptoms.
 pub const ALL: &[Rule] = &[
     oversubscribed::RULE,
+    hdf5_tiny_chunks::RULE,
+    hdf5_collective_broken::RULE,
+    hdf5_metadata_io::RULE,
     slow_first_collective::RULE,
     slow_synchronization::RULE,
     sync_storm::RULE,
@@ -60,6 +69,8 @@ pub const ALL: &[Rule] = &[
     slow_writer::RULE,
     collective_imbalance::RULE,
     serialized_io::RULE,
+    misaligned_io::RULE,
+    narrow_striping::RULE,
     few_aggregators::RULE,
     slow_exchange::RULE,
     late_arrival::RULE,

@@ -28,9 +28,10 @@ pub fn files(case: &Case, details: Vec<Detail>) -> Vec<FileSummary> {
         extra.entry(file).or_default().collectives =
             Some(collectives::of_file(case, file, &series));
     }
-    let summary = |file: FileId| {
+    let summary = |(at, file): (usize, FileId)| {
         let (totals, system) = (&case.analysis.files[file.index()], &run.file(file).file_system);
         let mut detail = extra.remove(&file);
+        super::program::describe(case, file, at < super::program::WITH_SOURCE, &mut detail);
         if let Some(detail) = &mut detail {
             detail.block_size =
                 system.as_ref().map(|system| system.block_size).filter(|&size| size > 0);
@@ -44,7 +45,7 @@ pub fn files(case: &Case, details: Vec<Detail>) -> Vec<FileSummary> {
             detail,
         }
     };
-    case.analysis.files_by_time().into_iter().map(summary).collect()
+    case.analysis.files_by_time().into_iter().enumerate().map(summary).collect()
 }
 
 fn describe(detail: &mut FileDetail, mpi_file: &MpiFile) {

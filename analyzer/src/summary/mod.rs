@@ -5,6 +5,7 @@ mod counted;
 mod files;
 mod job;
 mod layers;
+mod program;
 mod ranks;
 mod warnings;
 
@@ -69,9 +70,10 @@ pub fn analyze_with(run: &Run, options: &Options) -> Report {
         hosts: ranks::hosts(&case),
         helpers: ranks::helpers(&case),
         threads: ranks::threads(&case),
+        datasets: program::datasets(&case),
+        regions: program::regions(&case),
         warnings: warnings::warnings(&case),
         notes: warnings::notes(&case),
-        ..Report::default()
     };
     counted::amend(&case, &mut report);
     progress.finish();

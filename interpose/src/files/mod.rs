@@ -2,6 +2,7 @@
 
 pub mod cursor;
 pub mod descriptors;
+mod layout;
 pub mod paths;
 pub mod probes;
 pub mod programs;
@@ -44,6 +45,11 @@ pub fn traced_path(directory: i32, path: &[u8], follow: bool) -> Option<Vec<u8>>
     paths::resolve(directory, path, follow).filter(|path| filter.traces(path))
 }
 
+/// The id of a path that the program gave to a library, unless it is not traced.
+pub fn by_name(path: &[u8], follow: bool) -> Option<ObjectId> {
+    by_resolved_path(&traced_path(libc::AT_FDCWD, path, follow)?)
+}
+
 /// The id of an absolute, resolved path. The first traced file starts the session.
 pub fn by_resolved_path(path: &[u8]) -> Option<ObjectId> {
     if !path.starts_with(b"/") || !process::wanted()?.filter.traces(path) {
@@ -55,12 +61,18 @@ pub fn by_resolved_path(path: &[u8]) -> Option<ObjectId> {
     if session.owns(path) {
         return None;
     }
+    record::expect_new_site(record::Novelty::File);
     Some(objects::intern(session, &("file", path), |id| Note::File { id, path: path.to_vec() }))
 }
 
 /// Notes a file's file system the first time that it is open.
 fn describe(session: &'static Session, file: ObjectId, fd: BorrowedFd<'_>, status: &Stat) {
-    if file != ObjectId::OVERFLOW && objects::count_use(session, file) == 1 {
+    let opens = if file == ObjectId::OVERFLOW { 0 } else { objects::count_use(session, file) };
+    // ROMIO gives a new file its stripes between its first open and its second.
+    if opens.is_power_of_two() {
+        layout::note(session, file, fd);
+    }
+    if opens == 1 {
         let (magic, block_size) = (magic(fd, status.st_dev), status.st_blksize as u64);
         record::note(session, &Note::FileSystem(FileSystem { file, magic, block_size }));
     }

@@ -53,6 +53,7 @@ extern "C" fn load() {
             .flatten()
             .chain(&process::JUMPED_TO)
             .for_each(|symbol| symbol.prepare());
+        sys::modules::prepare();
         PREPARED.store(true, Relaxed);
         settings::get();
         // SAFETY: the handlers stay loaded, since a preloaded library is never unloaded.
@@ -74,5 +75,6 @@ extern "C" fn unload() {
 
 extern "C" fn last(_: *mut c_void) {
     posix::aio::abandon_all();
+    crate::record::regions::end_all();
     lifecycle::exit();
 }

@@ -3,10 +3,14 @@
 #[macro_use]
 mod table;
 
+mod bound;
+mod hdf5;
 mod load;
 mod mpi;
+mod pnetcdf;
 mod posix;
 mod process;
+mod regions;
 mod stdio;
 
 use std::ffi::{CStr, c_char};

@@ -1,9 +1,13 @@
 //! Records calls and notes. Times come in as counter readings and are stored as ticks.
 
+pub mod datasets;
 mod entered;
 pub mod objects;
+pub mod regions;
 mod shared;
+mod sites;
 mod stack;
+mod watch;
 mod writer;
 
 use std::sync::atomic::Ordering::Relaxed;
@@ -15,9 +19,10 @@ use crate::deliver;
 use crate::process::{self, Session};
 use crate::sys::signals::Blocked;
 use crate::sys::{self, clock, thread};
-pub use entered::{enter, enter_quietly};
+pub use entered::{Entered, enter, enter_quietly};
 pub use shared::SharedWriters;
 pub use stack::Stack;
+pub use watch::{Novelty, Watch, expect_new_site};
 use writer::Record;
 pub use writer::Writer;
 
@@ -46,6 +51,7 @@ fn write(session: &'static Session, record: Record) {
     if written != Some(true) {
         write_slowly(session, record.copied());
     }
+    watch::after(session, thread, &record);
 }
 
 /// Changes block, or borrows a shared writer, and delivers if that is due.

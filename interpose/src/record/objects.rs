@@ -51,15 +51,52 @@ impl Objects {
     }
 }
 
+fn hash_of(key: &impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    key.hash(&mut hasher);
+    hasher.finish()
+}
+
+/// The share of the ids that one kind of object may take, so that files always find some.
+pub struct Quota {
+    most: u32,
+    used: AtomicU32,
+}
+
+impl Quota {
+    pub const fn new(most: u32) -> Self {
+        Self { most, used: AtomicU32::new(0) }
+    }
+
+    /// Like [`intern`]; `None` for a new key once the share is used up.
+    pub fn intern(
+        &self,
+        session: &'static Session,
+        key: &impl Hash,
+        note: impl FnOnce(ObjectId) -> Note,
+    ) -> Option<ObjectId> {
+        if self.used.load(Relaxed) >= self.most {
+            let hash = hash_of(key);
+            let entries = session.objects.places(hash).map(|place| place.load(Acquire));
+            let mut taken = entries.take_while(|&entry| entry != 0);
+            let found = taken.find(|entry| (entry ^ hash) & !ID_BITS == 0)?;
+            return Some(ObjectId((found & ID_BITS) as u32));
+        }
+        let counted = |id| {
+            self.used.fetch_add(1, Relaxed);
+            note(id)
+        };
+        Some(intern(session, key, counted)).filter(|&id| id != ObjectId::OVERFLOW)
+    }
+}
+
 /// The id for `key`. A new one is defined by `note` before any thread can use it.
 pub fn intern(
     session: &'static Session,
     key: &impl Hash,
     note: impl FnOnce(ObjectId) -> Note,
 ) -> ObjectId {
-    let mut hasher = DefaultHasher::new();
-    key.hash(&mut hasher);
-    let hash = hasher.finish();
+    let hash = hash_of(key);
     let (mut note, mut defined) = (Some(note), None);
     for place in session.objects.places(hash) {
         let mut entry = place.load(Acquire);

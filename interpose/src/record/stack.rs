@@ -23,6 +23,16 @@ impl Stack {
     }
 
     #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.depth.get() == 0
+    }
+
+    /// The call that was popped last.
+    pub fn last_left(&self) -> Scope {
+        self.scopes.get(self.depth.get()).map(Cell::get).unwrap_or_default()
+    }
+
+    #[inline(always)]
     pub fn is_written(&self) -> bool {
         self.written.get()
     }

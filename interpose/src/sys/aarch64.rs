@@ -153,3 +153,55 @@ macro_rules! jump_unless {
     };
 }
 pub(crate) use jump_unless;
+
+/// DWARF's numbers for the registers.
+pub const FRAME_POINTER: u16 = 29;
+pub const RETURN_ADDRESS: u16 = 30;
+pub const STACK_POINTER: u16 = 31;
+
+/// Stores the caller's program counter, stack pointer and frame pointer.
+#[unsafe(naked)]
+pub unsafe extern "C" fn caller_registers(out: *mut [usize; 3]) {
+    std::arch::naked_asm!("mov x9, sp", "stp x30, x9, [x0]", "str x29, [x0, #16]", "ret")
+}
+
+/// The body of an export that jumps to `$entry` with the address of its row: the number `$code`,
+/// then its name. The row lies in the code, so it costs no relocation at start-up.
+macro_rules! jump_with_row {
+    ($entry:path, $code:expr, $name:expr) => {
+        std::arch::naked_asm!(
+            "adr x9, 2f",
+            "b {entry}",
+            "2:",
+            ".4byte {code}",
+            concat!(".asciz \"", $name, "\""),
+            ".balign 4",
+            entry = sym $entry,
+            code = const $code,
+        )
+    };
+}
+pub(crate) use jump_with_row;
+
+/// The body of that entry. It calls `$handler(&[first 12 arguments], row, return address)`.
+macro_rules! call_with_words {
+    ($handler:path) => {
+        std::arch::naked_asm!(
+            ".cfi_startproc",
+            "stp x29, x30, [sp, #-112]!",
+            ".cfi_def_cfa_offset 112", ".cfi_offset 29, -112", ".cfi_offset 30, -104",
+            "mov x29, sp",
+            "stp x0, x1, [sp, #16]", "stp x2, x3, [sp, #32]",
+            "stp x4, x5, [sp, #48]", "stp x6, x7, [sp, #64]",
+            "ldp q0, q1, [sp, #112]", "stp q0, q1, [sp, #80]",
+            "add x0, sp, #16", "mov x1, x9", "mov x2, x30",
+            "bl {handler}",
+            "ldp x29, x30, [sp], #112",
+            ".cfi_def_cfa_offset 0", ".cfi_restore 29", ".cfi_restore 30",
+            "ret",
+            ".cfi_endproc",
+            handler = sym $handler,
+        )
+    };
+}
+pub(crate) use call_with_words;

@@ -108,3 +108,22 @@ pub fn write(signals: &Blocked, file: BorrowedFd<'_>, parts: &[IoSlice<'_>]) -> 
     let whole = written == parts.iter().map(|part| part.len()).sum::<usize>();
     if whole { Ok(()) } else { Err(Errno::NOSPC) }
 }
+
+/// An extended attribute of at most `limit` bytes, or `errno`. It goes through libc, where a test
+/// can stand in for the file system.
+pub fn attribute(
+    fd: BorrowedFd<'_>,
+    name: &std::ffi::CStr,
+    limit: usize,
+) -> std::result::Result<Vec<u8>, i32> {
+    let mut value = vec![0; limit];
+    let length = super::keeping_errno(|| {
+        // SAFETY: `value` has room for `limit` bytes.
+        let length = unsafe {
+            libc::fgetxattr(fd.as_raw_fd(), name.as_ptr(), value.as_mut_ptr().cast(), limit)
+        };
+        usize::try_from(length).map_err(|_| super::errno())
+    })?;
+    value.truncate(length);
+    Ok(value)
+}

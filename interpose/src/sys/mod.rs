@@ -10,11 +10,13 @@ pub mod file;
 pub mod gate;
 pub mod lock;
 pub mod memory;
+pub mod modules;
 pub mod signals;
 pub mod stack;
 pub mod symbols;
 pub mod table;
 pub mod thread;
+pub mod unwind;
 mod unwinder;
 
 #[inline(always)]

@@ -1,6 +1,6 @@
 //! Finds the real function behind a hook, and symbols of libraries that we do not link.
 
-use std::ffi::{CStr, CString, c_int, c_void};
+use std::ffi::{CStr, CString, c_void};
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
@@ -55,7 +55,7 @@ impl Symbol {
 }
 
 /// Leaves no failure of ours for the program's next `dlerror`.
-fn checked(address: *mut c_void) -> Option<Address> {
+pub fn checked(address: *mut c_void) -> Option<Address> {
     if address.is_null() {
         // SAFETY: no arguments. The second call frees the message.
         unsafe { (libc::dlerror(), libc::dlerror()) };
@@ -63,7 +63,7 @@ fn checked(address: *mut c_void) -> Option<Address> {
     NonNull::new(address)
 }
 
-fn next(name: &CStr) -> Option<Address> {
+pub fn next(name: &CStr) -> Option<Address> {
     let old = |version: &&CStr| {
         // SAFETY: both are C strings.
         checked(unsafe { libc::dlvsym(libc::RTLD_NEXT, name.as_ptr(), version.as_ptr()) })
@@ -124,19 +124,8 @@ pub fn library_of(address: Address) -> Option<CString> {
 }
 
 pub fn loaded_libraries() -> Vec<CString> {
-    unsafe extern "C" fn add(info: *mut libc::dl_phdr_info, _: usize, list: *mut c_void) -> c_int {
-        // SAFETY: the loader passes a valid record, and `list` is the vector below.
-        unsafe {
-            if (*info).dlpi_name.as_ref().is_some_and(|&first| first != 0) {
-                (*list.cast::<Vec<CString>>()).push(CStr::from_ptr((*info).dlpi_name).to_owned());
-            }
-        }
-        0
-    }
-    let mut list = Vec::new();
-    // SAFETY: `add` is given the type that it expects.
-    unsafe { libc::dl_iterate_phdr(Some(add), (&raw mut list).cast()) };
-    list
+    let names = super::modules::loaded().into_iter().map(|module| module.name.to_owned());
+    names.filter(|name| !name.is_empty()).collect()
 }
 
 /// Declares functions of a library that we do not link. Each returns `None` if it is not loaded.

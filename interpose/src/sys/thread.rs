@@ -6,7 +6,7 @@
 use std::cell::{Cell, UnsafeCell};
 use std::sync::atomic::{Ordering::SeqCst, compiler_fence};
 
-use crate::record::{Stack, Writer};
+use crate::record::{Stack, Watch, Writer};
 
 /// All zero bytes are a valid `Thread`, as they are of each field.
 #[repr(C)]
@@ -22,6 +22,9 @@ pub struct Thread {
     pub vfork_parent: Cell<u32>,
     writer: UnsafeCell<Writer>,
     pub stack: Stack,
+    /// The thread is in a call of HDF5 or PnetCDF.
+    pub in_library: Cell<bool>,
+    pub watch: Watch,
 }
 
 std::arch::global_asm!(

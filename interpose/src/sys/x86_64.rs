@@ -139,3 +139,62 @@ macro_rules! jump_unless {
     };
 }
 pub(crate) use jump_unless;
+
+/// DWARF's numbers for the registers.
+pub const FRAME_POINTER: u16 = 6;
+pub const STACK_POINTER: u16 = 7;
+pub const RETURN_ADDRESS: u16 = 16;
+
+/// Stores the caller's program counter, stack pointer and frame pointer.
+#[unsafe(naked)]
+pub unsafe extern "C" fn caller_registers(out: *mut [usize; 3]) {
+    std::arch::naked_asm!(
+        "mov rax, [rsp]",
+        "mov [rdi], rax",
+        "lea rax, [rsp + 8]",
+        "mov [rdi + 8], rax",
+        "mov [rdi + 16], rbp",
+        "ret",
+    )
+}
+
+/// The body of an export that jumps to `$entry` with the address of its row: the number `$code`,
+/// then its name. The row lies in the code, so it costs no relocation at start-up.
+macro_rules! jump_with_row {
+    ($entry:path, $code:expr, $name:expr) => {
+        std::arch::naked_asm!(
+            "lea r11, [rip + 2f]",
+            "jmp {entry}",
+            "2:",
+            ".4byte {code}",
+            concat!(".asciz \"", $name, "\""),
+            entry = sym $entry,
+            code = const $code,
+        )
+    };
+}
+pub(crate) use jump_with_row;
+
+/// The body of that entry. It calls `$handler(&[first 12 arguments], row, return address)`.
+macro_rules! call_with_words {
+    ($handler:path) => {
+        std::arch::naked_asm!(
+            ".cfi_startproc",
+            "sub rsp, 104",
+            ".cfi_adjust_cfa_offset 104",
+            "mov [rsp], rdi", "mov [rsp + 8], rsi", "mov [rsp + 16], rdx",
+            "mov [rsp + 24], rcx", "mov [rsp + 32], r8", "mov [rsp + 40], r9",
+            "movups xmm0, [rsp + 112]", "movups [rsp + 48], xmm0",
+            "movups xmm0, [rsp + 128]", "movups [rsp + 64], xmm0",
+            "movups xmm0, [rsp + 144]", "movups [rsp + 80], xmm0",
+            "mov rdi, rsp", "mov rsi, r11", "mov rdx, [rsp + 104]",
+            "call {handler}",
+            "add rsp, 104",
+            ".cfi_adjust_cfa_offset -104",
+            "ret",
+            ".cfi_endproc",
+            handler = sym $handler,
+        )
+    };
+}
+pub(crate) use call_with_words;

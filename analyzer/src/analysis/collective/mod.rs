@@ -126,6 +126,7 @@ pub fn file_of(run: &Run, object: Object) -> Option<FileId> {
     match object {
         Object::File(file) => Some(file),
         Object::MpiFile(id) => Some(run.mpi_file(id).file),
+        Object::Dataset(id) => Some(run.program.dataset(id).file),
         _ => None,
     }
 }

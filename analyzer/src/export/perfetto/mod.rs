@@ -11,7 +11,7 @@ use std::io::{self, Write};
 
 use self::tracks::{Details, Track, Tracks};
 use super::check_whole;
-use crate::model::{Call, Event, FileId, Nanos, Process, Row, Run, Scope, Sink, Text};
+use crate::model::{Call, Event, FileId, Nanos, Object, Process, Row, Run, Scope, Sink, Text};
 use crate::text;
 
 /// A search for a free track gives up after this many, and adds another.
@@ -105,6 +105,12 @@ impl<W: Write> Slices<'_, W> {
         end: Nanos,
         details: Details,
     ) {
+        let track = self.free_lane(kind, start, end);
+        self.tracks.begin(track, start, call, details);
+        self.tracks.end(track, end, Details::default());
+    }
+
+    fn free_lane(&mut self, kind: &'static str, start: Nanos, end: Nanos) -> Track {
         let lanes = self.lanes.entry(kind).or_default();
         let recent = lanes.len().saturating_sub(LANES_TRIED)..lanes.len();
         let at = recent.into_iter().find(|&at| lanes[at].1 <= start).unwrap_or_else(|| {
@@ -112,8 +118,7 @@ impl<W: Write> Slices<'_, W> {
             lanes.len() - 1
         });
         lanes[at].1 = end;
-        self.tracks.begin(lanes[at].0, start, call, details);
-        self.tracks.end(lanes[at].0, end, Details::default());
+        lanes[at].0
     }
 
     /// Calls that never returned are left open, which Perfetto shows as "did not end".
@@ -133,6 +138,16 @@ impl<W: Write> Sink for Slices<'_, W> {
         // The rows hold these same calls.
         if matches!(call, Call::FoldedReads | Call::FoldedWrites | Call::FoldedOthers) {
             return;
+        }
+        if let Object::Region(id) = event.object {
+            let name = self.run.program.regions[id.index()].name.to_string();
+            let track = self.free_lane("regions", start, end);
+            self.tracks.begin_named(track, start, call, name, Details::default());
+            return self.tracks.end(
+                track,
+                end,
+                Details::default().number("io_ns", Some(event.bytes)),
+            );
         }
         let details = about(self.run, event.file)
             .number("offset", event.offset)

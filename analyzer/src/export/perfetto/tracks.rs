@@ -67,9 +67,20 @@ impl<W: Write> Tracks<W> {
     }
 
     pub fn begin(&mut self, track: Track, at: Nanos, call: Call, details: Details) {
+        self.begin_named(track, at, call, call.name().into(), details);
+    }
+
+    pub fn begin_named(
+        &mut self,
+        track: Track,
+        at: Nanos,
+        call: Call,
+        name: String,
+        details: Details,
+    ) {
         let event = TrackEvent {
             r#type: TrackEvent::SLICE_BEGIN,
-            name: call.name().into(),
+            name,
             categories: vec![layer_key(call.layer()).into()],
             ..TrackEvent::default()
         };

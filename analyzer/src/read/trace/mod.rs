@@ -18,6 +18,7 @@ mod identity;
 mod index;
 mod objects;
 mod piece;
+mod program;
 mod rescue;
 mod runs;
 mod scan;

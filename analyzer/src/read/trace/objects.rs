@@ -6,7 +6,7 @@ use iotrace_format::ObjectId;
 use iotrace_format::note::{self, Note};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::file_system;
+use super::{file_system, program};
 use crate::model::{
     CommId, Communicator, File, FileId, FileSystem, Hints, MpiFile, MpiFileId, Object, Pairs, Run,
     Text, Unseen, View,
@@ -41,7 +41,7 @@ impl Table {
         }
     }
 
-    fn set(&mut self, id: ObjectId, target: Target) {
+    pub fn set(&mut self, id: ObjectId, target: Target) {
         let at = id.0 as usize;
         if at < self.dense.len() + 16 {
             self.dense.resize(self.dense.len().max(at + 1), None);
@@ -51,7 +51,7 @@ impl Table {
         }
     }
 
-    fn file(&self, id: ObjectId) -> Option<FileId> {
+    pub fn file(&self, id: ObjectId) -> Option<FileId> {
         self.get(id)?.1
     }
 
@@ -71,6 +71,7 @@ pub struct Objects {
     mpi_files: FxHashMap<(FileId, Option<CommId>), MpiFileId>,
     views: FxHashMap<(MpiFileId, View), u32>,
     unseen: BTreeSet<Unseen>,
+    program: program::Merger,
 }
 
 impl Objects {
@@ -87,7 +88,7 @@ impl Objects {
         notes.sort_by_key(|note| match note {
             Note::File { id, .. } | Note::Communicator(note::Communicator { id, .. }) => (0, *id),
             Note::MpiFile { id, .. } => (1, *id),
-            _ => (2, ObjectId::NONE),
+            _ => program::order(note).unwrap_or((2, ObjectId::NONE)),
         });
         let (mut table, mut views) = (Table::default(), FxHashSet::default());
         for note in notes {
@@ -99,6 +100,7 @@ impl Objects {
             }
         }
         views.into_iter().for_each(|view| *self.views.entry(view).or_default() += 1);
+        self.program.end_process();
         table
     }
 
@@ -147,7 +149,7 @@ impl Objects {
                 note::Unseen::StaticProgram(path) => Some(Unseen::StaticProgram(Text(path))),
                 note::Unseen::InlineStdio(file) => table.file(file).map(Unseen::InlineStdio),
             }),
-            _ => {}
+            note => _ = self.program.note(run, table, note),
         }
     }
 
@@ -176,6 +178,7 @@ impl Objects {
         for ((mpi_file, view), processes) in views {
             run.mpi_files[mpi_file.index()].views.push(View { processes, ..view });
         }
+        self.program.finish(run);
         run.unseen = self.unseen.into_iter().collect();
     }
 }

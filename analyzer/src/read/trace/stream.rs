@@ -123,7 +123,10 @@ impl Translator<'_> {
             failed: key.failed,
             unbuffered: key.unbuffered,
             count: sums.count,
-            bytes: sums.bytes,
+            bytes: match key.call {
+                Call::Region => self.busy(sums.bytes.min(sums.busy), sums.first, sums.last),
+                _ => sums.bytes,
+            },
             busy: self.busy(sums.busy, sums.first, sums.last),
             first: self.time(sums.first),
             last: self.time(sums.last),
@@ -164,6 +167,9 @@ impl Visitor for Pump<'_> {
         };
         if matches!(raw.call, Call::FoldedReads | Call::FoldedWrites | Call::FoldedOthers) {
             event.aux = self.translator.busy(raw.aux.min(raw.end - raw.start), raw.start, raw.end);
+        } else if raw.call == Call::Region {
+            event.bytes =
+                self.translator.busy(raw.bytes.min(raw.end - raw.start), raw.start, raw.end);
         }
         self.sink.event(&event, &self.inside[..inside.len()]);
     }

@@ -74,6 +74,7 @@ pub fn write(report: &Report, mut out: impl Write) -> io::Result<()> {
             |report: &Report, _| tables::layers(report),
             tables::datasets,
             tables::regions,
+            tables::thread_regions,
             tables::threads,
             tables::helpers,
             tables::helper_files,

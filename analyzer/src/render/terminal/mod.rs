@@ -99,6 +99,7 @@ fn program(page: &mut Page, report: &Report) {
     let remark = format!("time per {}, children included", tables::member(report));
     page.section(&tables::regions(report, top.saturating_mul(5)), &remark);
     if page.options.threads {
+        page.section(&tables::thread_regions(report, top.saturating_mul(5)), &remark);
         page.section(&tables::threads(report, top), "summed over ranks; 0 is the main thread");
     } else if report.threads.len() > 1 {
         page.blank();

@@ -7,12 +7,14 @@ use crate::analysis::collective::{Delay, Series};
 use crate::analysis::usage::{Amount, Usage};
 use crate::model::{FileId, MpiFile, Object, ProcessId, Run, View};
 use crate::report::{Direction, HostSummary};
+use crate::source::Sources;
 
 pub struct Case<'a> {
     pub run: &'a Run,
     pub analysis: &'a Analysis,
     /// By host, without their work.
     pub hosts: Vec<HostSummary>,
+    pub sources: Sources<'a>,
     delays: BTreeMap<Object, Vec<&'a Delay>>,
     mpi_files: BTreeMap<FileId, Vec<&'a MpiFile>>,
 }
@@ -28,8 +30,14 @@ impl<'a> Case<'a> {
         for process in run.processes.iter().filter(|process| process.rank.is_some()) {
             hosts[process.host.index()].ranks += 1;
         }
-        let mut case =
-            Self { run, analysis, hosts, delays: BTreeMap::new(), mpi_files: BTreeMap::new() };
+        let mut case = Self {
+            run,
+            analysis,
+            hosts,
+            sources: Sources::new(&run.program),
+            delays: BTreeMap::new(),
+            mpi_files: BTreeMap::new(),
+        };
         for delay in &analysis.collectives.delays {
             case.delays.entry(delay.object).or_default().push(delay);
         }

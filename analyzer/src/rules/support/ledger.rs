@@ -3,7 +3,7 @@
 //! A claim uses up all the time that a rule explains, of which the rule reports only the part that
 //! its advice would save.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::case::Case;
 use super::share;
@@ -86,6 +86,10 @@ pub struct Ledger<'a> {
     pub explained: Vec<Span>,
     /// The share of waiting for late ranks that is really waiting for a core.
     pub waiting_for_cores: f64,
+    /// Files whose time inside HDF5 has been explained.
+    pub libraries: BTreeSet<FileId>,
+    /// The places of each file's usages, worked out when they are first needed.
+    by_file: BTreeMap<Option<FileId>, Vec<usize>>,
 }
 
 impl<'a> Ledger<'a> {
@@ -104,7 +108,16 @@ impl<'a> Ledger<'a> {
         for own in &case.analysis.collectives.series {
             series.push([own.all.io, own.all.rest].map(|nanos| Account::new(seconds(nanos))));
         }
-        Self { case, usages, series, collective_io, explained: Vec::new(), waiting_for_cores: 0.0 }
+        Self {
+            case,
+            usages,
+            series,
+            collective_io,
+            explained: Vec::new(),
+            waiting_for_cores: 0.0,
+            libraries: BTreeSet::new(),
+            by_file: BTreeMap::new(),
+        }
     }
 
     /// Claims up to `nanos` of a usage's time, and returns what there was of it in wall-clock seconds.
@@ -131,6 +144,40 @@ impl<'a> Ledger<'a> {
     /// Claims up to `nanos` of the rest of a series' critical path.
     pub fn claim_rest(&mut self, at: usize, nanos: Nanos) -> f64 {
         self.series[at][1].take(seconds(nanos))
+    }
+
+    /// Claims `part` of the time in `pools` on a file, and returns the share of it that was free.
+    fn claim_pools(&mut self, file: FileId, pools: &[Pool], part: f64) -> f64 {
+        if self.by_file.is_empty() {
+            for (at, usage) in self.case.usages() {
+                self.by_file.entry(usage.file).or_default().push(at);
+            }
+        }
+        let (mut wanted, mut got) = (0.0, 0.0);
+        for at in self.by_file.get(&Some(file)).cloned().unwrap_or_default() {
+            let usage = &self.case.analysis.usages[at];
+            for &pool in pools {
+                let nanos = (pool.nanos(usage) as f64 * part) as Nanos;
+                wanted += usage.wall(nanos);
+                got += self.claim(at, pool, nanos);
+            }
+        }
+        share(got, wanted)
+    }
+
+    /// Claims `part` of a file's reads and writes, and returns the share of it that was free.
+    pub fn claim_transfers(&mut self, file: FileId, part: f64) -> f64 {
+        self.claim_pools(file, &[Pool::Read, Pool::Write], part)
+    }
+
+    /// Claims `part` of all time on a file, in MPI-IO and beneath.
+    pub fn claim_share(&mut self, file: FileId, part: f64) {
+        self.claim_pools(file, &Pool::ALL, part);
+        for (at, series) in self.case.series() {
+            if file_of(self.case.run, series.object) == Some(file) {
+                self.claim_rest(at, (series.all.rest as f64 * part) as Nanos);
+            }
+        }
     }
 
     /// The seconds of a series' rest that have been claimed.

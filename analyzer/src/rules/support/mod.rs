@@ -1,10 +1,12 @@
 //! What the rules share: the facts of a case, the accounts of time, and words for both.
 
 pub mod case;
+pub mod hdf5;
 pub mod ledger;
 pub mod loss;
 pub mod mpi;
 pub mod small;
+mod source;
 pub mod verdict;
 pub mod words;
 

@@ -43,12 +43,13 @@ pub fn apply(case: &Case) -> Vec<Finding> {
 
     let run = window(case.run);
     let (mut findings, mut charged) = (Vec::new(), Vec::new());
-    for (rule, lost, draft) in drafts {
+    for (rule, lost, mut draft) in drafts {
         let span = draft.loss.span.within(run);
         let lost = lost.min(room(span, &charged)).min(room(run, &charged));
         let share = super::share(lost, seconds(run.length()));
         if lost >= NEVER_LISTED && (share >= LISTED || lost >= ALWAYS_LISTED) {
             charged.push((span, lost));
+            draft.source = draft.source.take().or_else(|| case.source_of(rule, &draft));
             findings.push(Finding {
                 rule,
                 seconds: lost,

@@ -6,7 +6,7 @@ use super::shown;
 use crate::analysis::counted::{self, movers};
 use crate::model::counters::Tally;
 use crate::model::{FileId, seconds};
-use crate::report::{Dataset, FileSummary, Layer, Report, Stripes, Totals};
+use crate::report::{Dataset, FileSummary, Layer, Report, Totals};
 use crate::rules::Case;
 
 pub fn amend(case: &Case, report: &mut Report) {
@@ -16,15 +16,6 @@ pub fn amend(case: &Case, report: &mut Report) {
     for file in &mut report.files {
         let Some(id) = ids.get(&file.path) else { continue };
         file.seconds = outermost(file);
-        let layout = &case.run.file(*id).layout;
-        if !layout.is_empty() {
-            let stripes = layout.iter().map(|it| Stripes {
-                from: it.start,
-                count: it.stripe_count,
-                size: it.stripe_size,
-            });
-            file.detail.get_or_insert_default().stripes = stripes.collect();
-        }
         let layers = summed.get(id).filter(|it| it.has_collectives() && it.is_whole(case.run));
         if let Some(layers) = layers
             && let Some(movers) = movers(case.run, &layers.posix)

@@ -84,7 +84,7 @@ fn without_prefix(name: &[u8]) -> Option<&[u8]> {
 }
 
 /// The path that MPI means by a name: the name itself if such a file exists.
-fn meant(name: &[u8]) -> &[u8] {
+pub fn meant(name: &[u8]) -> &[u8] {
     without_prefix(name).filter(|_| rustix::fs::stat(name).is_err()).unwrap_or(name)
 }
 
@@ -140,8 +140,7 @@ unsafe fn close(handle: *mut u8, call: impl FnOnce() -> c_int) -> c_int {
 unsafe fn delete(name: Name, call: impl FnOnce() -> c_int) -> c_int {
     let Some(_mpi) = Outermost::enter() else { return call() };
     // SAFETY: the program passes a C string.
-    let path = files::traced_path(libc::AT_FDCWD, meant(unsafe { text(name) }), false);
-    let Some(file) = path.and_then(|path| files::by_resolved_path(&path)) else {
+    let Some(file) = files::by_name(meant(unsafe { text(name) }), false) else {
         return call();
     };
     recorded(Call::MpiFileDelete, file, 0, call, |event| event)

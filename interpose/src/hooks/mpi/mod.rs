@@ -18,6 +18,7 @@ use crate::process::{self, Session};
 use crate::record;
 use crate::sys::thread;
 use abi::Abi;
+pub use file::meant;
 
 /// Values of `Thread::in_mpi` besides zero. `MPI_Finalize` runs the program's callbacks, whose
 /// file calls count; nothing that an MPI call makes of other MPI calls does.

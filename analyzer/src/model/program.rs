@@ -1,0 +1,102 @@
+//! The program's own terms: its datasets, its regions, and the places from which it made calls.
+
+pub use iotrace_format::dataset::{Mode, Storage, volume};
+pub use iotrace_format::note::Module;
+
+use super::{Bytes, Call, DatasetId, FileId, Object, RegionId, Text};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Program {
+    pub datasets: Vec<Dataset>,
+    /// Each parent before its children.
+    pub regions: Vec<Region>,
+    pub modules: Vec<Module>,
+    pub stacks: Vec<Vec<Frame>>,
+    /// In order of file.
+    pub sites: Vec<Site>,
+}
+
+impl Program {
+    pub fn dataset(&self, id: DatasetId) -> &Dataset {
+        &self.datasets[id.index()]
+    }
+
+    /// The sites of calls on a file or on anything in it; with `None`, those of communication.
+    pub fn sites_of(&self, file: Option<FileId>) -> &[Site] {
+        let start = self.sites.partition_point(|site| site.file < file);
+        &self.sites[start..self.sites.partition_point(|site| site.file <= file)]
+    }
+}
+
+/// An HDF5 dataset or a PnetCDF variable.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Dataset {
+    pub file: FileId,
+    /// Empty if it was not opened by name.
+    pub name: Text,
+    /// In C order, and the largest that was seen.
+    pub shape: Vec<u64>,
+    pub element_size: Bytes,
+    pub storage: Storage,
+    /// Empty unless it is chunked.
+    pub chunk: Vec<u64>,
+    /// HDF5's number and name for each.
+    pub filters: Vec<(u32, Text)>,
+    /// Each way in which it was read or written.
+    pub modes: Vec<Mode>,
+    /// The largest box around a process's first selection; empty if it is not known.
+    pub block: Vec<u64>,
+}
+
+impl Dataset {
+    pub fn title(&self) -> String {
+        if self.name.is_empty() { "(unnamed)".into() } else { self.name.to_string() }
+    }
+
+    /// `None` unless it is chunked.
+    pub fn chunk_bytes(&self) -> Option<Bytes> {
+        (!self.chunk.is_empty())
+            .then(|| volume(&self.chunk).saturating_mul(self.element_size).max(1))
+    }
+
+    /// How many chunks cover its shape, written or not.
+    pub fn chunks(&self) -> Option<u64> {
+        let sides = self.shape.iter().zip(&self.chunk);
+        let counts = sides.map(|(whole, part)| whole.div_ceil((*part).max(1)));
+        (!self.chunk.is_empty()).then(|| counts.fold(1, u64::saturating_mul))
+    }
+
+    /// HDF5's reasons for falling back to independent I/O, in any transfer.
+    pub fn fallback_causes(&self) -> u32 {
+        let fallen = self.modes.iter().filter(|mode| mode.fell_back());
+        fallen.fold(0, |causes, mode| causes | mode.causes())
+    }
+}
+
+/// A named phase, as entered inside one parent.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Region {
+    pub parent: Option<RegionId>,
+    pub name: Text,
+}
+
+/// A return address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Frame {
+    /// A place in [`Program::modules`].
+    pub module: usize,
+    /// As in the module's file.
+    pub address: u64,
+}
+
+/// A stack on which outermost calls were sampled, summed over processes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Site {
+    pub file: Option<FileId>,
+    pub object: Object,
+    pub call: Call,
+    /// A place in [`Program::stacks`].
+    pub stack: usize,
+    /// Calls are sampled by time, so this tells roughly where the time went.
+    pub samples: u64,
+}

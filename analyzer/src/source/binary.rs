@@ -1,0 +1,95 @@
+//! Looks addresses up in one binary, once it is known to be the one that ran.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use addr2line::Loader;
+use object::{Object, ReadCache};
+
+use super::runtimes;
+use crate::model::program::Module;
+use crate::report::SourceLine;
+
+pub struct Binary(Loader);
+
+fn build_id(path: &Path) -> Option<Vec<u8>> {
+    let data = ReadCache::new(File::open(path).ok()?);
+    Some(object::File::parse(&data).ok()?.build_id().ok()??.to_vec())
+}
+
+/// Where `objcopy --only-keep-debug` and distributions put a binary's debug information.
+fn debug_files(path: &Path, build_id: &[u8]) -> [PathBuf; 2] {
+    let hex: String = build_id.iter().map(|byte| format!("{byte:02x}")).collect();
+    let (folder, name) = hex.split_at(hex.len().min(2));
+    let mut beside = path.as_os_str().to_owned();
+    beside.push(".debug");
+    [beside.into(), format!("/usr/lib/debug/.build-id/{folder}/{name}.debug").into()]
+}
+
+impl Binary {
+    /// Fails with a clause that says why there will be no line.
+    pub fn open(module: &Module) -> Result<Self, String> {
+        let path = Path::new(OsStr::from_bytes(&module.path));
+        let is_same =
+            |path: &Path| path.is_file() && build_id(path).as_ref() == Some(&module.build_id);
+        let debug = debug_files(path, &module.build_id).into_iter().find(|path| is_same(path));
+        if debug.is_none() {
+            let status = path.metadata().ok().filter(|status| status.is_file());
+            let status = status.ok_or("the binary is missing")?;
+            File::open(path)
+                .map_err(|error| format!("the binary cannot be read: {}", error.kind()))?;
+            if module.build_id.is_empty() && module.stamp != Some((status.len(), status.mtime())) {
+                return Err("the binary has no build id, and has changed since the run".into());
+            } else if !module.build_id.is_empty() && !is_same(path) {
+                return Err("the binary was rebuilt since the run: its build id differs".into());
+            }
+        }
+        let loader = Loader::new(debug.as_deref().unwrap_or(path));
+        loader.map(Self).map_err(|_| "the binary's debug information cannot be read".into())
+    }
+
+    /// Adds function and line to a return address. `None` if it is in a runtime that was linked in.
+    pub fn resolve(&self, bare: SourceLine) -> Option<SourceLine> {
+        // The call is the instruction before.
+        let call = bare.offset.saturating_sub(1);
+        let mut has_lines = false;
+        if let Ok(mut frames) = self.0.find_frames(call) {
+            while let Ok(Some(frame)) = frames.next() {
+                let Some((file, line)) = frame.location.and_then(|at| at.file.zip(at.line)) else {
+                    continue;
+                };
+                let function =
+                    frame.function.and_then(|name| Some(name.demangle().ok()?.into_owned()));
+                has_lines = true;
+                if !runtimes::is_function(function.as_deref(), Some(file)) {
+                    let function = function.map(|name| readable(&name));
+                    return Some(SourceLine {
+                        function,
+                        file: Some(file.into()),
+                        line: Some(line),
+                        ..bare
+                    });
+                }
+            }
+        }
+        // A stripped binary keeps only its exported symbols, and the nearest may be another function.
+        let is_stripped = self.0.get_section_range(b".symtab").is_none();
+        let symbol = self.0.find_symbol(call).filter(|_| !is_stripped);
+        let function = symbol.map(|name| addr2line::demangle_auto(name.into(), None));
+        if has_lines || runtimes::is_function(function.as_deref(), None) {
+            return None;
+        }
+        let why = if is_stripped { "the binary is stripped" } else { "it was compiled without -g" };
+        let function = function.map(|name| readable(&name));
+        Some(SourceLine { function, unresolved_because: Some(why.into()), ..bare })
+    }
+}
+
+/// `module::procedure` for gfortran's `__module_MOD_procedure`.
+fn readable(name: &str) -> String {
+    let parts = name.strip_prefix("__").and_then(|rest| rest.split_once("_MOD_"));
+    parts.map_or_else(|| name.to_owned(), |(module, procedure)| format!("{module}::{procedure}"))
+}

@@ -1,0 +1,133 @@
+//! The tables of datasets and regions, and each file's stripes and place of opening.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use crate::analysis::program::libraries::DatasetTotals;
+use crate::model::program::{Mode, Storage};
+use crate::model::{Call, DatasetId, FileId, Object, Op, RegionId, seconds};
+use crate::report::{Dataset, FileDetail, Layer, Region, Stripes};
+use crate::rules::{Case, fallback_reason};
+
+/// How many datasets and files have their source line looked up, those with most time first.
+pub const WITH_SOURCE: usize = 200;
+
+pub fn datasets(case: &Case) -> Vec<Dataset> {
+    let mut all = Vec::from_iter(&case.analysis.program.libraries.datasets);
+    all.sort_unstable_by_key(|&(id, totals)| (Reverse(totals.tally.nanos()), id));
+    let summary = |(at, (&id, totals))| dataset(case, id, totals, at < WITH_SOURCE);
+    all.into_iter().enumerate().map(summary).collect()
+}
+
+fn dataset(case: &Case, id: DatasetId, totals: &DatasetTotals, with_source: bool) -> Dataset {
+    let dataset = case.run.program.dataset(id);
+    let (layer, layout) = match dataset.storage {
+        Storage::Unknown => (Layer::Hdf5, None),
+        Storage::Compact => (Layer::Hdf5, Some("compact")),
+        Storage::Contiguous => (Layer::Hdf5, Some("contiguous")),
+        Storage::Chunked => (Layer::Hdf5, Some("chunked")),
+        Storage::Virtual => (Layer::Hdf5, Some("virtual")),
+        Storage::Fixed => (Layer::Pnetcdf, Some("fixed")),
+        Storage::Record => (Layer::Pnetcdf, Some("record")),
+    };
+    let modes = |name: fn(Mode) -> &'static str| {
+        let mut names = Vec::from_iter(dataset.modes.iter().copied().map(name));
+        names.sort_unstable();
+        names.dedup();
+        (!names.is_empty()).then(|| names.join(" and "))
+    };
+    let filter = |(number, name): &(u32, crate::model::Text)| match name.to_string() {
+        name if name.is_empty() => format!("filter {number}"),
+        name => name,
+    };
+    let sites = case.run.program.sites_of(Some(dataset.file)).iter();
+    let sites = sites.filter(|site| with_source && site.object == Object::Dataset(id));
+    let transfers = sites.clone().filter(|site| matches!(site.call.op(), Op::Read | Op::Write));
+    Dataset {
+        layer,
+        file: case.path(dataset.file),
+        name: dataset.title(),
+        shape: dataset.shape.clone(),
+        element_size: Some(dataset.element_size),
+        layout: layout.map(str::to_owned),
+        chunk_shape: dataset.chunk.clone(),
+        chunks: dataset.chunks(),
+        filters: dataset.filters.iter().map(filter).collect(),
+        transfer_requested: modes(requested),
+        transfer_used: modes(used),
+        fallback_reason: fallback_reason(dataset.fallback_causes()),
+        totals: totals.tally.totals(),
+        own_seconds: seconds(totals.own),
+        source: with_source
+            .then(|| case.sources.busiest(transfers).or_else(|| case.sources.busiest(sites)))
+            .flatten(),
+    }
+}
+
+fn requested(mode: Mode) -> &'static str {
+    match mode {
+        Mode::NONBLOCKING => "nonblocking",
+        _ if mode.is_asked_collective() => "collective",
+        _ => "independent",
+    }
+}
+
+/// By `H5D_mpio_actual_io_mode_t`.
+fn used(mode: Mode) -> &'static str {
+    match mode.used() {
+        _ if !mode.is_asked_collective() => requested(mode),
+        // HDF5 leaves the mode unset where no rank has anything to transfer.
+        0 if !mode.fell_back() => "collective",
+        0 | 1 => "independent",
+        3 => "collective for some chunks",
+        _ => "collective",
+    }
+}
+
+/// The tree for the ranks, then one for each thread if any but the main ones has regions.
+pub fn regions(case: &Case) -> Vec<Region> {
+    let (found, lanes) = (&case.analysis.program.regions, &case.analysis.lanes);
+    let (names, mut children) = (&case.run.program.regions, BTreeMap::<_, Vec<RegionId>>::new());
+    let apart = found.totals.keys().any(|&(thread, _)| thread > Some(0));
+    for &(thread, id) in found.totals.keys().filter(|(thread, _)| apart || thread.is_none()) {
+        children.entry((thread, names[id.index()].parent)).or_default().push(id);
+    }
+    let members = if lanes.are_ranks { lanes.labels.len() } else { found.processes };
+    let below = |thread, parent, depth| {
+        children
+            .get(&(thread, parent))
+            .into_iter()
+            .flatten()
+            .rev()
+            .map(move |&id| (thread, id, depth))
+    };
+    let roots = children.keys().rev().filter(|(_, parent)| parent.is_none());
+    let mut pending = Vec::from_iter(roots.flat_map(|&(thread, _)| below(thread, None, 0)));
+    let mut rows = Vec::new();
+    while let Some((thread, id, depth)) = pending.pop() {
+        let (totals, name) = (&found.totals[&(thread, id)], names[id.index()].name.to_string());
+        let [seconds, io_seconds] = totals.spreads(members);
+        rows.push(Region { name, depth, thread, count: totals.count, seconds, io_seconds });
+        pending.extend(below(thread, Some(id), depth + 1));
+    }
+    rows
+}
+
+/// Adds a file's stripes, and if asked the line that opened it.
+pub fn describe(
+    case: &Case,
+    file: FileId,
+    with_source: bool,
+    detail: &mut Option<Box<FileDetail>>,
+) {
+    let layout = case.run.file(file).layout.iter();
+    let stripes =
+        layout.map(|it| Stripes { from: it.start, count: it.stripe_count, size: it.stripe_size });
+    let opens = |call: Call| call.op() == Op::Open;
+    let sites = case.run.program.sites_of(Some(file)).iter().filter(|site| opens(site.call));
+    let opened_at = with_source.then(|| case.sources.busiest(sites)).flatten();
+    if opened_at.is_some() || stripes.len() > 0 {
+        let detail = detail.get_or_insert_default();
+        (detail.stripes, detail.opened_at) = (stripes.collect(), opened_at);
+    }
+}

@@ -1,0 +1,37 @@
+//! Notes datasets and variables, and the ways in which they are read and written.
+
+use iotrace_format::ObjectId;
+use iotrace_format::dataset::{Dataset, Mode};
+use iotrace_format::note::Note;
+
+use super::objects::{self, Quota};
+use super::watch;
+use crate::process::Session;
+
+static DATASETS: Quota = Quota::new(1 << 16);
+
+/// The object for calls on a dataset: past the quota, its file.
+pub fn id(session: &'static Session, file: ObjectId, dataset: Dataset) -> ObjectId {
+    let key = ("dataset", file, dataset.identity());
+    let note = |id| {
+        watch::expect_new_site(watch::Novelty::Dataset);
+        Note::Dataset { id, file, description: Box::new(dataset) }
+    };
+    DATASETS.intern(session, &key, note).unwrap_or(file)
+}
+
+pub fn extent(session: &'static Session, dataset: ObjectId, shape: Vec<u64>) {
+    objects::note_once(session, Note::Extent { dataset, shape });
+}
+
+/// `block` is asked for only the first time.
+pub fn transfer(
+    session: &'static Session,
+    dataset: ObjectId,
+    mode: Mode,
+    block: impl FnOnce() -> Vec<u64>,
+) {
+    static TRANSFERS: Quota = Quota::new(1 << 15);
+    let note = |_| Note::Transfer { dataset, mode, block: block() };
+    TRANSFERS.intern(session, &("transfer", dataset, mode), note);
+}

@@ -1,0 +1,187 @@
+//! HDF5 and PnetCDF as layers, and the rules on HDF5.
+
+use iotrace_tests::{Mpi, Program, Report, Sandbox, product, under_both_mpis};
+use serde_json::json;
+
+under_both_mpis!(
+    tiny_chunks_come_first_and_the_diff_shows_them_gone,
+    a_fall_back_to_independent_io_has_its_reason,
+    metadata_that_every_rank_reads_or_writes_is_found,
+);
+
+fn with_hdf5(source: &str, mpi: Mpi) -> Program {
+    let compiler = mpi.tool(if source.ends_with(".f90") { "h5pfc" } else { "h5pcc" });
+    Program::new(source).compiler(compiler).flags(["-shlib"])
+}
+
+fn hdf5_rules(report: &Report) -> Vec<&str> {
+    let rules = report.findings().iter().filter_map(|finding| finding["rule"].as_str());
+    rules.filter(|rule| rule.starts_with("hdf5")).collect()
+}
+
+fn tiny_chunks_come_first_and_the_diff_shows_them_gone(mpi: Mpi) {
+    let program = with_hdf5("workloads/blocks_h5.c", mpi);
+    let (built, sandbox) = (program.build(), Sandbox::alone());
+    let run = |chunks: &str, transfer: &str| {
+        let trace = format!("{chunks}-{transfer}.bin");
+        let job = sandbox.mpirun(mpi, 2, &built).env("IOTRACE_OUTPUT", &trace);
+        job.args(["r.h5", chunks, transfer]).succeed();
+        sandbox.report_of([trace])
+    };
+    for transfer in ["collective", "independent"] {
+        let report = run("unit", transfer);
+        let finding = report.expect_first("hdf5-tiny-chunks");
+        assert_eq!((&finding["dataset"], &finding["severity"]), (&json!("/state"), &json!("high")));
+        assert!(finding["advice"].as_str().unwrap().contains("{2,5,16,16,16}"), "{finding}");
+        program.expect_line(&finding["source"], "H5Dcreate2(");
+        let dataset = report.dataset("/state");
+        assert_eq!(dataset["shape"], json!([4, 5, 16, 16, 16]));
+        assert_eq!((&dataset["chunks"], &dataset["element_size"]), (&json!(81920), &json!(8)));
+        assert_eq!(dataset["transfer_requested"], transfer);
+        assert_eq!(dataset["transfer_used"], transfer);
+        assert!(dataset["own_seconds"].as_f64().unwrap() > 0.0);
+        assert_eq!(report.count("r.h5", "hdf5", "opens"), 2);
+        assert_eq!(report.count("r.h5", "hdf5", "bytes_written"), 81920 * 8);
+
+        // On a busy machine ranks wait for cores, which may rightly be reported.
+        let report = run("block", transfer);
+        assert!(hdf5_rules(&report).is_empty(), "{:#}", report["findings"]);
+        assert!(report.finding("small-write-storm").is_none(), "{:#}", report["findings"]);
+    }
+    let diff = sandbox.iotrace(["diff", "unit-collective.bin", "block-collective.bin"]).succeed();
+    let top = Vec::from_iter(diff.stdout.lines().take(12)).join(" ");
+    assert!(top.contains("hdf5-tiny-chunks") && top.contains("gone"), "{diff}");
+}
+
+/// The report on `faults.c` with a fault, after checking that the advice clears it.
+fn planted(mpi: Mpi, fault: &str) -> (Program, Report) {
+    let program = with_hdf5("programs/hdf5/faults.c", mpi);
+    let latency = Program::new("programs/hdf5/latency.c").shared().build();
+    let (built, sandbox) = (program.build(), Sandbox::alone());
+    let run = |more: &[&str]| {
+        let job = sandbox.mpirun(mpi, 2, &built).preload(&latency);
+        job.args(["a.far", fault]).args(more).succeed();
+        sandbox.report()
+    };
+    let (faulty, fixed) = (run(&[]), run(&["fixed"]));
+    assert!(hdf5_rules(&fixed).is_empty(), "{:#}", fixed["findings"]);
+    (program, faulty)
+}
+
+fn a_fall_back_to_independent_io_has_its_reason(mpi: Mpi) {
+    let (program, report) = planted(mpi, "conversion");
+    let finding = report.expect_first("hdf5-collective-broken");
+    program.expect_line(&finding["source"], "H5Dwrite(");
+    let dataset = report.dataset("/rows");
+    assert_eq!(dataset["transfer_requested"], "collective");
+    assert_eq!(dataset["transfer_used"], "independent");
+    assert_eq!(dataset["fallback_reason"], "the datatype needs conversion");
+}
+
+fn metadata_that_every_rank_reads_or_writes_is_found(mpi: Mpi) {
+    for (fault, cure) in [("metadata", "all_coll_metadata_ops"), ("flush", "coll_metadata_write")] {
+        let (_, report) = planted(mpi, fault);
+        let finding = report.finding("hdf5-metadata-io");
+        let finding = finding.unwrap_or_else(|| panic!("{:#}", report["findings"]));
+        assert!(finding["advice"].as_str().unwrap().contains(cure), "{finding}");
+        assert_eq!(report.count("a.far", "hdf5", "bytes_written"), 2 * 300 * 4);
+    }
+}
+
+#[test]
+fn tiny_chunks_are_found_when_detail_is_folded() {
+    let (built, sandbox) =
+        (with_hdf5("workloads/blocks_h5.c", Mpi::Mpich).build(), Sandbox::alone());
+    let job = sandbox.mpirun(Mpi::Mpich, 2, built).env("IOTRACE_BUDGET", "16k");
+    job.args(["r.h5", "unit", "independent"]).succeed();
+    let report = sandbox.report();
+    let evidence = report.expect_first("hdf5-tiny-chunks")["evidence"].to_string();
+    assert!(evidence.contains("HDF5 made 4"), "{evidence}");
+    assert_eq!(report.dataset("/state")["bytes_written"], 81920 * 8);
+}
+
+#[test]
+fn the_error_stack_and_the_open_ids_stay_as_they_were() {
+    let (built, sandbox) =
+        (with_hdf5("programs/hdf5/unchanged.c", Mpi::Mpich).build(), Sandbox::new());
+    let (plain, traced) = (sandbox.job(&built).untraced().succeed(), sandbox.job(&built).succeed());
+    assert_eq!((&traced.stdout, &traced.stderr), (&plain.stdout, &plain.stderr));
+    assert!(plain.stdout.contains("handled 6"), "{plain}");
+    let report = sandbox.report();
+    let dataset = report.dataset("/g/grows");
+    assert_eq!(dataset["shape"], json!([20, 4]));
+    assert_eq!(dataset["filters"], json!(["shuffle", "deflate"]));
+    assert_eq!(report.count("a.h5", "hdf5", "bytes_written"), 8 * 4 * 4 + 4);
+    assert_eq!(report.dataset("(unnamed)")["reads"], 1);
+}
+
+#[test]
+fn fortran_is_traced_through_its_binding() {
+    let program = with_hdf5("programs/hdf5/columns.f90", Mpi::Mpich);
+    let (built, sandbox) = (program.build(), Sandbox::new());
+    sandbox.job(built).succeed();
+    let report = sandbox.report();
+    let dataset = report.dataset("/u");
+    assert_eq!((&dataset["shape"], &dataset["chunk_shape"]), (&json!([500, 40]), &json!([1, 2])));
+    assert_eq!(dataset["bytes_written"], 40 * 500 * 8);
+    // gfortran 12 gives calls of module procedures the wrong line in its own line table.
+    let source = &dataset["source"];
+    assert_eq!(source["function"], "columns");
+    assert!(source["file"].as_str().unwrap().ends_with("columns.f90"), "{source}");
+}
+
+#[test]
+fn two_private_copies_of_hdf5_in_one_python_are_kept_apart() {
+    let (script, sandbox) = (product::root().join("tests/programs/hdf5/wheels.py"), Sandbox::new());
+    let run = sandbox.job(product::python_tool("python")).arg(script).succeed();
+    assert!(run.stdout.starts_with("2 "), "{run}");
+    let report = sandbox.report();
+    for name in ["/g/field", "/height"] {
+        let dataset = report.dataset(name);
+        assert_eq!(
+            [&dataset["bytes_written"], &dataset["bytes_read"]],
+            [48000, 48000],
+            "{dataset}"
+        );
+    }
+    assert_eq!(report.dataset("/g/field")["filters"], json!(["deflate"]));
+}
+
+#[test]
+fn netcdf_4_shows_through_hdf5() {
+    let program = Program::new("programs/hdf5/netcdf4.c").flags(["-lnetcdf"]);
+    let (built, sandbox) = (program.build(), Sandbox::new());
+    sandbox.job(built).succeed();
+    let report = sandbox.report();
+    let dataset = report.dataset("/temperature");
+    assert_eq!((&dataset["shape"], &dataset["bytes_written"]), (&json!([3, 50]), &json!(600)));
+    program.expect_line(&dataset["source"], "the write");
+}
+
+#[test]
+fn a_function_with_no_library_behind_it_fails() {
+    let built = Program::new("programs/hdf5/probe.c").flags(["-fPIE", "-pie"]).build();
+    Sandbox::new().job(built).succeed();
+}
+
+/// Debian builds PnetCDF for Open MPI only.
+#[test]
+fn pnetcdf_has_variables_waits_and_enddef() {
+    let program =
+        Program::new("programs/pnetcdf/variables.c").mpi(Mpi::OpenMpi).flags(["-lpnetcdf"]);
+    let (built, sandbox) = (program.build(), Sandbox::new());
+    sandbox.mpirun(Mpi::OpenMpi, 2, built).succeed();
+    let report = sandbox.report();
+    let (grid, series) = (report.dataset("grid"), report.dataset("series"));
+    assert_eq!(grid["bytes_written"], 2 * 2 * 100 * 8);
+    assert_eq!(grid["bytes_read"], 2 * (10 + 200 + 1) * 8);
+    assert_eq!((&series["shape"], &series["layout"]), (&json!([3, 2, 100]), &json!("record")));
+    assert_eq!((&series["writes"], &series["transfer_used"]), (&json!(6), &json!("nonblocking")));
+    assert_eq!(report.count("a.nc", "pnetcdf", "opens"), 2);
+    assert!(report.count("a.nc", "mpiio", "bytes_written") >= 3200 + 2400);
+    let calls = report["calls"].as_array().unwrap();
+    for (name, count) in [("ncmpi_enddef", 2), ("ncmpi_wait_all", 4), ("ncmpi_iput_var", 8)] {
+        let call = calls.iter().find(|call| call["call"] == name).unwrap();
+        assert!(call["count"] == count && call["seconds"].as_f64().unwrap() > 0.0, "{call}");
+    }
+}
