@@ -196,7 +196,7 @@ pub fn datasets(report: &Report, limit: usize) -> Table {
         ("Storage", Text),
         ("Transfer", Text),
         ("File", Path),
-        ("Source", Text),
+        ("Source", Path),
     ];
     let rows = report.datasets.iter().map(|dataset| {
         row![

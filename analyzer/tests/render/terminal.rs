@@ -38,6 +38,13 @@ fn a_run_compared_with_itself_has_not_changed() {
 }
 
 #[test]
+fn time_outside_calls_is_compared_only_if_both_runs_tell_it() {
+    let (trace, mut log) = (sample::healthy(), sample::healthy());
+    log.job.counters_only = true;
+    assert_eq!(Diff::new(&trace, &log).largest(), None);
+}
+
+#[test]
 fn only_a_whole_run_with_io_is_called_healthy() {
     let verdict = |change: fn(&mut Report)| {
         let mut report = sample::healthy();

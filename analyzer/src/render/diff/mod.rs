@@ -88,10 +88,14 @@ impl<'a> Diff<'a> {
         let compare = |amounts: fn(&Report) -> Vec<(String, Amount)>| {
             changes(pair(amounts(before), amounts(after)))
         };
+        let mut layers = pair(layers(before), layers(after));
+        if let (before @ Some(_), after @ Some(_)) = (outside(before), outside(after)) {
+            layers.push((OUTSIDE.into(), before, after));
+        }
         Self {
             before,
             after,
-            layers: compare(layers),
+            layers: changes(layers),
             calls: compare(calls),
             files: changes(pairing::pair_paths(files(before), files(after))),
             parts: compare(parts),
@@ -124,12 +128,17 @@ fn layers(report: &Report) -> Vec<(String, Amount)> {
         let amount = Amount { seconds: layer.seconds.mean, calls: layer.totals.calls, bytes };
         (layer.layer.title().to_owned(), amount)
     });
+    layers.collect()
+}
+
+/// A rank's time outside all traced calls, if the report can tell it.
+fn outside(report: &Report) -> Option<Amount> {
+    let mean = |layer| report.layer(layer).map_or(0.0, |layer| layer.seconds.mean);
+    // These libraries communicate inside their own calls, and that time would be taken off twice.
+    let overlaps = mean(Layer::Mpi) > 0.0 && mean(Layer::Hdf5) + mean(Layer::Pnetcdf) > 0.0;
+    let partial = !report.job.filters.is_empty() || report.job.counters_only;
     let io = per_rank(report, report.ranks.iter().map(|rank| rank.work.io_seconds).sum());
-    let communication = report.layer(Layer::Mpi).map_or(0.0, |layer| layer.seconds.mean);
-    // A filter hides calls, whose time would pass for time outside of any.
-    let outside = (report.job.filters.is_empty() && !report.job.counters_only)
-        .then(|| (OUTSIDE.to_owned(), time((report.job.seconds - io - communication).max(0.0))));
-    layers.chain(outside).collect()
+    (!overlaps && !partial).then(|| time((report.job.seconds - io - mean(Layer::Mpi)).max(0.0)))
 }
 
 fn calls(report: &Report) -> Vec<(String, Amount)> {

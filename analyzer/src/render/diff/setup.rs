@@ -11,7 +11,7 @@ use crate::text::{self, base_name};
 /// Only the files with the most time are compared.
 const FILES: usize = 100;
 
-/// These differ between any two traces, and change nothing in the job.
+/// These say where the trace goes, and change nothing in the job.
 const BOOKKEEPING: [&str; 3] = ["IOTRACE_OUTPUT", "IOTRACE_SPOOL", "IOTRACE_RUN"];
 
 pub fn differences(before: &Report, after: &Report) -> Vec<Difference> {
