@@ -16,9 +16,11 @@ class OneMpi(run.Tracer):
     """The C cases of one family, with whatever its mpicc and mpirun on PATH stand for."""
 
     family = ""
+    skipped = ()
 
     def fits(self, case):
-        return case.mpi == self.family and case.source.suffix == ".c"
+        is_wanted = case.source.suffix == ".c" and case.source.stem not in self.skipped
+        return is_wanted and case.mpi == self.family
 
 
 class Emulated(run.Tracer):
@@ -49,7 +51,8 @@ if __name__ == "__main__":
     platform = parser.add_mutually_exclusive_group(required=True)
     platform.add_argument("--mpi", choices=["mpich", "openmpi"])
     platform.add_argument("--aarch64", action="store_true")
+    parser.add_argument("--skip", nargs="+", default=[], metavar="NAME", help="with --mpi")
     arguments = parser.parse_args()
-    OneMpi.family = arguments.mpi
+    OneMpi.family, OneMpi.skipped = arguments.mpi, arguments.skip
     tracer = (Emulated if arguments.aarch64 else OneMpi)(arguments.lib, arguments.cli)
     sys.exit(run.run_suite(tracer, arguments.cases, arguments.only))

@@ -37,10 +37,10 @@ hazards() {
   "$repository/tests/hazards/platforms.py" --lib "$IOTRACE_LIBRARY" --cli "$bin/iotrace" "$@"
 }
 
-# check_mpi FAMILY LIBRARY: checks whatever mpicc.FAMILY and mpirun.FAMILY now stand for.
-# LIBRARY is a pattern for its name in a report.
+# check_mpi FAMILY LIBRARY [OPTION...]: checks whatever mpicc.FAMILY and mpirun.FAMILY now stand for.
+# LIBRARY is a pattern for its name in a report; the options are for the hazard cases.
 check_mpi() {
-  hazards --mpi "$1"
+  hazards --mpi "$1" "${@:3}"
   "mpicc.$1" -O2 "$repository/tests/workloads/planted.c" -o planted
   timeout 120 iotrace run -- "mpirun.$1" -n 2 ./planted late out.dat 1
   expect "the library is named" trace.bin ".job.mpi_library | test(\"$2\")"

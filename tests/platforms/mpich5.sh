@@ -4,7 +4,7 @@
 source "$(dirname "$0")/common.sh"
 
 "$repository/scripts/setup.sh" only jq
-mpi=$(conda_environment mpich5 'mpich=5.*=h*')
+mpi=$(conda_environment mpich5 'mpich=5.0.2=h*')
 export MPICH_CC=gcc MPICH_FC=gfortran UCX_TLS=self,sm FI_TCP_IFACE=lo
 command_for mpicc.mpich "$mpi/bin/mpicc${1:-}" "-Wl,-rpath,$mpi/lib"
 command_for mpirun.mpich "$mpi/bin/mpirun"

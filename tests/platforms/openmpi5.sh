@@ -4,7 +4,7 @@
 source "$(dirname "$0")/common.sh"
 
 "$repository/scripts/setup.sh" only jq iproute2
-mpi=$(conda_environment openmpi5 'openmpi=5.*=h*')
+mpi=$(conda_environment openmpi5 'openmpi=5.0.11=h*')
 # It refuses a network that is only a loopback, so all of this runs on hosts made of namespaces.
 if [[ ${1:-} != --inside ]]; then
   "$repository/tests/hosts/cluster.sh" "$scratch" "$repository/tests/platforms/openmpi5.sh" --inside

@@ -6,7 +6,8 @@ source "$(dirname "$0")/common.sh"
 "$repository/scripts/setup.sh" only jq
 OMPI_MCA_io=$(ompi_info | grep -oP 'MCA io: \Kromio\d*')
 export OMPI_MCA_io
-check_mpi openmpi "Open MPI"
+# This ROMIO crashes in that case without iotrace too.
+check_mpi openmpi "Open MPI" --skip mpi_nonblocking
 
-timeout 120 iotrace run -q -o funnel.bin -- mpirun.openmpi -n 2 ./planted funnel out.dat
-expect "ROMIO's hints are in effect" funnel.bin 'data | tostring | contains("romio_ds_write")'
+timeout 120 iotrace run -q -o holes.bin -- mpirun.openmpi -n 2 ./planted holes out.dat
+expect "ROMIO's data sieving is seen" holes.bin 'data.posix.bytes_read > 0 and data.mpiio.bytes_read == 0'

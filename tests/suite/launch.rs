@@ -58,6 +58,27 @@ fn the_parent_of_a_killed_rank_delivers_on_its_host(mpi: Mpi) {
 }
 
 #[test]
+fn open_mpi_forwards_the_users_variables_too_whichever_way_they_are_listed() {
+    let sandbox = Sandbox::new();
+    fs::create_dir(sandbox.path(".openmpi")).unwrap();
+    fs::write(sandbox.path(".openmpi/mca-params.conf"), "mca_base_env_list = MINE\n").unwrap();
+    fs::write(sandbox.path("tune"), "-x MINE\n").unwrap();
+    let prefix = [product::iotrace().to_str().unwrap(), "run", "-q"];
+    let job =
+        || two_hosts(&sandbox, Mpi::OpenMpi, &prefix).env("IOTRACE_LIBRARY", product::library());
+    for job in [
+        job().args(["-x", "MINE"]),
+        job().arg("--tune").arg(sandbox.path("tune")),
+        job().args(["--mca", "mca_base_env_list", "MINE"]),
+        job().env("OMPI_MCA_mca_base_env_list", "MINE"),
+        job().env("HOME", sandbox.dir()),
+    ] {
+        let said = job.env("MINE", "mine").args(["sh", "-c", "echo $MINE $LD_PRELOAD"]).succeed();
+        assert_eq!(said.stdout, format!("mine {}\n", product::library().display()).repeat(2));
+    }
+}
+
+#[test]
 fn output_status_and_other_preloads_pass_through() {
     let (sandbox, theirs) = (Sandbox::new(), workloads::slowdisk());
     let job = run(&sandbox, ["sh", "-c", "echo $LD_PRELOAD; echo >out; exit 42"]);

@@ -12,14 +12,13 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 
 use super::command::{Starter, Word, option_name};
+use super::open_mpi::{LIST, Way};
 
 pub type Variables = BTreeMap<String, OsString>;
 
-/// The list behind `-x` in a tune file, up to Open MPI 4. Its public twin `mca_base_env_list`
-/// would make `mpirun` refuse the user's own `-x`.
+/// The list behind `-x` in a tune file, up to Open MPI 4. Setting it would hide such a file's own.
 const OPEN_MPI_4: &str = "OMPI_MCA_mca_base_env_list_internal";
 const OPEN_MPI_5: &str = "PMIX_MCA_pmdl_ompi_include_envars";
-const TUNE_FILE: &str = "OMPI_MCA_mca_base_envar_file_prefix";
 const HYDRA_LIMITS: [&str; 4] = ["genvnone", "envnone", "genvlist", "envlist"];
 const PRELOAD: &[u8] = b"LD_PRELOAD=";
 
@@ -39,9 +38,7 @@ impl Forwarding<'_> {
                 command.iter().zip(words).filter(|(_, kind)| **kind == Word::Option(starter));
             own.any(|(word, _)| option_name(word).is_some_and(|name| names.contains(&name)))
         };
-        // Setting the list would hide the tune file's own.
-        let is_tuned =
-            given(Starter::OpenMpi, &["tune", "am"]) || (self.inherited)(TUNE_FILE).is_some();
+        let way = Way::of(command, words, self.inherited);
         let is_narrowed =
             given(Starter::Hydra, &HYDRA_LIMITS) || (self.inherited)("HYDRA_ENV").is_some();
 
@@ -54,21 +51,23 @@ impl Forwarding<'_> {
             let opens_context = *kind == Word::Starter(Starter::OpenMpi)
                 || *kind == Word::Option(Starter::OpenMpi) && word == ":";
             for (name, value) in self.variables {
-                if opens_context && is_tuned {
+                if opens_context && way == Way::TuneFile {
                     changed.extend(["-x".into(), name.into()]);
                 } else if *kind == Word::Starter(Starter::Hydra) && is_narrowed {
                     changed.extend(["-genv".into(), name.into(), value.clone()]);
                 }
             }
         }
-        (changed, self.for_launchers(is_tuned))
+        (changed, self.for_launchers(way))
     }
 
-    fn for_launchers(&self, is_tuned: bool) -> Variables {
+    fn for_launchers(&self, way: Way) -> Variables {
         let mut added = Variables::new();
-        if !is_tuned {
-            added.insert(OPEN_MPI_4.into(), self.with_names((self.inherited)(OPEN_MPI_4), ";"));
-        }
+        added.extend(match way {
+            Way::Options => Some((OPEN_MPI_4.into(), self.with_names(None, ";"))),
+            Way::List(list) => Some((format!("OMPI_MCA_{LIST}"), self.with_names(Some(list), ";"))),
+            Way::TuneFile | Way::ListElsewhere => None,
+        });
         let patterns = (self.inherited)(OPEN_MPI_5).unwrap_or_else(|| "OMPI_*,OPAL_*".into());
         added.insert(OPEN_MPI_5.into(), self.with_names(Some(patterns), ","));
         if let Some(list) = (self.inherited)("SLURM_EXPORT_ENV") {
@@ -86,13 +85,13 @@ impl Forwarding<'_> {
             return preload(self.library, word);
         }
         let word = self.with_library(word.as_bytes());
+        let follows = |option: &str| before.last().is_some_and(|last| last == option);
         match (starter, word.as_bytes().strip_prefix(b"--export=")) {
             (Starter::Slurm, Some(list)) => {
                 joined(["--export=".into(), self.export_list(OsStr::from_bytes(list))], "")
             }
-            (Starter::Slurm, None) if before.last().is_some_and(|last| last == "--export") => {
-                self.export_list(&word)
-            }
+            (Starter::Slurm, None) if follows("--export") => self.export_list(&word),
+            (Starter::OpenMpi, _) if follows(LIST) => self.with_names(Some(word), ";"),
             _ => word,
         }
     }
@@ -153,6 +152,10 @@ mod tests {
             ("@orterun -x A @app -x LD_PRELOAD=a", "@orterun -x A @app -x LD_PRELOAD=a"),
             ("@orterun -x LD_PRELOAD=a @app", "@orterun -x LD_PRELOAD=/L:a @app"),
             ("@orterun --tune t @a : @b", "@orterun -x LD_PRELOAD --tune t @a : -x LD_PRELOAD @b"),
+            (
+                "@orterun -mca mca_base_env_list A @a",
+                "@orterun -mca mca_base_env_list LD_PRELOAD;A @a",
+            ),
             ("@mpiexec.hydra -genv LD_PRELOAD a @app", "@mpiexec.hydra -genv LD_PRELOAD /L:a @app"),
             ("@mpiexec.hydra -envnone @app", "@mpiexec.hydra -genv LD_PRELOAD /L -envnone @app"),
             ("@srun --export=NONE @app", "@srun --export=LD_PRELOAD @app"),

@@ -5,6 +5,7 @@ pub mod doctor;
 mod environment;
 mod forward;
 pub mod library;
+mod open_mpi;
 mod outcome;
 mod plan;
 #[allow(unsafe_code, reason = "std has no signal masks")]
