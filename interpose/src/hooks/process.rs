@@ -88,12 +88,6 @@ unsafe fn with_arguments(
     exec(if long.is_empty() { short.as_ptr() } else { long.as_ptr() })
 }
 
-/// gcc's AddressSanitizer refuses to start a program in which any library is loaded before it.
-#[unsafe(no_mangle)]
-extern "C" fn __asan_default_options() -> *const c_char {
-    c"verify_asan_link_order=0".as_ptr()
-}
-
 fn target(symbol: &Symbol) -> *const c_void {
     extern "C" fn absent() -> c_long {
         sys::set_errno(libc::ENOSYS);
