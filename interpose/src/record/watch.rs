@@ -40,7 +40,7 @@ impl Watch {
             0 | 1 => 0,
             2 => 1 << 12,
             3 => 1 << 15,
-            samples => 1 << (18 + samples / 16).min(24),
+            samples => 1 << (18 + samples / 8).min(24),
         }
     }
 }
