@@ -1,5 +1,6 @@
 //! Seeded property tests: no trace, however absurd, makes any stage panic or print an escape code.
 
+use iotrace::model::MAX_RANKS;
 use iotrace_format::fold::Folder;
 use iotrace_format::frame::{Frame, HEADER_SIZE, Kind};
 use iotrace_format::note::{Note, View};
@@ -71,6 +72,14 @@ fn rank(rank: u32, size: u32, name: &[u8], events: &[Event], folds: bool, ends: 
         }
     }
     frames
+}
+
+#[test]
+fn one_rank_of_the_largest_world_gets_a_report() {
+    let write =
+        Event { bytes: 64, aux: 2, ..Event::new(Call::MpiFileWriteAll, MPI_FILE, MS, SECOND) };
+    let frames = rank(MAX_RANKS - 1, MAX_RANKS, b"/out", &[write], false, true);
+    assert!(exercise([owner(), frames].concat()));
 }
 
 proptest! {

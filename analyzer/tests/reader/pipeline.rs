@@ -14,7 +14,7 @@ use iotrace_format::frame::{HEADER_SIZE, MAGIC};
 /// Makes each stretch from one sync marker to the next a frame with the right length and checksums.
 pub fn reseal(bytes: &[u8]) -> Vec<u8> {
     let mut out = bytes.to_vec();
-    let starts = (0..bytes.len()).filter(|&at| bytes[at..].starts_with(&MAGIC));
+    let starts = (0..bytes.len()).filter(|&at| bytes[at..].first_chunk() == Some(&MAGIC));
     for ends in Vec::from_iter(starts.chain([bytes.len()])).windows(2) {
         if let Some((header, payload)) = out[ends[0]..ends[1]].split_at_mut_checked(HEADER_SIZE) {
             header[8..10].copy_from_slice(&VERSION.to_le_bytes());
@@ -29,11 +29,16 @@ pub fn reseal(bytes: &[u8]) -> Vec<u8> {
 
 /// Panics if any stage misbehaves. Gives whether the bytes made a report.
 pub fn exercise(bytes: Vec<u8>) -> bool {
+    stream(bytes).inspect(report_and_export).is_some()
+}
+
+/// The first stage alone, which is far quicker than the rest.
+pub fn stream(bytes: Vec<u8>) -> Option<Run> {
     let run = match read::from_bytes(bytes, &read::Options::default()) {
         Ok(run) => run,
         Err(error) => {
             assert!(!error.to_string().contains(char::is_control), "{error:?}");
-            return false;
+            return None;
         }
     };
     assert!(run.duration <= MAX_NANOS);
@@ -43,8 +48,11 @@ pub fn exercise(bytes: Vec<u8>) -> bool {
         assert_eq!(checker.events, run.process(id).events);
         assert!(run.process(id).known_until <= run.duration);
     }
+    Some(run)
+}
 
-    let report = iotrace::analyze_with(&run, &iotrace::Options { details: true, progress: None });
+fn report_and_export(run: &Run) {
+    let report = iotrace::analyze_with(run, &iotrace::Options { details: true, progress: None });
     let plain = terminal::Options { color: false, ..Default::default() };
     let text = terminal::render(&report, plain);
     assert!(!text.contains(|c: char| c.is_control() && c != '\n'), "{text:?}");
@@ -57,11 +65,10 @@ pub fn exercise(bytes: Vec<u8>) -> bool {
     html::write(&report, io::sink()).unwrap();
     json::write_diff(&Diff::new(&report, &report), io::sink()).unwrap();
 
-    export::csv::write(&run, io::sink()).unwrap();
-    export::darshan::write(&run, io::sink()).unwrap();
-    export::perfetto::write(&run, io::sink()).unwrap();
-    export::parquet::write(&run, io::sink()).unwrap();
-    true
+    export::csv::write(run, io::sink()).unwrap();
+    export::darshan::write(run, io::sink()).unwrap();
+    export::perfetto::write(run, io::sink()).unwrap();
+    export::parquet::write(run, io::sink()).unwrap();
 }
 
 struct Checker<'a> {
