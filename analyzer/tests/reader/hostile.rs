@@ -1,9 +1,11 @@
 //! Seeded property tests: no trace, however absurd, makes any stage panic or print an escape code.
 
 use iotrace::model::MAX_RANKS;
+use iotrace_format::dataset::{Dataset, Mode, Storage};
 use iotrace_format::fold::Folder;
 use iotrace_format::frame::{Frame, HEADER_SIZE, Kind};
-use iotrace_format::note::{Note, View};
+use iotrace_format::lustre::Component;
+use iotrace_format::note::{Module, Note, View};
 use iotrace_format::{Call, Event, ObjectId};
 use iotrace_simulator::Wish;
 use proptest::collection::vec;
@@ -15,6 +17,8 @@ use crate::made::{FILE, MS, Made, SECOND, Skew, WORLD, owner, split};
 use crate::pipeline::{exercise, reseal};
 
 const MPI_FILE: ObjectId = ObjectId(4);
+const DATASET: ObjectId = ObjectId(5);
+const REGION: ObjectId = ObjectId(6);
 
 /// Mostly `usual`, and now and then a value at an edge.
 fn number(usual: std::ops::Range<u64>) -> impl Strategy<Value = u64> {
@@ -23,16 +27,47 @@ fn number(usual: std::ops::Range<u64>) -> impl Strategy<Value = u64> {
 
 /// Times are nanoseconds, and not yet ticks.
 fn event() -> impl Strategy<Value = Event> {
-    let common = vec![Call::MpiFileWriteAll, Call::MpiFileOpen, Call::MpiBarrier, Call::Pwrite];
+    let common = vec![
+        Call::MpiFileWriteAll,
+        Call::MpiFileOpen,
+        Call::MpiBarrier,
+        Call::Pwrite,
+        Call::H5Dwrite,
+        Call::Region,
+    ];
     let call = prop_oneof![select(Call::ALL), select(common)];
     let times = (0..SECOND, select(vec![0, 1, MS, SECOND, 1 << 50]));
     let bytes = select(vec![0, 1, 64, 1 << 20, 1 << 52]);
-    (call, 0..6u32, number(0..4096), bytes, times, select(vec![0, 0, 0, 5]), number(0..4)).prop_map(
+    (call, 0..8u32, number(0..4096), bytes, times, select(vec![0, 0, 0, 5]), number(0..4)).prop_map(
         |(call, object, offset, bytes, (start, took), error, aux)| {
             let (object, end) = (ObjectId(object), start + took);
             Event { call, object, offset, bytes, start, end, error, aux }
         },
     )
+}
+
+/// Notes on a dataset, a region, a call site and a layout, made of two odd numbers.
+fn program(name: &[u8], a: u64, b: u64) -> [Note; 7] {
+    let description = Box::new(Dataset {
+        name: name.into(),
+        shape: vec![a, b, a],
+        element_size: b,
+        storage: Storage::Chunked,
+        chunk: vec![b % 3, a, 1],
+        filters: vec![(1, name.into())],
+    });
+    let stripes =
+        Component { start: b % 2, end: a, stripe_size: a / 2, stripe_count: Some(b as u32) };
+    let (module, stack) = (ObjectId(20), ObjectId(21));
+    [
+        Note::Dataset { id: DATASET, file: FILE, description },
+        Note::Transfer { dataset: DATASET, mode: Mode(a), block: vec![a, a, b] },
+        Note::Region { id: REGION, parent: ObjectId::NONE, name: name.into() },
+        Note::Module { id: module, module: Module { path: name.into(), ..Module::default() } },
+        Note::Stack { id: stack, frames: vec![(module, a)] },
+        Note::Site { stack, object: FILE, call: Call::Pwrite.code(), samples: a },
+        Note::Layout { file: FILE, components: vec![stripes] },
+    ]
 }
 
 /// The frames of a rank that makes each call inside some of the next ones.
@@ -52,6 +87,7 @@ fn rank(rank: u32, size: u32, name: &[u8], events: &[Event], folds: bool, ends: 
         Note::Settings(pairs),
         Note::Warning(name.into()),
     ]);
+    made.notes.extend(program(name, edge, events.len() as u64 / 2));
     let mut writer = made.writer();
     let in_ticks = |e: &Event| Event { start: made.ticks(e.start), end: made.ticks(e.end), ..*e };
     let events = Vec::from_iter(events.iter().map(in_ticks));
