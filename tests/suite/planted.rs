@@ -65,9 +65,10 @@ fn exchange(mpi: Mpi) {
     let rule = if mpi == Mpi::Mpich { "slow-exchange" } else { "small-write-storm" };
     let first = first_finding(mpi, 2, &["exchange", "a.dat"], rule, json!([0, 1]));
     assert!(!first["advice"].as_str().unwrap().contains("_all"), "{first:#}");
+    assert!(first["advice"].as_str().unwrap().contains("Lay the file out"), "{first:#}");
 }
 
-/// OMPIO takes up its aggregator from three ranks on.
+/// With two ranks OMPIO lets each write for itself, so it takes four to see a funnel.
 fn funnel(mpi: Mpi) {
     let ranks = if mpi == Mpi::Mpich { 2 } else { 4 };
     let first = first_finding(mpi, ranks, &["funnel", "a.slow"], "few-aggregators", json!([0]));

@@ -18,8 +18,8 @@ rule! {
     ///
     /// **To fix it**, gather records in memory and write 1 MiB or more at a time. If ranks
     /// interleave, use a file view and a collective write. If the small writes come out of a
-    /// collective call, turn on aggregation: `romio_cb_write=enable` for ROMIO, `--mca fcoll vulcan`
-    /// for Open MPI's OMPIO.
+    /// collective call, make the view's pieces larger. From 4 KiB on, aggregation can merge them:
+    /// `romio_cb_write=enable` for ROMIO, `--mca fcoll vulcan` for Open MPI's OMPIO.
     "small-write-storm"
 }
 

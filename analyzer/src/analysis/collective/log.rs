@@ -119,35 +119,38 @@ fn encode(out: &mut Packer, previous: &(Key, Arrival), key: Key, now: &Arrival, 
         | flag(INNER, !inner.pieces.is_empty() || inner.bytes > 0)
         | flag(AWAY, inner.away.length() > 0)
         | flag(DROPPED, !now.kept);
-    out.begin(flags, MOST_FIELDS + 3 * inner.pieces.len());
-    if flags & KEY != 0 {
-        out.put(zigzag(u64::from(now.process.0).wrapping_sub(before.process.0.into())));
-        out.put(object_code(key.0));
-        out.put(zigzag(key.1.wrapping_sub(*aux)));
-    }
-    out.put(zigzag(step));
-    out.put(now.span.length());
-    for (flag, value) in [(CALL, now.call.code().into()), (BYTES, now.bytes), (PAUSE, now.pause)] {
-        if flags & flag != 0 {
-            out.put(value);
+    out.record(flags, MOST_FIELDS + 3 * inner.pieces.len(), |out| {
+        if flags & KEY != 0 {
+            out.put(zigzag(u64::from(now.process.0).wrapping_sub(before.process.0.into())));
+            out.put(object_code(key.0));
+            out.put(zigzag(key.1.wrapping_sub(*aux)));
         }
-    }
-    if flags & AWAY != 0 {
-        out.put(inner.away.start - now.span.start);
-        out.put(inner.away.length());
-    }
-    if flags & INNER != 0 {
-        out.put(inner.bytes ^ now.bytes);
-        out.put(inner.overhead);
-        out.put(inner.pieces.len() as u64);
-        let mut time = now.span.start;
-        for piece in inner.pieces {
-            out.put(piece.span.start - time);
-            out.put(piece.busy);
-            out.put(piece.span.length() - piece.busy);
-            time = piece.span.end;
+        out.put(zigzag(step));
+        out.put(now.span.length());
+        for (flag, value) in
+            [(CALL, now.call.code().into()), (BYTES, now.bytes), (PAUSE, now.pause)]
+        {
+            if flags & flag != 0 {
+                out.put(value);
+            }
         }
-    }
+        if flags & AWAY != 0 {
+            out.put(inner.away.start - now.span.start);
+            out.put(inner.away.length());
+        }
+        if flags & INNER != 0 {
+            out.put(inner.bytes ^ now.bytes);
+            out.put(inner.overhead);
+            out.put(inner.pieces.len() as u64);
+            let mut time = now.span.start;
+            for piece in inner.pieces {
+                out.put(piece.span.start - time);
+                out.put(piece.busy);
+                out.put(piece.span.length() - piece.busy);
+                time = piece.span.end;
+            }
+        }
+    });
 }
 
 #[inline]

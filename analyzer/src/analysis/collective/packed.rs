@@ -14,17 +14,31 @@ pub struct Packer {
 }
 
 impl Packer {
-    /// Starts a record of at most so many `numbers`.
+    /// Adds a record of one byte and at most so many `numbers`, which `fill` puts.
     #[inline(always)]
-    pub fn begin(&mut self, flags: u8, numbers: usize) {
+    pub fn record(&mut self, flags: u8, numbers: usize, fill: impl FnOnce(&mut Record)) {
         let needed = self.length + 1 + 9 * numbers;
         if self.bytes.len() < needed {
             self.bytes.resize(needed + 256, 0);
         }
-        self.bytes[self.length] = flags;
-        self.length += 1;
+        let mut record = Record { bytes: &mut self.bytes[self.length..], length: 1 };
+        record.bytes[0] = flags;
+        fill(&mut record);
+        self.length += record.length;
     }
 
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes[..self.length]
+    }
+}
+
+/// Apart from the [`Packer`], so that its length can stay in a register.
+pub struct Record<'a> {
+    bytes: &'a mut [u8],
+    length: usize,
+}
+
+impl Record<'_> {
     #[inline(always)]
     pub fn put(&mut self, value: u64) {
         let more = (u64::BITS + 2 - value.leading_zeros()) as usize / 8;
@@ -37,10 +51,6 @@ impl Packer {
             self.bytes[self.length + 1..self.length + 9].copy_from_slice(&value.to_le_bytes());
             self.length += 9;
         }
-    }
-
-    pub fn bytes(&self) -> &[u8] {
-        &self.bytes[..self.length]
     }
 }
 
@@ -70,9 +80,7 @@ mod tests {
     fn numbers_of_every_length_come_back() {
         for value in (0..64).flat_map(|bits| [1 << bits, u64::MAX >> bits]).chain([0]) {
             let mut packer = Packer::default();
-            packer.begin(0, 2);
-            packer.put(value);
-            packer.put(31);
+            packer.record(0, 2, |record| [value, 31].into_iter().for_each(|it| record.put(it)));
             let input = &mut &packer.bytes()[1..];
             assert_eq!([take(input), take(input), take(input)], [Some(value), Some(31), None]);
         }

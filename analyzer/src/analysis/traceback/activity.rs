@@ -101,8 +101,7 @@ impl Named {
 pub(super) struct Profile {
     length: Nanos,
     nanos: [i64; Activity::ALL.len()],
-    /// Read and written.
-    bytes: [Bytes; 2],
+    bytes: [Bytes; Activity::ALL.len()],
     named: Vec<Named>,
 }
 
@@ -122,9 +121,7 @@ impl Profile {
     ) {
         let nanos = nanos as i64;
         self.nanos[activity as usize] += nanos;
-        if matches!(activity, Activity::Reading | Activity::Writing) {
-            self.bytes[usize::from(activity == Activity::Writing)] += bytes;
-        }
+        self.bytes[activity as usize] += bytes;
         let new = Named { activity, call, object, nanos };
         if let Some(named) = self.named.iter_mut().find(|named| named.is_like(&new)) {
             named.nanos += nanos;
@@ -160,9 +157,11 @@ impl Profile {
             Activity::ALL.into_iter().filter(|&activity| excess(activity) > total * SLIGHT);
         let cause = |activity| {
             let (call, object) = self.explanation(typical, activity, excess(activity) as i64);
-            let way = usize::from(activity == Activity::Writing);
-            let same_work = matches!(activity, Activity::Reading | Activity::Writing)
-                && typical.bytes[way] > 0
+            let way = activity as usize;
+            let same_work = matches!(
+                activity,
+                Activity::Reading | Activity::Writing | Activity::FileCollective
+            ) && typical.bytes[way] > 0
                 && self.bytes[way] <= typical.bytes[way].saturating_add(typical.bytes[way] / 4)
                 && self.objects(activity) <= typical.objects(activity);
             Cause { activity, call, object, share: excess(activity) / total, same_work }

@@ -87,7 +87,7 @@ impl<'a> Windows<'a> {
         let is_whole_call = spent.call.is_collective() && spent.busy == span.length();
         let late = is_whole_call.then(|| self.late.get(&spent.object)).flatten();
         let entry = late.and_then(|late| late.get(late.partition_point(|&at| at <= span.start)));
-        let Some(&entry) = entry.filter(|&&entry| entry <= span.end) else {
+        let Some(&entry) = entry.filter(|&&entry| entry < span.end) else {
             return self.spread(activity, spent);
         };
         let parts = [

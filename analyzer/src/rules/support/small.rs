@@ -18,6 +18,8 @@ use crate::text;
 pub const MANY: u64 = 50;
 /// Below a disk sector, the number of calls is the problem whatever their pattern.
 const SECTOR: Bytes = 512;
+/// Smaller pieces of a view cost a library more to merge than merging saves.
+const FINE_PIECE: Bytes = 4096;
 /// Even where crowding made large requests slow, one takes less than its fixed cost to move this.
 const ALWAYS_SMALL: f64 = 16384.0;
 /// With no large requests to compare with, a request is taken to cost as much as moving this.
@@ -162,6 +164,11 @@ fn advice(case: &Case, small: &Small, usage: &Usage) -> String {
     let (flow, way) = (usage.flow(small.direction), small.direction.name());
     if flow.flushes > flow.small.calls / 2 {
         "Let the stream buffer: drop the fflush (or std::endl) after each record, or give an unbuffered stream a buffer with setvbuf.".into()
+    } else if usage.route == Route::Collective
+        && case.view(usage.file).is_some_and(|view| view.piece < FINE_PIECE)
+    {
+        // Forcing aggregation would only move the cost of each piece into the library.
+        "The file view cuts the collective calls into these pieces. Lay the file out so that a rank's pieces are 64 KiB or more.".into()
     } else if usage.route == Route::Collective && flow.small.calls > flow.mpi.calls {
         format!(
             "The collective calls did not merge the ranks' pieces: {}.",
