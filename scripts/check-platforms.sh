@@ -9,7 +9,7 @@ set -euo pipefail
 source "$(dirname "$0")/common.sh"
 
 checks=("$@")
-(($#)) || checks=(romio slurm mpich5 mpi-abi openmpi5 aarch64 packages cargo-install)
+(($#)) || checks=(romio slurm mpich5 mpi-abi openmpi5 hdf5 aarch64 packages cargo-install)
 for check in "${checks[@]}"; do
   [[ -x tests/platforms/$check.sh ]] || fail "there is no check tests/platforms/$check.sh"
 done

@@ -83,6 +83,7 @@ fn metadata_that_every_rank_reads_or_writes_is_found(mpi: Mpi) {
         let (_, report) = planted(mpi, fault);
         let finding = report.finding("hdf5-metadata-io");
         let finding = finding.unwrap_or_else(|| panic!("{:#}", report["findings"]));
+        assert!(report.finding("small-read-storm").is_none(), "{:#}", report["findings"]);
         assert!(finding["advice"].as_str().unwrap().contains(cure), "{finding}");
         assert_eq!(report.count("a.far", "hdf5", "bytes_written"), 2 * 300 * 4);
     }
@@ -156,6 +157,20 @@ fn netcdf_4_shows_through_hdf5() {
     let dataset = report.dataset("/temperature");
     assert_eq!((&dataset["shape"], &dataset["bytes_written"]), (&json!([3, 50]), &json!(600)));
     program.expect_line(&dataset["source"], "the write");
+}
+
+/// Debian's serial and parallel HDF5 have the same names, and differ in their symbol versions.
+#[test]
+fn a_plugin_keeps_its_own_hdf5_beside_a_global_one() {
+    let plugin = Program::new("programs/hdf5/netcdf4.c").shared().flags(["-lnetcdf"]).build();
+    let script = "import ctypes, ctypes.util, sys
+ctypes.CDLL(ctypes.util.find_library('hdf5_mpich'), ctypes.RTLD_GLOBAL).H5open()
+sys.exit(ctypes.CDLL(sys.argv[1]).main())";
+    let sandbox = Sandbox::new();
+    sandbox.job("python3").args(["-c", script]).arg(plugin).succeed();
+    let dataset = sandbox.report().dataset("/temperature").clone();
+    assert_eq!(dataset["bytes_written"], 600);
+    assert_eq!(dataset["source"]["function"], "main");
 }
 
 #[test]

@@ -46,7 +46,7 @@ fn check(case: &Case, ledger: &mut Ledger) -> Option<Draft> {
             }
         }
         if most >= FLOOR {
-            hdf5::claim_beneath(ledger, visits, |visit| visit.broken.spent.beneath.nanos());
+            hdf5::claim_beneath(ledger, visits, |visit| visit.broken.spent.beneath);
         }
     }
     let visit = worst.get()?;

@@ -3,7 +3,7 @@
 use super::support::loss::{Loss, Worst};
 use super::support::{hdf5, words};
 use super::{Case, Draft, Ledger};
-use crate::analysis::program::libraries::Visit;
+use crate::analysis::program::libraries::{Beneath, Visit};
 use crate::analysis::usage::Amount;
 use crate::model::{Bytes, Call, Layer as Library, Op, seconds};
 use crate::report::{Direction, Layer};
@@ -69,7 +69,10 @@ fn check(case: &Case, ledger: &mut Ledger) -> Option<Draft> {
                 longest = longest.max(lost);
             }
             if longest >= FLOOR {
-                hdf5::claim_beneath(ledger, visits, |visit| requests(visit, direction).nanos);
+                hdf5::claim_beneath(ledger, visits, |visit| match requests(visit, direction) {
+                    writes if is_write => Beneath { writes, ..Beneath::default() },
+                    reads => Beneath { reads, ..Beneath::default() },
+                });
             }
         }
     }

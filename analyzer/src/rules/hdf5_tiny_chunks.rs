@@ -56,8 +56,11 @@ fn check(case: &Case, ledger: &mut Ledger) -> Option<Draft> {
             most = most.max(lost);
         }
         if most > 0.0 {
-            let beneath = |it: &Visit| it.tiny.spent.beneath.nanos() + it.flushes.beneath.nanos();
-            hdf5::claim_beneath(ledger, visits, beneath);
+            hdf5::claim_beneath(ledger, visits, |visit| {
+                let mut spent = visit.tiny.spent;
+                spent.merge(&visit.flushes);
+                spent.beneath
+            });
         }
     }
     let (visit, id) = worst.get()?;

@@ -44,7 +44,7 @@ impl Beneath {
         }
     }
 
-    fn add_share(&mut self, other: &Self, share: f64) {
+    pub fn add_share(&mut self, other: &Self, share: f64) {
         let part = |whole: u64| (whole as f64 * share).round() as u64;
         let amount = |it: Amount| Amount {
             calls: part(it.calls),
@@ -208,7 +208,7 @@ impl Scanner {
     }
 
     /// The sums in order of key, with what was folded shared out by time.
-    fn settle(mut self) -> Vec<(Key, (Spent, Tally))> {
+    fn settle(mut self, folded: Span) -> Vec<(Key, (Spent, Tally))> {
         for (_, (left, beneath)) in self.open.drain() {
             self.folded.entry((left.file, left.call)).or_default().add_share(&beneath, 1.0);
         }
@@ -216,19 +216,20 @@ impl Scanner {
         sums.sort_unstable_by_key(|&(key, _)| key);
         // Communication inside a call has no file.
         let pools = |key: &Key| [(key.file, key.call), (None, key.call)];
+        // A call that was kept may have had the calls inside it folded.
+        let weight = |spent: &Spent| if spent.span.overlap(folded) > 0 { spent.own() } else { 0 };
         let mut wholes: FxHashMap<_, Nanos> = FxHashMap::default();
-        for (key, (spent, _)) in sums.iter().filter(|(key, _)| key.fell_back.is_none()) {
+        for (key, (spent, _)) in &sums {
             pools(key)
                 .into_iter()
-                .for_each(|pool| *wholes.entry(pool).or_default() += spent.calls.nanos);
+                .for_each(|pool| *wholes.entry(pool).or_default() += weight(spent));
         }
-        for (key, (spent, _)) in sums.iter_mut().filter(|(key, _)| key.fell_back.is_none()) {
+        for (key, (spent, _)) in &mut sums {
+            let weight = weight(spent) as f64;
             for (pool, beneath) in
                 pools(key).iter().filter_map(|at| Some((at, self.folded.get(at)?)))
             {
-                spent
-                    .beneath
-                    .add_share(beneath, spent.calls.nanos as f64 / wholes[pool].max(1) as f64);
+                spent.beneath.add_share(beneath, weight / wholes[pool].max(1) as f64);
             }
         }
         sums
@@ -239,7 +240,8 @@ impl Scanner {
             return;
         }
         let mut visits: BTreeMap<FileId, Visit> = BTreeMap::new();
-        for same in self.settle().chunk_by(|a, b| a.0.object == b.0.object) {
+        let (first, last) = run.process(process).folded_span.unwrap_or_default();
+        for same in self.settle(Span::new(first, last)).chunk_by(|a, b| a.0.object == b.0.object) {
             if let Object::Dataset(id) = same[0].0.object {
                 let totals = into.datasets.entry(id).or_default();
                 for (_, (spent, tally)) in same {

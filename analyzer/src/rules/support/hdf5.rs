@@ -1,9 +1,9 @@
 //! What the rules on HDF5 share: its reasons in words, and the claim on the time beneath it.
 
 use super::case::Case;
-use super::ledger::Ledger;
+use super::ledger::{Ledger, Pool};
 use super::share;
-use crate::analysis::program::libraries::Visit;
+use crate::analysis::program::libraries::{Beneath, Visit};
 use crate::model::Nanos;
 use crate::report::Direction;
 
@@ -74,10 +74,22 @@ pub fn healthy_rate(case: &Case) -> f64 {
 
 /// Keeps the rules on lower layers from reporting the symptoms: claims the share of all that lies
 /// beneath HDF5 on a file which `beneath` picks.
-pub fn claim_beneath(ledger: &mut Ledger, visits: &[Visit], beneath: impl Fn(&Visit) -> Nanos) {
-    let sum = |part: &dyn Fn(&Visit) -> Nanos| visits.iter().map(|it| part(it) as f64).sum::<f64>();
-    // Opening and creating wait for other ranks, which says nothing of the requests.
-    let whole = sum(&|it| it.all.beneath.nanos().saturating_sub(it.lookups.beneath.collective));
-    ledger.claim_share(visits[0].file, share(sum(&beneath), whole));
+pub fn claim_beneath(ledger: &mut Ledger, visits: &[Visit], beneath: impl Fn(&Visit) -> Beneath) {
+    let [mut picked, mut all, mut lookups] = [Beneath::default(); 3];
+    for visit in visits {
+        picked.add_share(&beneath(visit), 1.0);
+        all.add_share(&visit.all.beneath, 1.0);
+        lookups.add_share(&visit.lookups.beneath, 1.0);
+    }
+    let part = |part: Nanos, whole: Nanos| share(part as f64, whole as f64);
+    let independent = |pool| match pool {
+        Pool::Read => part(picked.reads.nanos, all.reads.nanos),
+        Pool::Write | Pool::ReadBack => part(picked.writes.nanos, all.writes.nanos),
+        Pool::Sync => 0.0,
+        _ => part(picked.independent().nanos, all.independent().nanos),
+    };
+    // Opening waits for other ranks, which says nothing of the transfers.
+    let collective = part(picked.collective, all.collective.saturating_sub(lookups.collective));
+    ledger.claim_share(visits[0].file, collective, independent);
     ledger.libraries.insert(visits[0].file);
 }

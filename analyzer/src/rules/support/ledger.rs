@@ -147,7 +147,12 @@ impl<'a> Ledger<'a> {
     }
 
     /// Claims `part` of the time in `pools` on a file, and returns the share of it that was free.
-    fn claim_pools(&mut self, file: FileId, pools: &[Pool], part: f64) -> f64 {
+    fn claim_pools(
+        &mut self,
+        file: FileId,
+        pools: &[Pool],
+        part: impl Fn(Route, Pool) -> f64,
+    ) -> f64 {
         if self.by_file.is_empty() {
             for (at, usage) in self.case.usages() {
                 self.by_file.entry(usage.file).or_default().push(at);
@@ -157,7 +162,7 @@ impl<'a> Ledger<'a> {
         for at in self.by_file.get(&Some(file)).cloned().unwrap_or_default() {
             let usage = &self.case.analysis.usages[at];
             for &pool in pools {
-                let nanos = (pool.nanos(usage) as f64 * part) as Nanos;
+                let nanos = (pool.nanos(usage) as f64 * part(usage.route, pool)) as Nanos;
                 wanted += usage.wall(nanos);
                 got += self.claim(at, pool, nanos);
             }
@@ -167,12 +172,13 @@ impl<'a> Ledger<'a> {
 
     /// Claims `part` of a file's reads and writes, and returns the share of it that was free.
     pub fn claim_transfers(&mut self, file: FileId, part: f64) -> f64 {
-        self.claim_pools(file, &[Pool::Read, Pool::Write], part)
+        self.claim_pools(file, &[Pool::Read, Pool::Write], |_, _| part)
     }
 
-    /// Claims `part` of all time on a file, in MPI-IO and beneath.
-    pub fn claim_share(&mut self, file: FileId, part: f64) {
-        self.claim_pools(file, &Pool::ALL, part);
+    /// Claims `part` of a file's collectives, and what `independent` says of each other kind of time.
+    pub fn claim_share(&mut self, file: FileId, part: f64, independent: impl Fn(Pool) -> f64) {
+        let share = |route, pool| if route == Route::Collective { part } else { independent(pool) };
+        self.claim_pools(file, &Pool::ALL, share);
         for (at, series) in self.case.series() {
             if file_of(self.case.run, series.object) == Some(file) {
                 self.claim_rest(at, (series.all.rest as f64 * part) as Nanos);
