@@ -65,6 +65,8 @@ fn planted(mpi: Mpi, fault: &str) -> (Program, Report) {
     };
     let (faulty, fixed) = (run(&[]), run(&["fixed"]));
     assert!(hdf5_rules(&fixed).is_empty(), "{:#}", fixed["findings"]);
+    let advice = fixed.finding("small-read-storm").map(|finding| finding["advice"].to_string());
+    assert!(advice.is_none_or(|advice| advice.contains("HDF5's metadata")));
     (program, faulty)
 }
 
@@ -99,6 +101,18 @@ fn tiny_chunks_are_found_when_detail_is_folded() {
     let evidence = report.expect_first("hdf5-tiny-chunks")["evidence"].to_string();
     assert!(evidence.contains("HDF5 made 4"), "{evidence}");
     assert_eq!(report.dataset("/state")["bytes_written"], 81920 * 8);
+}
+
+#[test]
+fn advice_on_small_writes_is_in_terms_of_hdf5() {
+    let built = with_hdf5("programs/hdf5/faults.c", Mpi::Mpich).build();
+    let latency = Program::new("programs/hdf5/latency.c").shared().build();
+    let sandbox = Sandbox::new();
+    sandbox.mpirun(Mpi::Mpich, 2, built).preload(latency).args(["a.far", "rows"]).succeed();
+    let report = sandbox.report();
+    let advised =
+        |it: &serde_json::Value| it["advice"].to_string().contains("H5FD_MPIO_COLLECTIVE");
+    assert!(report.findings().iter().any(advised), "{:#}", report["findings"]);
 }
 
 #[test]

@@ -119,7 +119,7 @@ fn advice(direction: Direction, is_serial: bool) -> &'static str {
             "Let one rank read the metadata and broadcast it, or open the file with H5Pset_fapl_mpio and H5Pset_all_coll_metadata_ops(fapl, 1)."
         }
         Direction::Read => {
-            "Call H5Pset_all_coll_metadata_ops(fapl, 1) before opening the file, so that one rank reads for all. All ranks must then open the same objects."
+            "Call H5Pset_all_coll_metadata_ops(fapl, 1) before opening the file, so that one rank reads for all. All ranks must then open the same objects. HDF5 1.10.5 to 1.10.8 needs it on each dataset's and group's access list too."
         }
         _ => {
             "Call H5Pset_coll_metadata_write(fapl, 1) before opening the file, so that a flush is one collective write."

@@ -3,6 +3,7 @@
 pub mod case;
 pub mod hdf5;
 pub mod ledger;
+mod libraries;
 pub mod loss;
 pub mod mpi;
 pub mod small;

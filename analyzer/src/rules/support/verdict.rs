@@ -49,6 +49,7 @@ pub fn apply(case: &Case) -> Vec<Finding> {
         let share = super::share(lost, seconds(run.length()));
         if lost >= NEVER_LISTED && (share >= LISTED || lost >= ALWAYS_LISTED) {
             charged.push((span, lost));
+            draft.advice = case.library_advice(rule, draft.loss.file()).unwrap_or(draft.advice);
             draft.source = draft.source.take().or_else(|| case.source_of(rule, &draft));
             findings.push(Finding {
                 rule,
