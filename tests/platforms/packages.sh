@@ -21,9 +21,12 @@ LD_PRELOAD=libiotrace.so mpirun.mpich -n 2 ./gated out.dat 5
 expect "the tarball's module, with the bare preload" trace.bin "$whole"
 [[ $(man analyze) == *--fail-on* && -f moved/include/iotrace.h ]] || fail "the tarball lacks a file"
 
+# Linked against an old glibc, the library takes other versions of its symbols.
+"$repository/tests/hazards/run.py" --lib moved/lib/libiotrace.so --cli moved/bin/iotrace
+
 old_loader=("$sysroot/lib64/ld-linux-x86-64.so.2" --library-path "$sysroot/lib64:$gcc_library")
 "$target/package/work/gcc" -O2 -pthread "$repository/tests/workloads/hotloop.c" -o hotloop
-IOTRACE_OUTPUT=old.bin LD_PRELOAD=$scratch/moved/lib/libiotrace.so "${old_loader[@]}" ./hotloop . 1000
+IOTRACE_OUTPUT=old.bin LD_PRELOAD=$scratch/moved/lib/libiotrace.so "${old_loader[@]}" ./hotloop . 1000 >/dev/null
 "${old_loader[@]}" moved/bin/iotrace analyze old.bin --json |
   jq --exit-status '[.files[].posix.writes] | add == 1000' >/dev/null
 echo "PASS library and analyzer run on glibc 2.28"

@@ -11,7 +11,7 @@ use super::{Outcome, output};
 
 const EXAMPLES: &str = "\
 Examples:
-  iotrace manuals ~/.local/share    where man, bash and fish look for a user's own";
+  iotrace manuals ~/.local/share    where bash and fish look for a user's own";
 
 const COMPLETIONS: [(Shell, &str); 3] = [
     (Shell::Bash, "bash-completion/completions"),
@@ -39,7 +39,11 @@ pub fn run(Args { folder }: Args) -> Outcome {
         fs::write(pages.join("analyze.1"), ".so man1/iotrace-analyze.1\n")
     };
     write().with_context(|| format!("cannot write into {}", folder.display()))?;
-    output::print(&format!("Wrote man pages and completions into {}\n", folder.display()))?;
+    let shown = std::path::absolute(&folder)?;
+    output::print(&format!(
+        "Wrote man pages and completions into {0}\nIf man does not find them: export MANPATH={0}/man:$MANPATH\n",
+        shown.display()
+    ))?;
     Ok(ExitCode::SUCCESS)
 }
 

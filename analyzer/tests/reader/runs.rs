@@ -104,7 +104,9 @@ fn the_latest_job_is_shown_before_a_stray_command() {
     );
 
     let named = stray.clue("IOTRACE_RUN", "meant");
-    assert_eq!(open(&trace([&jobs[..4], &[named]].concat())).number, 3);
+    assert_eq!(open(&trace([&jobs[..4], std::slice::from_ref(&named)].concat())).number, 3);
+    let later = Made::new("fio", &[400], 30 * SECOND);
+    assert_eq!(open(&trace([&jobs[..4], &[named, later]].concat())).number, 4);
 
     let options = Options { run: Some(4), ..Options::default() };
     let error = read::from_bytes(trace(jobs), &options).err().unwrap();

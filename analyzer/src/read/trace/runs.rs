@@ -69,18 +69,19 @@ pub fn choose(
     asked: Option<usize>,
 ) -> Result<usize, Problem> {
     let runs = groups.len();
-    let is_job = |group: &Group| {
-        let meant = |identity: &Identity| {
-            identity.mpi.is_some()
-                || identity.process.launch_rank.is_some_and(|rank| rank > 0)
-                || identity.clue("IOTRACE_RUN").is_some()
-        };
-        !group.is_remainder && group.members.iter().any(|&at| meant(&processes[at]))
+    let latest_with = |has: fn(&Identity) -> bool| {
+        let fits = |group: &Group| group.members.iter().any(|&at| has(&processes[at]));
+        groups.iter().rposition(|group| !group.is_remainder && fits(group))
     };
+    let parallel = latest_with(|identity| {
+        identity.mpi.is_some() || identity.process.launch_rank.is_some_and(|rank| rank > 0)
+    });
+    // A named run since then shows that the user has moved on to programs without MPI.
+    let named = latest_with(|identity| identity.clue("IOTRACE_RUN").is_some());
     match asked {
         Some(asked) if (1..=runs).contains(&asked) => Ok(asked - 1),
         Some(asked) => Err(Problem::NoSuchRun { asked, runs }),
-        None => Ok(groups.iter().rposition(is_job).unwrap_or(runs - 1)),
+        None => Ok(parallel.filter(|_| parallel >= named).unwrap_or(runs - 1)),
     }
 }
 
