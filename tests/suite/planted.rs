@@ -111,7 +111,7 @@ fn healthy_planted(mpi: Mpi) {
 }
 
 fn healthy_benchmark(mpi: Mpi) {
-    is_healthy(mpi, &product::bench(mpi), &["-fname", "a.dat"]);
+    is_healthy(mpi, product::bench(mpi), &["-fname", "a.dat"]);
 }
 
 fn healthy_file_per_rank(mpi: Mpi) {

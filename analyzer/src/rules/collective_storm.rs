@@ -23,7 +23,8 @@ rule! {
     ///
     /// **Fires when** a communicator sees 50 or more calls of one kind with under 16 KiB a rank.
     /// Communication counts only where the calls follow each other with less work between them
-    /// than they take, so a solver's one reduction in each step is not reported.
+    /// than they take and than a barrier may, so a solver's one reduction in each step is not
+    /// reported.
     ///
     /// **Seconds** are the time of those calls from the last rank's entry, the I/O in them included.
     ///

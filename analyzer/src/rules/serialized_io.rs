@@ -115,7 +115,8 @@ fn rounds(bursts: &[Burst]) -> Vec<Vec<Burst>> {
             span.start.saturating_sub(last.span.end) as f64
                 <= HANDOVER * span.length().max(last.span.length()) as f64
         });
-        if !(is_alone && follows) && !round.is_empty() {
+        let goes_on = round.is_empty() || (is_alone && follows);
+        if !goes_on {
             rounds.push(Vec::new());
         }
         rounds.last_mut().into_iter().filter(|_| is_alone).for_each(|round| round.push(*burst));

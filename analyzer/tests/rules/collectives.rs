@@ -26,7 +26,7 @@ fn few_aggregators() {
         found.summary,
         "Only 1 of 8 ranks wrote out.dat in MPI_File_write_all, while the others waited."
     );
-    funnel(4, 800 * MS).is_healthy();
+    funnel(4, 800 * MS).finds_nothing();
 }
 
 #[test]
@@ -92,7 +92,7 @@ fn slow_exchange() {
             .evidence
             .contains(&"A rank's file view has pieces of 8 B with gaps of 8 B.".to_owned())
     );
-    exchanges(&[10 * MS; 30]).is_healthy();
+    exchanges(&[10 * MS; 30]).finds_nothing();
 }
 
 #[test]
@@ -156,7 +156,9 @@ fn collective_storm_of_communication() {
     let found =
         communication(MpiAllgatherv, 1000, 20, 1).finds("collective-storm", 0.02, &[0, 1, 2, 3]);
     assert_eq!((&found.summary[..], found.file), ("MPI_Allgatherv was called 1,000 times.", None));
-    communication(MpiAllreduce, 1000, 20, 100).is_healthy();
+    communication(MpiAllreduce, 1000, 20, 100).finds_nothing();
+    // On a busy machine each call may stall for longer than the work between them takes.
+    communication(MpiAllreduce, 100, 6 * MS, MS).finds_nothing();
 }
 
 #[test]

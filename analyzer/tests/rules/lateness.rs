@@ -82,7 +82,7 @@ fn lateness_from_a_storm_is_charged_to_the_storm_alone() {
 
 #[test]
 fn the_tracers_own_delivery_is_not_blamed_on_the_rank() {
-    steps(2, |job| job.does(1, step(Delivery, Object::None, 0, 300 * MS))).is_healthy();
+    steps(2, |job| job.does(1, step(Delivery, Object::None, 0, 300 * MS))).finds_nothing();
 }
 
 #[test]
@@ -94,7 +94,7 @@ fn ranks_that_are_last_by_turns_and_by_little_are_noise() {
             .for_each(|rank| job.compute(rank, (100 + 10 * ((rank + pass) as u64 % 4)) * MS));
         write_all(&mut job, file);
     }
-    job.is_healthy();
+    job.finds_nothing();
 }
 
 #[test]

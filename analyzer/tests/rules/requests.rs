@@ -63,7 +63,7 @@ fn a_buffered_fprintf_is_no_small_write_until_it_is_flushed() {
         job
     };
     assert!(log(true).finds("small-write-storm", 0.099, &[0]).advice.contains("fflush"));
-    log(false).is_healthy();
+    log(false).finds_nothing();
 }
 
 /// Two ranks write 8,000 bytes at a time, interleaved or each in a range of its own.
@@ -109,7 +109,7 @@ fn sync_storm() {
         job
     };
     syncing(64 * KIB).finds("sync-storm", 0.095, &[0]);
-    syncing(64 * MIB).is_healthy();
+    syncing(64 * MIB).finds_nothing();
 }
 
 #[test]
@@ -151,7 +151,7 @@ fn slow_writer_must_be_slow_every_time() {
     );
     assert!(found.advice.starts_with("Run again without node1."));
     file_per_rank(|rank, pass| if (rank, pass) == (3, 1) { 410 * MS } else { 10 * MS })
-        .is_healthy();
+        .finds_nothing();
 }
 
 #[test]

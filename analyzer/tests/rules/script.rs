@@ -175,7 +175,7 @@ impl Script {
     }
 
     #[track_caller]
-    pub fn is_healthy(self) {
+    pub fn finds_nothing(self) {
         assert_eq!(self.report().findings, []);
     }
 }

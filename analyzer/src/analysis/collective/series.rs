@@ -113,9 +113,9 @@ impl Series {
             self.first = Portion::default();
             self.first.add(cost, io, rest);
         }
-        if is_tiny(self.call, cost.mean_bytes(), cost.path + lateness, cost.pause)
-            && !is_uneven(cost)
-        {
+        // A stalled call must not make real work before it look like none.
+        let usual = (cost.path + lateness).min(healthy_latency(cost.ranks));
+        if is_tiny(self.call, cost.mean_bytes(), usual, cost.pause) && !is_uneven(cost) {
             self.tiny.add(cost, io, rest);
         }
         // Some aggregator is nearly always writing, so that alone does not excuse the library.
