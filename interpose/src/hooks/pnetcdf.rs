@@ -243,14 +243,17 @@ impl File<'_> {
             datasets::transfer(self.session, variable.id, mode, Vec::new);
             VARIABLES.update(key(call, self.number, number), |known| known.mode = Some(mode));
         }
-        // SAFETY: the call has accepted the counts. Null stands for one element.
+        // Null stands for one element.
         let elements = |counts: usize| match counts {
             0 => 1,
+            // SAFETY: the call has accepted the counts.
             _ => volume(unsafe { std::slice::from_raw_parts(counts as *const u64, variable.rank) }),
         };
-        // SAFETY: the call has accepted that many pointers.
-        let counts =
-            |at| if fifth == 0 { 0 } else { unsafe { (fifth as *const usize).add(at).read() } };
+        let counts = |at| match fifth {
+            0 => 0,
+            // SAFETY: the call has accepted that many pointers.
+            _ => unsafe { (fifth as *const usize).add(at).read() },
+        };
         let before = (call.form == form::DATATYPE).then(|| self.moved_so_far()).flatten();
         recorded(call, variable.id, || {
             let elements = match call.form {

@@ -54,7 +54,9 @@ impl Walk {
     }
 
     fn word(&mut self, address: usize) -> Option<usize> {
-        if address % 8 != 0 || address / PAGE != self.checked_page && !is_readable(address) {
+        if !address.is_multiple_of(8)
+            || address / PAGE != self.checked_page && !is_readable(address)
+        {
             return None;
         }
         self.checked_page = address / PAGE;
