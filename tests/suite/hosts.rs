@@ -27,7 +27,8 @@ pub fn two_hosts(sandbox: &Sandbox, mpi: Mpi, prefix: &[&str]) -> Job {
     match mpi {
         Mpi::Mpich => job
             .env("HYDRA_IFACE", "eth0")
-            .env("UCX_TLS", "tcp,self")
+            // Over UCX's TCP, MPICH 4.0 now and then never ends, traced or not.
+            .env("UCX_TLS", "sm,self")
             .args(["-hosts", "node0,node1", "-launcher", "rsh", "-launcher-exec"])
             .arg(script("rsh.sh")),
         Mpi::OpenMpi => job
