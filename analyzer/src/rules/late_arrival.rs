@@ -159,7 +159,7 @@ fn unclaimed(case: &Case, ledger: &Ledger, delay: &Delay, cause: &Cause) -> f64 
         _ if cause.same_work => 0.0,
         Activity::Waiting | Activity::Starting | Activity::Tracing => 0.0,
         // That time is on the earlier call's critical path, where other rules have weighed it.
-        Activity::FileCollective if is_same_group => 0.0,
+        Activity::FileCollective | Activity::Communicating if is_same_group => 0.0,
         Activity::FileCollective | Activity::Communicating => case
             .analysis
             .collectives
