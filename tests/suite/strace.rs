@@ -68,7 +68,8 @@ fn the_benchmark_matches(mpi: Mpi) {
     for (ranks, arguments, elements) in [
         (2, "-fname", 128 * 128 * 128),
         (4, "--size 65x33x17 -fname", 65 * 33 * 17),
-        (4, "--size 9x7x5 --independent -fname", 9 * 7 * 5),
+        // Two ranks do not interleave. With more, what data sieving reads depends on who is first.
+        (2, "--size 9x7x5 --independent -fname", 9 * 7 * 5),
     ] {
         let report = compare(mpi, ranks, product::bench(mpi), arguments);
         let (ranks, twice) = (u64::from(ranks), 2 * 4 * elements);
