@@ -1,3 +1,4 @@
+#!/bin/sh
 # Programs read and write descriptors that a shell opened for them.
 # expect: zeros.dat posix writes=10 bytes_written=640 bytes_read=640
 # expect: copy.dat posix writes=5 bytes_written=640
