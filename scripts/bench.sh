@@ -10,7 +10,7 @@ export BENCH_STARTED_IN=$PWD
 source "$(dirname "$0")/common.sh"
 
 scripts/setup.sh
-cargo build --locked --release --workspace --bins --lib
+build_product
 build_bench mpich
 mpi_on_one_machine
 exec python3 scripts/bench/main.py --target "$target" "$@"

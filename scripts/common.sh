@@ -21,6 +21,12 @@ mpi_on_one_machine() {
   export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 }
 
+# With the profile and features of `cargo test`, so that each dependency is built once.
+build_product() {
+  cargo build --locked --release --workspace --bins --tests
+  cargo build --locked --release --package iotrace-interpose
+}
+
 # build_bench mpich|openmpi: leaves $target/MPI/release/iotrace-bench.
 # Each MPI has its own target folder, as mpi-sys ignores a new MPICC.
 build_bench() {

@@ -8,9 +8,7 @@ source "$(dirname "$0")/common.sh"
 
 scripts/setup.sh
 
-# The profile and features of `cargo test` below, so that each dependency is built once.
-cargo build --locked --release --workspace --bins --tests
-cargo build --locked --release --package iotrace-interpose
+build_product
 build_bench mpich
 build_bench openmpi
 
