@@ -27,5 +27,6 @@ expect "a transfer is collective, or has a reason" trace.bin \
 iotrace run -- ./multi
 expect "one call on two datasets" trace.bin \
   '[.datasets | sort_by(.name)[] | .bytes_written] == [600, 1200]'
-diff <(./unchanged) <(LD_PRELOAD=$IOTRACE_LIBRARY ./unchanged)
+./unchanged >untraced.txt
+LD_PRELOAD=$IOTRACE_LIBRARY ./unchanged | diff untraced.txt -
 echo "PASS the error stack and the open ids stay as they were"
