@@ -29,15 +29,15 @@ def report(bench: Bench) -> Iterator[Row]:
         bench, [bench.tool("iotrace"), "analyze", bench.log("iotrace"), "--html", page], 5
     )
     against = ""
-    if bench.darshan and bench.pydarshan:
-        run([*bench.prefix("darshan-dxt"), *job])
+    if bench.pydarshan:
+        # The same events, in module versions that a released PyDarshan reads.
+        export: Command = [bench.tool("iotrace"), "export", bench.log("iotrace")]
+        run([*export, "--format", "darshan", "-o", bench.log("darshan")])
         bench.check_writes("darshan", "posix", CALLS)
         summary: Command = [bench.pydarshan, "-m", "darshan", "summary", "--enable_dxt_heatmap"]
         theirs = bench.usage([*summary, "--output", page, bench.log("darshan")])
         faster, smaller = theirs.seconds / ours.seconds, theirs.peak_bytes / ours.peak_bytes
         against = f"PyDarshan {shown(theirs)}: {faster:.0f}x faster, 1/{smaller:.0f} the memory"
-        size = bench.log("darshan").stat().st_size
-        yield Row("Darshan's DXT bytes per sequential call", f"{size / CALLS:.2f}")
     yield Row("500,000 events to a full HTML report", shown(ours), against)
 
 
@@ -55,7 +55,8 @@ def analyze(bench: Bench, events: int, ranks: int, files: int, collectives: int)
     ]
     run([bench.tool("iotrace-simulate"), "large", *size, "-o", trace])
     usage = typical(bench, [bench.tool("iotrace"), "analyze", trace, "--json"])
-    if (seen := json.loads(usage.output)["job"]["calls"]) != events:
+    # The report's count leaves out each rank's MPI_Init and MPI_Finalize.
+    if (seen := json.loads(usage.output)["job"]["calls"] + 2 * ranks) != events:
         sys.exit(f"the report counts {seen} calls of {events}")
     return usage
 

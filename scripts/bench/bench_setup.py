@@ -67,14 +67,8 @@ class Bench:
         if tracer == "iotrace":
             library = self.tool("libiotrace.so")
             return ["env", f"LD_PRELOAD={library}", f"IOTRACE_OUTPUT={self.log(tracer)}"]
-        # By default Darshan ignores everything under /dev, and so would seem to cost nothing.
-        words: Command = ["env", f"LD_PRELOAD={self.darshan}", "DARSHAN_EXCLUDE_DIRS=/proc"]
+        words: Command = ["env", f"LD_PRELOAD={self.darshan}"]
         words += [f"DARSHAN_LOGFILE={self.log(tracer)}"]
-        if tracer == "darshan-dxt":
-            words += ["DXT_ENABLE_IO_TRACE=1", "DARSHAN_MODMEM=256"]
-            config = self.scratch / "darshan.conf"
-            config.write_text("MAX_RECORDS 8192 DXT_POSIX\n")
-            words += [f"DARSHAN_CONFIG_PATH={config}"]
         return words if mpi else [*words, "DARSHAN_ENABLE_NONMPI=1"]
 
     def report(self, log: Path) -> Any:
@@ -84,7 +78,8 @@ class Bench:
         """A time means nothing unless the tracer recorded the calls."""
         if tracer != "none":
             files = self.report(self.log(tracer))["files"]
-            ours = (file for file in files if file["path"].startswith(str(self.data)))
+            folders = (self.data, self.data.resolve())
+            ours = (file for file in files if Path(file["path"]).parent in folders)
             seen = sum(file.get(layer, {}).get("writes", 0) for file in ours)
             if seen != expected:
                 sys.exit(f"{tracer} recorded {seen} {layer} writes of {expected}")

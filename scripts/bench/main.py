@@ -43,9 +43,12 @@ def main() -> None:
         tempfile.TemporaryDirectory(prefix="bench-", dir="/dev/shm") as data,
         tempfile.TemporaryDirectory(prefix="bench-") as scratch,
     ):
+        # Darshan ignores paths that begin with /dev, and so would seem to cost nothing.
+        link = Path(scratch, "data")
+        link.symlink_to(data)
         bench = Bench(
             options.target,
-            Path(data),
+            link,
             Path(scratch),
             options.darshan,
             options.pydarshan,

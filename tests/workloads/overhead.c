@@ -98,17 +98,20 @@ int main(int argc, char **argv) {
     void (*step)(int, long) = NULL;
     for (size_t i = 0; argc == 4 && i < sizeof modes / sizeof *modes; i++)
         if (!strcmp(argv[1], modes[i].name)) step = modes[i].step;
-    if (!step || chdir(argv[2])) {
+    if (!step) {
         fputs("usage: overhead clock|fprintf|pipe|mpiio|barrier|allreduce DIR CALLS\n", stderr);
         return 2;
     }
+    char binary[4096], text[4096];
+    snprintf(binary, sizeof binary, "%s/overhead.dat", argv[2]);
+    snprintf(text, sizeof text, "%s/overhead.txt", argv[2]);
     MPI_Init(&argc, &argv);
     find(printers, "fprintf", "qsort"), find(readers, "read", "qsort");
     find(barriers, "MPI_Barrier", "PMPI_Wtime"), find(reducers, "MPI_Allreduce", "PMPI_Wtime");
-    fd = open("overhead.dat", O_CREAT | O_WRONLY, 0600);
-    stream = fopen("overhead.txt", "w");
+    fd = open(binary, O_CREAT | O_WRONLY, 0600);
+    stream = fopen(text, "w");
     if (fd < 0 || !stream || pipe(ends) || ftruncate(fd, SLOTS * SIZE)) return 1;
-    MPI_File_open(MPI_COMM_SELF, "overhead.dat", MPI_MODE_WRONLY, MPI_INFO_NULL, &file);
+    MPI_File_open(MPI_COMM_SELF, binary, MPI_MODE_WRONLY, MPI_INFO_NULL, &file);
 
     long calls = atol(argv[3]);
     double spent[2] = {0, 0};
@@ -122,6 +125,6 @@ int main(int argc, char **argv) {
     printf("seen_ns %.1f bare_ns %.1f extra_ns %.1f\n", spent[0] / calls, spent[1] / calls, (spent[0] - spent[1]) / calls);
     MPI_File_close(&file);
     fclose(stream);
-    unlink("overhead.dat"), unlink("overhead.txt");
+    unlink(binary), unlink(text);
     return MPI_Finalize();
 }
