@@ -12,7 +12,7 @@
 
 use crate::event::{Event, Scope, Ticks};
 use crate::varint::{self, zigzag};
-use crate::{Call, ObjectId};
+use crate::{Call, ObjectId, rarely};
 
 /// No record is longer than this.
 pub const MAX_RECORD: usize = 64;
@@ -63,11 +63,35 @@ impl Prediction {
         self.offset = self.end.wrapping_add(self.skip);
     }
 
+    /// [`Self::advance`] for the access that was expected.
+    #[inline(always)]
+    fn came_true(&mut self, offset: u64, bytes: u64) {
+        if offset != Event::NO_OFFSET {
+            self.end = offset.wrapping_add(bytes);
+            self.offset = self.end.wrapping_add(self.skip);
+        }
+    }
+
+    #[inline(always)]
+    fn has_outcome_of(&self, event: &Event) -> bool {
+        event.bytes == self.bytes && event.offset == self.offset && event.error == 0
+    }
+
+    #[inline(always)]
+    fn has_call_of(&self, scope: &Scope) -> bool {
+        scope.call == self.call && scope.object == self.object && scope.aux == self.aux
+    }
+
     /// Collectives count up; other scopes stay at zero.
+    #[inline(always)]
+    fn next_aux(aux: u64) -> u64 {
+        aux.wrapping_add(u64::from(aux != 0))
+    }
+
     #[inline(always)]
     pub fn entered(&mut self, scope: &Scope) {
         (self.call, self.object) = (scope.call, scope.object);
-        self.aux = scope.aux.wrapping_add(u64::from(scope.aux != 0));
+        self.aux = Self::next_aux(scope.aux);
     }
 }
 
@@ -126,6 +150,7 @@ impl<'a> Cursor<'a> {
 ///
 /// All zero bytes are a valid `Encoder`, so it can live in fresh thread-local storage.
 #[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
 pub struct Encoder {
     time: Ticks,
     leaf: Prediction,
@@ -145,23 +170,13 @@ impl Encoder {
     /// A whole call with nothing recorded inside it.
     #[inline(always)]
     pub fn leaf(&mut self, out: &mut RecordBuffer, event: &Event) -> usize {
+        if let Some(length) = self.expected_leaf(out, event) {
+            return length;
+        }
         let gap = event.start.wrapping_sub(self.time);
         let duration = event.end.saturating_sub(event.start);
         self.time = event.start.wrapping_add(duration);
         let expected = &mut self.leaf;
-        if event.call == expected.call
-            && event.object == expected.object
-            && event.bytes == expected.bytes
-            && event.offset == expected.offset
-            && event.aux == expected.aux
-            && event.error == 0
-            && (gap >> tag::GAP_BITS | duration >> tag::DURATION_BITS) == 0
-        {
-            expected.advance(event.offset, event.bytes);
-            let both = 0x8000 | (gap << tag::DURATION_BITS | duration) as u16;
-            [out[0], out[1]] = both.to_be_bytes();
-            return 2;
-        }
         let mut cursor = Cursor::new(out, 0);
         cursor.field(tag::CALL, event.call != expected.call, event.call.code().into());
         cursor.outcome(event, expected.object, expected.aux, expected);
@@ -193,5 +208,62 @@ impl Encoder {
         cursor.put(zigzag(event.end.wrapping_sub(self.time)));
         self.time = event.end;
         cursor.finish()
+    }
+
+    /// [`Self::leaf`] in a few instructions, or nothing unless the event is as predicted and brief.
+    #[inline(always)]
+    pub fn expected_leaf(&mut self, out: &mut RecordBuffer, event: &Event) -> Option<usize> {
+        let gap = event.start.wrapping_sub(self.time);
+        let duration = event.end.wrapping_sub(event.start);
+        let fits = (gap >> tag::GAP_BITS | duration >> tag::DURATION_BITS) == 0;
+        if !(fits && self.leaf.has_call_of(&event.scope()) && self.leaf.has_outcome_of(event)) {
+            return None;
+        }
+        self.time = event.end;
+        self.leaf.came_true(event.offset, event.bytes);
+        let both = 0x8000 | (gap << tag::DURATION_BITS | duration) as u16;
+        [out[0], out[1]] = both.to_be_bytes();
+        Some(2)
+    }
+
+    /// The same for [`Self::enter`].
+    #[inline(always)]
+    pub fn expected_enter(&mut self, out: &mut RecordBuffer, scope: &Scope) -> Option<usize> {
+        self.scope.has_call_of(scope).then_some(())?;
+        let length = self.only_time(out, tag::ENTER, scope.start)?;
+        self.scope.aux = Prediction::next_aux(scope.aux);
+        Some(length)
+    }
+
+    /// The same for [`Self::leave`].
+    #[inline(always)]
+    pub fn expected_leave(
+        &mut self,
+        out: &mut RecordBuffer,
+        scope: &Scope,
+        event: &Event,
+    ) -> Option<usize> {
+        let is_unchanged = event.object == scope.object && event.aux == scope.aux;
+        (is_unchanged && self.scope.has_outcome_of(event)).then_some(())?;
+        let length = self.only_time(out, tag::SCOPE, event.end)?;
+        self.scope.came_true(event.offset, event.bytes);
+        Some(length)
+    }
+
+    /// A record with no field, if its time is at most two bytes after the last.
+    #[inline(always)]
+    fn only_time(&mut self, out: &mut RecordBuffer, tag: u8, time: Ticks) -> Option<usize> {
+        let since = time.wrapping_sub(self.time);
+        let (length, low) = if since < 1 << 6 {
+            (2, zigzag(since) as u8)
+        } else {
+            rarely();
+            (since < 1 << 13).then_some(())?;
+            out[2] = (zigzag(since) >> 7) as u8;
+            (3, zigzag(since) as u8 | 0x80)
+        };
+        [out[0], out[1]] = [tag, low];
+        self.time = time;
+        Some(length)
     }
 }

@@ -3,12 +3,12 @@
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use iotrace_format::ObjectId;
-use iotrace_format::note::Unseen;
+use iotrace_format::note::{Counter, Unseen};
 use rustix::fs::{FileType, OFlags};
 
 use super::cursor;
 use crate::sys::memory::PerProcess;
-use crate::sys::{self, file, thread};
+use crate::sys::{self, clock, file, thread};
 use crate::{process, record, warn};
 
 const UNKNOWN: u32 = 0;
@@ -17,6 +17,9 @@ const IGNORED: u32 = 1;
 const LOOKING: u32 = 2;
 const TRACED: u32 = 1 << 31;
 const APPENDS: u32 = 1 << 30;
+/// Calls are not timed by the cycle counter. It is here to spare a read or write another lookup.
+const OTHER_CLOCK: u32 = 1 << 29;
+const PLAIN_END: u32 = TRACED | OTHER_CLOCK;
 
 /// Descriptors past the table are looked up at every call.
 pub static TABLE: PerProcess<[AtomicU32; 1 << 20]> = PerProcess::new();
@@ -29,7 +32,7 @@ pub struct Open(u32);
 impl Open {
     #[inline(always)]
     pub fn file(self) -> ObjectId {
-        ObjectId(self.0 & !(TRACED | APPENDS))
+        ObjectId(self.0 & !(TRACED | APPENDS | OTHER_CLOCK))
     }
 
     /// Linux then puts every write at the end, `pwrite` too.
@@ -57,10 +60,28 @@ fn is_settled(entry: u32) -> bool {
     entry == IGNORED || entry & TRACED != 0
 }
 
-/// The whole cost of a call on a socket or a pipe.
-#[inline(always)]
 pub fn is_ignored(fd: i32) -> bool {
     entry(fd) == IGNORED
+}
+
+/// What the table alone says of a descriptor.
+pub enum Peeked {
+    Ignored,
+    /// Traced, not appending and timed by the cycle counter, unless this is a `vfork` child.
+    Plain(Open),
+    /// Ask [`get`].
+    Other,
+}
+
+/// The whole cost of a call on a socket or a pipe.
+#[inline(always)]
+pub fn peek(fd: i32) -> Peeked {
+    let Some(entry) = TABLE.value.get(fd as u32 as usize) else { return Peeked::Other };
+    match entry.load(Relaxed) {
+        known @ TRACED..PLAIN_END => Peeked::Plain(Open(known)),
+        IGNORED => Peeked::Ignored,
+        _ => Peeked::Other,
+    }
 }
 
 #[inline(always)]
@@ -123,7 +144,9 @@ fn identify(number: i32) -> Option<u32> {
         return Some(IGNORED);
     };
     super::describe(session, id, fd, &status);
-    Some(id.0 | TRACED | if flags.contains(OFlags::APPEND) { APPENDS } else { 0 })
+    let appends = if flags.contains(OFlags::APPEND) { APPENDS } else { 0 };
+    let clock = if clock::counter() == Counter::Cycles { 0 } else { OTHER_CLOCK };
+    Some(id.0 | TRACED | appends | clock)
 }
 
 /// The id of a folder that is open on `fd`. Of the calls on folders' descriptors only syncs count.

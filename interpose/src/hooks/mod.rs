@@ -49,5 +49,9 @@ unsafe fn path_after<'a>(error: u32, pointer: *const c_char) -> &'a [u8] {
 /// `errno` after a call that returned `result`, or zero if it succeeded.
 #[inline(always)]
 fn error_of(result: impl Into<i64>) -> u32 {
-    if result.into() < 0 { crate::sys::errno() as u32 } else { 0 }
+    if result.into() >= 0 {
+        return 0;
+    }
+    iotrace_format::rarely();
+    crate::sys::errno() as u32
 }

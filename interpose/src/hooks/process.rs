@@ -109,6 +109,7 @@ unsafe extern "C" fn vfork() {
         let thread = thread::current();
         if !thread.is_vfork_child() {
             thread.vfork_parent.set(sys::pid());
+            record::shortcut::close();
         }
         target(&VFORK)
     }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use iotrace_format::note::{Clock, End, Ending, Note, Unseen};
 
-use super::{SESSION, Session, session};
+use super::{RUNNING, SESSION, Session, session, set_due};
 use crate::deliver::{self, sweep};
 use crate::files::{cursor, descriptors};
 use crate::settings::{self, Mode, Settings};
@@ -33,11 +33,12 @@ pub(super) fn started(settings: &Settings) -> Clock {
 pub(super) fn prepare_for_fork(session: &'static Session) {
     INHERITED.set(Some(session));
     SESSION.wipe_on_fork();
+    RUNNING.wipe_on_fork();
     descriptors::TABLE.wipe_on_fork();
     cursor::POSITIONS.wipe_on_fork();
     // An exit handler that comes after ours may be the first to do I/O.
     if EXITED.load(Relaxed) {
-        session.due.store(0, Relaxed);
+        set_due(session, 0);
     }
 }
 
@@ -70,6 +71,7 @@ pub fn in_forked_child() {
     }
     if session().is_some() {
         SESSION.wipe();
+        RUNNING.wipe();
         descriptors::TABLE.wipe();
         cursor::POSITIONS.wipe();
     }
@@ -86,7 +88,7 @@ fn end(session: &'static Session, signals: &Blocked, how: Ending) -> bool {
     // In a block of its own the note is delivered last, so a cut trace never looks whole.
     session.shared.seal(session, signals);
     deliver::with_room(session, signals, || session.shared.note(session, signals, &note));
-    session.due.store(0, Relaxed);
+    set_due(session, 0);
     deliver::everything(session, signals)
 }
 
@@ -137,7 +139,7 @@ pub fn exec<R>(replace: impl FnOnce() -> R) -> R {
         return failure;
     }
     session.spool.set_done(false);
-    session.due.store(session.ticks(clock::now()).saturating_add(session.period), Relaxed);
+    set_due(session, session.ticks(clock::now()).saturating_add(session.period));
     crate::record::note(session, &Note::Resumed { counter: clock::now() });
     failure
 }

@@ -8,6 +8,7 @@ mod session;
 
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
+use iotrace_format::Ticks;
 use iotrace_format::note::Note;
 
 use crate::settings::{self, Mode, Settings};
@@ -24,6 +25,8 @@ const TOO_SLOW: &str = "setting up took so long that it held up another thread. 
     untraced. Check the file systems of IOTRACE_OUTPUT and IOTRACE_SPOOL.";
 
 static SESSION: PerProcess<Slot<Session>> = PerProcess::new();
+/// The same, but not while the process is ending and delivers each call.
+static RUNNING: PerProcess<Slot<Session>> = PerProcess::new();
 /// The pid of the process that has begun to start a session, so that a forked child starts its own.
 static STARTER: AtomicU32 = AtomicU32::new(0);
 static STOPPED: AtomicBool = AtomicBool::new(false);
@@ -32,6 +35,18 @@ static USES_MPI: AtomicBool = AtomicBool::new(false);
 #[inline(always)]
 pub fn session() -> Option<&'static Session> {
     SESSION.value.get()
+}
+
+/// The session, if it is at `address` and not ending.
+#[inline(always)]
+pub fn running_session(address: usize) -> Option<&'static Session> {
+    RUNNING.value.get().filter(|&session| std::ptr::from_ref(session).addr() == address)
+}
+
+/// Sets the end of the delivery period, or with zero has each call delivered at once.
+fn set_due(session: &'static Session, due: Ticks) {
+    session.due.store(due, Ordering::Relaxed);
+    RUNNING.value.set((due != 0).then_some(session));
 }
 
 /// The settings, if this process is to be traced.
@@ -53,6 +68,7 @@ pub fn has_stopped() -> bool {
 pub fn stop() {
     STOPPED.store(true, Ordering::Relaxed);
     SESSION.value.set(None);
+    RUNNING.value.set(None);
 }
 
 /// Like [`start`], for a process that is starting MPI.
@@ -100,6 +116,7 @@ fn begin(settings: &'static Settings, signals: &Blocked) -> Option<()> {
         session.spool.remove();
         return None;
     }
+    RUNNING.value.set((!session.is_closing()).then_some(session));
     SESSION.value.set(Some(session));
     // From here on the trace names the spool, so a kill loses nothing.
     deliver::everything(session, signals);

@@ -26,7 +26,7 @@ use crate::sys::{self, clock};
 const MAX_TICK_NS: f64 = 32.0;
 
 pub struct Session {
-    tick_shift: u8,
+    pub tick_shift: u8,
     /// When the delivery period ends; zero once the process is ending, and delivers each call.
     pub due: AtomicU64,
     pub period: Ticks,

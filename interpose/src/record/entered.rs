@@ -1,11 +1,9 @@
 //! Calls that leave a mark on entry, so that a hung job shows where it stood and the calls made
 //! inside are tied to them.
-//!
-//! The functions that hundreds of hooks share take scalars, which stay in registers.
 
 use iotrace_format::{Call, Event, ObjectId, Scope};
 
-use super::{Record, leaf, write};
+use super::{Record, any_leaf, lose_call, shortcut, write};
 use crate::process::{self, Session};
 use crate::sys::{clock, thread};
 
@@ -13,17 +11,22 @@ use crate::sys::{clock, thread};
 #[must_use]
 pub struct Entered {
     /// The call so far, with its start.
-    pub event: Event,
-    /// Set while the call is on the thread's stack.
-    session: Option<&'static Session>,
+    event: Event,
+    pushed: Pushed,
 }
+
+/// Holds the session while the call is on the thread's stack. It is apart from the event, which
+/// a destructor would keep in memory.
+struct Pushed(Option<&'static Session>);
 
 #[inline(always)]
 pub fn enter(call: Call, object: ObjectId, aux: u64) -> Entered {
     let start = clock::now();
-    Entered::new(call, object, aux, start, push(call, object, aux, start))
+    let session = shortcut::write(Record::Enter(Scope { call, object, start, aux })).or_else(|| push(call, object, aux, start));
+    Entered::new(call, object, aux, start, session)
 }
 
+#[cold]
 #[inline(never)]
 fn push(call: Call, object: ObjectId, aux: u64, start: u64) -> Option<&'static Session> {
     let session = process::session().filter(|_| thread::current().stack.has_room())?;
@@ -41,30 +44,15 @@ pub fn enter_quietly(call: Call, object: ObjectId, aux: u64) -> Entered {
     Entered::new(call, object, aux, start, session)
 }
 
-#[inline(never)]
-fn pop(
-    session: &'static Session,
-    object: ObjectId,
-    offset: u64,
-    bytes: u64,
-    end: u64,
-    aux: u64,
-    error: u32,
-) {
-    // A forked child returns from calls that its parent entered.
-    if process::session().is_some_and(|current| std::ptr::eq(current, session)) {
-        let end = session.ticks(end);
-        write(
-            session,
-            Record::Leave(Event { object, offset, bytes, end, aux, error, ..Event::default() }),
-        );
-    }
-}
-
 #[cold]
 #[inline(never)]
-fn too_deep(event: Event) {
-    leaf(event);
+fn pop(session: Option<&'static Session>, event: &Event) {
+    // The stack had no room.
+    let Some(session) = session else { return any_leaf(event) };
+    // A forked child returns from calls that its parent entered.
+    if process::session().is_some_and(|current| std::ptr::eq(current, session)) {
+        write(session, Record::Leave(session.in_ticks(*event)));
+    }
 }
 
 impl Entered {
@@ -76,7 +64,8 @@ impl Entered {
         start: u64,
         session: Option<&'static Session>,
     ) -> Self {
-        Self { event: Event { aux, ..Event::new(call, object, start, start) }, session }
+        let event = Event { aux, ..Event::new(call, object, start, start) };
+        Self { event, pushed: Pushed(session) }
     }
 
     /// The call as an event that ends now.
@@ -87,13 +76,15 @@ impl Entered {
 
     #[inline(always)]
     pub fn leave(self, event: Event) {
-        let session = self.session;
-        std::mem::forget(self);
-        finish(session, event);
+        let session = self.pushed.0;
+        std::mem::forget(self.pushed);
+        if session.is_none() || shortcut::write(Record::Leave(event)).is_none() {
+            pop(session, &super::writer::copied(&event));
+        }
     }
 
     pub fn leave_quietly(self) {
-        if self.session.is_none() || thread::current().stack.pop_unwritten() {
+        if self.pushed.0.is_none() || thread::current().stack.pop_unwritten() {
             return std::mem::forget(self);
         }
         let event = self.until_now();
@@ -101,18 +92,20 @@ impl Entered {
     }
 }
 
-#[inline(always)]
-fn finish(session: Option<&'static Session>, event: Event) {
-    let Event { object, offset, bytes, end, aux, error, .. } = event;
-    match session {
-        Some(session) => pop(session, object, offset, bytes, end, aux, error),
-        None => too_deep(super::writer::copied(&event)),
+impl Drop for Pushed {
+    #[inline(always)]
+    fn drop(&mut self) {
+        cancel(self.0);
     }
 }
 
-impl Drop for Entered {
-    #[inline(always)]
-    fn drop(&mut self) {
-        finish(self.session, Event { error: libc::ECANCELED as u32, ..self.until_now() });
-    }
+#[cold]
+#[inline(never)]
+fn cancel(session: Option<&'static Session>) {
+    let Some((_, Scope { call, object, aux, .. })) = session.zip(thread::current().stack.innermost())
+    else {
+        return lose_call();
+    };
+    let now = clock::now();
+    pop(session, &Event { aux, error: libc::ECANCELED as u32, ..Event::new(call, object, now, now) });
 }

@@ -5,6 +5,7 @@ mod entered;
 pub mod objects;
 pub mod regions;
 mod shared;
+pub mod shortcut;
 mod sites;
 mod stack;
 mod watch;
@@ -21,6 +22,7 @@ use crate::sys::signals::Blocked;
 use crate::sys::{self, clock, thread};
 pub use entered::{Entered, enter, enter_quietly};
 pub use shared::SharedWriters;
+pub use shortcut::Shortcut;
 pub use stack::Stack;
 pub use watch::{Novelty, Watch, expect_new_site};
 use writer::Record;
@@ -32,8 +34,23 @@ const MAX_OWNED: u32 = 160;
 /// Records a finished call that had nothing recorded inside it.
 #[inline(always)]
 pub fn leaf(event: Event) {
+    if !expected_leaf(event) {
+        any_leaf(&writer::copied(&event));
+    }
+}
+
+/// Records the call if it is a repetition of the last, and says whether it did. It never does in
+/// the child of a `vfork`.
+#[inline(always)]
+pub fn expected_leaf(event: Event) -> bool {
+    shortcut::write(Record::Leaf(event)).is_some()
+}
+
+#[cold]
+#[inline(never)]
+pub fn any_leaf(event: &Event) {
     if let Some(session) = process::session() {
-        write(session, Record::Leaf(session.in_ticks(event)));
+        write(session, Record::Leaf(session.in_ticks(*event)));
     }
 }
 
@@ -52,6 +69,7 @@ fn write(session: &'static Session, record: Record) {
         write_slowly(session, record.copied());
     }
     watch::after(session, thread, &record);
+    shortcut::reopen(thread);
 }
 
 /// Changes block, or borrows a shared writer, and delivers if that is due.
@@ -68,6 +86,7 @@ fn write_slowly(session: &'static Session, record: Record) {
 
 fn try_write(session: &'static Session, signals: &Blocked, record: &Record) -> Option<()> {
     let thread = thread::current();
+    shortcut::close();
     let own = thread.with_writer(|writer| {
         writer.retire_unless_fit(session, record.time());
         let allowed = writer.has_block() || session.spool.owned() < MAX_OWNED;

@@ -5,6 +5,8 @@ use std::cell::Cell;
 use iotrace_format::Scope;
 use iotrace_format::event::MAX_DEPTH;
 
+use super::shortcut;
+
 /// All zeros is an empty stack.
 pub struct Stack {
     depth: Cell<usize>,
@@ -27,6 +29,11 @@ impl Stack {
         self.depth.get() == 0
     }
 
+    #[inline(always)]
+    pub fn innermost(&self) -> Option<Scope> {
+        self.scopes.get(self.depth.get().wrapping_sub(1)).map(Cell::get)
+    }
+
     /// The call that was popped last.
     pub fn last_left(&self) -> Scope {
         self.scopes.get(self.depth.get()).map(Cell::get).unwrap_or_default()
@@ -39,6 +46,7 @@ impl Stack {
 
     pub fn mark_unwritten(&self) {
         self.written.set(false);
+        shortcut::close();
     }
 
     /// The calls, outermost first, for a writer that is about to repeat them all.
@@ -63,7 +71,8 @@ impl Stack {
     }
 
     pub fn push_unwritten(&self, scope: Scope) {
-        self.was_written.set(self.written.replace(false));
+        self.was_written.set(self.written.get());
+        self.mark_unwritten();
         self.push(scope);
         self.tentative.set(true);
     }
@@ -81,6 +90,6 @@ impl Stack {
     /// A forked child is not inside its parent's calls.
     pub fn clear(&self) {
         self.depth.set(0);
-        self.written.set(false);
+        self.mark_unwritten();
     }
 }

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use iotrace_format::{Layer, Scope, Ticks};
 
 use super::regions::Regions;
-use super::{Record, sites};
+use super::{Record, shortcut, sites};
 use crate::process::Session;
 use crate::sys::thread::{self, Thread};
 
@@ -29,7 +29,13 @@ pub struct Watch {
 }
 
 impl Watch {
+    #[inline(always)]
+    pub(super) fn quiet_until(&self) -> Ticks {
+        self.quiet_until.get()
+    }
+
     pub fn rearm(&self) {
+        shortcut::close();
         self.quiet_until.set(if self.regions.is_empty() { self.next_sample.get() } else { 0 });
     }
 

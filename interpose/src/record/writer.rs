@@ -44,6 +44,14 @@ impl Record {
     }
 
     #[inline(always)]
+    pub fn call(&self) -> Call {
+        match self {
+            Self::Leaf(event) | Self::Leave(event) => event.call,
+            Self::Enter(scope) => scope.call,
+        }
+    }
+
+    #[inline(always)]
     pub fn time(&self) -> Ticks {
         match self {
             Self::Leaf(event) | Self::Leave(event) => event.end,
@@ -64,17 +72,41 @@ impl Record {
 
 /// All zeros is a writer with no block.
 #[derive(Default)]
+#[repr(C)]
 pub struct Writer {
     /// The address of the session that the block belongs to, which a `fork` changes.
     session: usize,
+    /// A copy of the session's.
+    tick_shift: u8,
+    communication: u32,
+    block: Block,
+    encoder: Encoder,
     /// The end of the delivery period that the block was opened in.
     period: Ticks,
-    block: Block,
-    communication: u32,
-    encoder: Encoder,
 }
 
 impl Writer {
+    #[inline(always)]
+    pub fn session(&self) -> usize {
+        self.session
+    }
+
+    #[inline(always)]
+    pub fn period(&self) -> Ticks {
+        self.period
+    }
+
+    #[inline(always)]
+    pub fn in_ticks(&self, record: Record) -> Record {
+        let ticks = |counter: u64| counter.wrapping_shr(self.tick_shift.into());
+        let both = |event: Event| Event { start: ticks(event.start), end: ticks(event.end), ..event };
+        match record {
+            Record::Leaf(event) => Record::Leaf(both(event)),
+            Record::Enter(scope) => Record::Enter(Scope { start: ticks(scope.start), ..scope }),
+            Record::Leave(event) => Record::Leave(both(event)),
+        }
+    }
+
     #[inline(always)]
     pub fn is_current(&self, session: &Session, time: Ticks) -> bool {
         self.session == std::ptr::from_ref(session).addr()
@@ -91,7 +123,7 @@ impl Writer {
     pub fn append(&mut self, record: &Record, stack: &Stack) -> Option<()> {
         let out = self.block.room()?;
         let (call, length) = match record {
-            Record::Leaf(event) => (Call::Unknown, self.encoder.leaf(out, event)),
+            Record::Leaf(event) => (event.call, self.encoder.leaf(out, event)),
             Record::Enter(scope) => {
                 stack.push(*scope);
                 (scope.call, self.encoder.enter(out, scope))
@@ -101,11 +133,38 @@ impl Writer {
                 None => return Some(()),
             },
         };
+        self.advance(call, length);
+        Some(())
+    }
+
+    /// Like [`Self::append`], but only for a record that is as predicted.
+    #[inline(always)]
+    pub fn append_expected(&mut self, record: &Record, stack: &Stack) -> Option<()> {
+        let out = self.block.room()?;
+        let length = match record {
+            Record::Leaf(event) => self.encoder.expected_leaf(out, event)?,
+            Record::Enter(scope) => {
+                stack.has_room().then_some(())?;
+                let length = self.encoder.expected_enter(out, scope)?;
+                stack.push(*scope);
+                length
+            }
+            Record::Leave(event) => {
+                let length = self.encoder.expected_leave(out, &stack.innermost()?, event)?;
+                stack.pop();
+                length
+            }
+        };
+        self.advance(record.call(), length);
+        Some(())
+    }
+
+    #[inline(always)]
+    fn advance(&mut self, call: Call, length: usize) {
         self.block.advance(length);
         if call.layer() == Layer::Mpi {
             self.communication += length as u32;
         }
-        Some(())
     }
 
     /// Appends after a context of its own, in a new block if there is none. `owner` is the thread
@@ -122,6 +181,7 @@ impl Writer {
             let block = session.spool.claim(Kind::Events, owner, period)?;
             *self = Self {
                 session: std::ptr::from_ref(session).addr(),
+                tick_shift: session.tick_shift,
                 period,
                 block,
                 ..Self::default()

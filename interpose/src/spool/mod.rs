@@ -82,7 +82,7 @@ impl Spool {
         state.period.store(period, Relaxed);
         state.delivered.store(0, Relaxed);
         self.owned.fetch_add((owner != 0).into(), Relaxed);
-        let block = Block { start: self.slot_start(slot), length: 0, slot };
+        let block = Block { start: self.slot_start(slot), length: 0, full_at: BLOCK_SIZE - MAX_RECORD, slot };
         block.publish();
         entry.store(Entry::open(kind, self.next_number.fetch_add(1, Relaxed)).0, Release);
         Some(block)
@@ -149,6 +149,8 @@ pub struct Filled<'a> {
 pub struct Block {
     start: *mut u8,
     length: usize,
+    /// Another record fits while the length is below this, so that one comparison tells.
+    full_at: usize,
     slot: usize,
 }
 
@@ -157,7 +159,7 @@ unsafe impl Send for Block {}
 
 impl Default for Block {
     fn default() -> Self {
-        Self { start: std::ptr::null_mut(), length: 0, slot: 0 }
+        Self { start: std::ptr::null_mut(), length: 0, full_at: 0, slot: 0 }
     }
 }
 
@@ -175,7 +177,7 @@ impl Block {
     /// The place for the next record, unless the block is full.
     #[inline(always)]
     pub fn room(&mut self) -> Option<&mut RecordBuffer> {
-        if !self.has_room(MAX_RECORD) {
+        if self.length >= self.full_at {
             return None;
         }
         // SAFETY: the room is within the slot, and no reader looks past the published length.

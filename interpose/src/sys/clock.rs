@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use iotrace_format::note::{Clock, Counter};
+use iotrace_format::rarely;
 
 use super::arch;
 
@@ -13,13 +14,18 @@ pub fn choose() {
     CYCLES.store(arch::cycles_are_steady(), Relaxed);
 }
 
+#[inline(always)]
 pub fn counter() -> Counter {
     if CYCLES.load(Relaxed) { Counter::Cycles } else { Counter::Monotonic }
 }
 
 #[inline(always)]
 pub fn now() -> u64 {
-    if CYCLES.load(Relaxed) { arch::cycles() } else { monotonic_ns() }
+    if CYCLES.load(Relaxed) {
+        return arch::cycles();
+    }
+    rarely();
+    monotonic_ns()
 }
 
 #[inline(never)]

@@ -6,10 +6,13 @@
 use std::cell::{Cell, UnsafeCell};
 use std::sync::atomic::{Ordering::SeqCst, compiler_fence};
 
-use crate::record::{Stack, Watch, Writer};
+use iotrace_format::rarely;
 
-/// All zero bytes are a valid `Thread`, as they are of each field.
-#[repr(C)]
+use crate::record::{Shortcut, Stack, Watch, Writer};
+
+/// All zero bytes are a valid `Thread`, as they are of each field. What a repeated read or write
+/// needs comes first, and fills two cache lines.
+#[repr(C, align(64))]
 pub struct Thread {
     writing: Cell<bool>,
     /// Which kind of MPI call the thread is in; see `hooks::mpi`.
@@ -20,6 +23,7 @@ pub struct Thread {
     pub starting: Cell<bool>,
     /// The pid of the process that called `vfork`, until it is seen to run again.
     pub vfork_parent: Cell<u32>,
+    pub shortcut: Shortcut,
     writer: UnsafeCell<Writer>,
     pub stack: Stack,
     /// The thread is in a call of HDF5 or PnetCDF.
@@ -32,7 +36,7 @@ std::arch::global_asm!(
     ".globl iotrace_thread",
     ".hidden iotrace_thread",
     ".type iotrace_thread,@object",
-    ".balign 16",
+    ".balign 64",
     "iotrace_thread:",
     ".zero {size}",
     ".popsection",
@@ -51,6 +55,7 @@ impl Thread {
     #[inline(always)]
     pub fn with_writer<R>(&self, work: impl FnOnce(&mut Writer) -> R) -> Option<R> {
         if self.writing.get() {
+            rarely();
             return None;
         }
         self.writing.set(true);

@@ -2,14 +2,14 @@
 
 use std::ffi::{c_int, c_uint, c_void};
 
-use iotrace_format::{Call, Event, Op};
+use iotrace_format::{Call, Event, ObjectId, Op, rarely};
 
 use super::on_descriptor;
 use crate::files::cursor::{self, Move};
-use crate::files::descriptors;
+use crate::files::descriptors::{self, Open, Peeked};
 use crate::hooks::error_of;
 use crate::record;
-use crate::sys::clock;
+use crate::sys::{arch, clock, thread};
 
 type Buffer = *mut c_void;
 
@@ -41,24 +41,57 @@ hooks! {
 }
 
 /// `at` is `None` for a call that uses and moves the descriptor's position.
+///
+/// Whatever comes before the real call holds that up, while what follows overlaps with the reading
+/// of the clock. So the usual case asks as little as it can beforehand.
 #[inline(always)]
 fn transfer(kind: Call, fd: c_int, at: Option<i64>, call: impl FnOnce() -> isize) -> isize {
-    if descriptors::is_ignored(fd) {
-        return call();
-    }
-    let Some(open) = descriptors::get(fd) else { return call() };
-    let moving = at.is_none().then(|| Move::begin(fd));
-    let start = clock::now();
-    let result = call();
-    let event = Event::new(kind, open.file(), start, clock::now());
-    let bytes = result.max(0) as u64;
-    let offset = match (moving, at) {
-        (Some(moving), _) => moving.end(|from| from.wrapping_add(bytes)),
-        (_, Some(at @ 0..)) if !(open.appends() && kind.op() == Op::Write) => at as u64,
-        _ => Event::NO_OFFSET,
+    let may_be_vfork_child = || thread::current().vfork_parent.get() != 0;
+    let (open, (result, event)) = match descriptors::peek(fd) {
+        Peeked::Ignored => return call(),
+        Peeked::Plain(open) if at.is_some() || !may_be_vfork_child() => {
+            let (result, event) = timed(kind, fd, at, arch::cycles, call);
+            // A failure's negative result is no size that could be expected.
+            if record::expected_leaf(Event { object: open.file(), bytes: result as u64, ..event }) {
+                return result;
+            }
+            (open, (result, event))
+        }
+        _ => {
+            rarely();
+            let Some(open) = descriptors::get(fd) else { return call() };
+            (open, timed(kind, fd, at, clock::now, call))
+        }
     };
-    record::leaf(Event { offset, bytes, error: error_of(result as i64), ..event });
+    finish(kind, (fd, open), event.offset, event.start, event.end, result)
+}
+
+#[cold]
+#[inline(never)]
+fn finish(kind: Call, (fd, open): (c_int, Open), at: u64, start: u64, end: u64, result: isize) -> isize {
+    let error = error_of(result as i64);
+    let open = if thread::current().is_vfork_child() { descriptors::get(fd) } else { Some(open) };
+    if let Some(open) = open {
+        let is_known = at as i64 >= 0 && !(open.appends() && kind.op() == Op::Write);
+        let offset = if is_known { at } else { Event::NO_OFFSET };
+        let event = Event::new(kind, open.file(), start, end);
+        record::any_leaf(&Event { offset, bytes: result.max(0) as u64, error, ..event });
+    }
     result
+}
+
+/// The call's result, and its event with the times and the offset. A negative `at` is unknown.
+#[inline(always)]
+fn timed(kind: Call, fd: c_int, at: Option<i64>, now: impl Fn() -> u64, call: impl FnOnce() -> isize) -> (isize, Event) {
+    let moving = at.is_none().then(|| Move::begin(fd));
+    let start = now();
+    let result = call();
+    let event = Event::new(kind, ObjectId::NONE, start, now());
+    let offset = match moving {
+        Some(moving) => moving.end(|from| from.wrapping_add(result.max(0) as u64)),
+        None => at.unwrap_or(-1) as u64,
+    };
+    (result, Event { offset, ..event })
 }
 
 /// Where `preadv2` and `pwritev2` act: -1 is the descriptor's position, and a negative is unknown.

@@ -1,0 +1,48 @@
+//! Writes a record that is as predicted, as in a loop of short calls, in a few instructions.
+//!
+//! A system call leaves the processor's caches cold, so each line of code or data that a hook
+//! touches costs as much as a dozen instructions. The conditions of the general path are therefore
+//! settled beforehand, and folded into one time limit.
+
+use std::cell::Cell;
+
+use iotrace_format::Ticks;
+
+use super::Record;
+use crate::process::{self, Session};
+use crate::sys::thread::{self, Thread};
+
+/// Before this time the thread's block is of the current period and has its calls open, no sample
+/// is due, and the thread is in no region and has made no `vfork`. Zero is closed.
+pub struct Shortcut(Cell<Ticks>);
+
+/// For whoever ends one of those conditions.
+#[inline(always)]
+pub fn close() {
+    thread::current().shortcut.0.set(0);
+}
+
+/// After a record that took the general path.
+#[inline(always)]
+pub(super) fn reopen(thread: &Thread) {
+    thread.with_writer(|writer| {
+        let is_usual = thread.stack.is_written() && thread.vfork_parent.get() == 0;
+        let until = writer.period().min(thread.watch.quiet_until());
+        thread.shortcut.0.set(if is_usual { until } else { 0 });
+    });
+}
+
+/// Writes a record whose times are counter readings, and returns the session; or does nothing.
+#[inline(always)]
+pub(super) fn write(record: Record) -> Option<&'static Session> {
+    let thread = thread::current();
+    thread.with_writer(
+        #[inline(always)]
+        |writer| {
+            let record = writer.in_ticks(record);
+            (record.time() < thread.shortcut.0.get()).then_some(())?;
+            let session = process::running_session(writer.session())?;
+            writer.append_expected(&record, &thread.stack).map(|()| session)
+        },
+    )?
+}
