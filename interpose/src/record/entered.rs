@@ -22,16 +22,20 @@ struct Pushed(Option<&'static Session>);
 #[inline(always)]
 pub fn enter(call: Call, object: ObjectId, aux: u64) -> Entered {
     let start = clock::now();
-    let session = shortcut::write(Record::Enter(Scope { call, object, start, aux })).or_else(|| push(call, object, aux, start));
+    let session = shortcut::write_expected(Record::Enter(Scope { call, object, start, aux })).or_else(|| push(call, object, aux, start));
     Entered::new(call, object, aux, start, session)
 }
 
 #[cold]
 #[inline(never)]
 fn push(call: Call, object: ObjectId, aux: u64, start: u64) -> Option<&'static Session> {
-    let session = process::session().filter(|_| thread::current().stack.has_room())?;
-    write(session, Record::Enter(Scope { call, object, start: session.ticks(start), aux }));
-    Some(session)
+    thread::current().stack.has_room().then_some(())?;
+    let scope = Scope { call, object, start, aux };
+    shortcut::write(Record::Enter(scope)).or_else(|| {
+        let session = process::session()?;
+        write(session, Record::Enter(Scope { start: session.ticks(start), ..scope }));
+        Some(session)
+    })
 }
 
 /// Like [`enter`] for a call that is polled: it is written only if something is recorded inside
@@ -50,7 +54,7 @@ fn pop(session: Option<&'static Session>, event: &Event) {
     // The stack had no room.
     let Some(session) = session else { return any_leaf(event) };
     // A forked child returns from calls that its parent entered.
-    if process::session().is_some_and(|current| std::ptr::eq(current, session)) {
+    if process::session().is_some_and(|current| std::ptr::eq(current, session)) && shortcut::write(Record::Leave(*event)).is_none() {
         write(session, Record::Leave(session.in_ticks(*event)));
     }
 }
@@ -78,7 +82,7 @@ impl Entered {
     pub fn leave(self, event: Event) {
         let session = self.pushed.0;
         std::mem::forget(self.pushed);
-        if session.is_none() || shortcut::write(Record::Leave(event)).is_none() {
+        if session.is_none() || shortcut::write_expected(Record::Leave(event)).is_none() {
             pop(session, &super::writer::copied(&event));
         }
     }

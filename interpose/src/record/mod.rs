@@ -35,18 +35,31 @@ const MAX_OWNED: u32 = 160;
 #[inline(always)]
 pub fn leaf(event: Event) {
     if !expected_leaf(event) {
-        any_leaf(&writer::copied(&event));
+        unexpected_leaf(&writer::copied(&event));
     }
 }
 
-/// Records the call if it is a repetition of the last, and says whether it did. It never does in
-/// the child of a `vfork`.
+/// Records the call if it is a repetition of the last, and says whether it did. Like
+/// [`quick_leaf`], it never does in the child of a `vfork`.
 #[inline(always)]
 pub fn expected_leaf(event: Event) -> bool {
+    shortcut::write_expected(Record::Leaf(event)).is_some()
+}
+
+/// Records the call if the shortcut is open, and says whether it did.
+#[inline(always)]
+pub fn quick_leaf(event: Event) -> bool {
     shortcut::write(Record::Leaf(event)).is_some()
 }
 
 #[cold]
+#[inline(never)]
+fn unexpected_leaf(event: &Event) {
+    if !quick_leaf(*event) {
+        any_leaf(event);
+    }
+}
+
 #[inline(never)]
 pub fn any_leaf(event: &Event) {
     if let Some(session) = process::session() {

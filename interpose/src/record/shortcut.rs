@@ -1,4 +1,4 @@
-//! Writes a record that is as predicted, as in a loop of short calls, in a few instructions.
+//! Writes a record in a few instructions, while nothing but the record needs doing.
 //!
 //! A system call leaves the processor's caches cold, so each line of code or data that a hook
 //! touches costs as much as a dozen instructions. The conditions of the general path are therefore
@@ -32,9 +32,21 @@ pub(super) fn reopen(thread: &Thread) {
     });
 }
 
-/// Writes a record whose times are counter readings, and returns the session; or does nothing.
+/// Writes a record that is as predicted, and returns the session; or does nothing. The record's
+/// times are counter readings. This is short enough to be inlined into every hook.
+#[inline(always)]
+pub(super) fn write_expected(record: Record) -> Option<&'static Session> {
+    write_if::<true>(record)
+}
+
+/// The same for any record.
 #[inline(always)]
 pub(super) fn write(record: Record) -> Option<&'static Session> {
+    write_if::<false>(record)
+}
+
+#[inline(always)]
+fn write_if<const EXPECTED: bool>(record: Record) -> Option<&'static Session> {
     let thread = thread::current();
     thread.with_writer(
         #[inline(always)]
@@ -42,7 +54,12 @@ pub(super) fn write(record: Record) -> Option<&'static Session> {
             let record = writer.in_ticks(record);
             (record.time() < thread.shortcut.0.get()).then_some(())?;
             let session = process::running_session(writer.session())?;
-            writer.append_expected(&record, &thread.stack).map(|()| session)
+            if EXPECTED {
+                writer.append_expected(&record, &thread.stack)?;
+            } else {
+                writer.append(&record, &thread.stack)?;
+            }
+            Some(session)
         },
     )?
 }

@@ -123,7 +123,7 @@ impl Writer {
     pub fn append(&mut self, record: &Record, stack: &Stack) -> Option<()> {
         let out = self.block.room()?;
         let (call, length) = match record {
-            Record::Leaf(event) => (event.call, self.encoder.leaf(out, event)),
+            Record::Leaf(event) => (Call::Unknown, self.encoder.leaf(out, event)),
             Record::Enter(scope) => {
                 stack.push(*scope);
                 (scope.call, self.encoder.enter(out, scope))

@@ -70,12 +70,16 @@ fn transfer(kind: Call, fd: c_int, at: Option<i64>, call: impl FnOnce() -> isize
 #[inline(never)]
 fn finish(kind: Call, (fd, open): (c_int, Open), at: u64, start: u64, end: u64, result: isize) -> isize {
     let error = error_of(result as i64);
-    let open = if thread::current().is_vfork_child() { descriptors::get(fd) } else { Some(open) };
-    if let Some(open) = open {
+    let on = |open: Open| {
         let is_known = at as i64 >= 0 && !(open.appends() && kind.op() == Op::Write);
         let offset = if is_known { at } else { Event::NO_OFFSET };
         let event = Event::new(kind, open.file(), start, end);
-        record::any_leaf(&Event { offset, bytes: result.max(0) as u64, error, ..event });
+        Event { offset, bytes: result.max(0) as u64, error, ..event }
+    };
+    if !record::quick_leaf(on(open)) {
+        rarely();
+        let open = if thread::current().is_vfork_child() { descriptors::get(fd) } else { Some(open) };
+        open.inspect(|&open| record::any_leaf(&on(open)));
     }
     result
 }
