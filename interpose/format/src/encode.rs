@@ -12,7 +12,7 @@
 
 use crate::event::{Event, Scope, Ticks};
 use crate::varint::{self, zigzag};
-use crate::{Call, ObjectId, rarely};
+use crate::{Call, ObjectId};
 
 /// No record is longer than this.
 pub const MAX_RECORD: usize = 64;
@@ -72,14 +72,17 @@ impl Prediction {
         }
     }
 
+    /// Zero if the outcome is as expected.
     #[inline(always)]
-    fn has_outcome_of(&self, event: &Event) -> bool {
-        event.bytes == self.bytes && event.offset == self.offset && event.error == 0
+    fn outcome_surprise(&self, event: &Event) -> u64 {
+        (event.bytes ^ self.bytes) | (event.offset ^ self.offset) | u64::from(event.error)
     }
 
+    /// Zero if the call is as expected.
     #[inline(always)]
-    fn has_call_of(&self, scope: &Scope) -> bool {
-        scope.call == self.call && scope.object == self.object && scope.aux == self.aux
+    fn call_surprise(&self, scope: &Scope) -> u64 {
+        let call = u32::from(scope.call.code() ^ self.call.code());
+        u64::from(call | (scope.object.0 ^ self.object.0)) | (scope.aux ^ self.aux)
     }
 
     /// Collectives count up; other scopes stay at zero.
@@ -170,8 +173,8 @@ impl Encoder {
     /// A whole call with nothing recorded inside it.
     #[inline(always)]
     pub fn leaf(&mut self, out: &mut RecordBuffer, event: &Event) -> usize {
-        if let Some(length) = self.expected_leaf(out, event) {
-            return length;
+        if self.leaf_surprise(event) == 0 {
+            return self.expected_leaf(out, event);
         }
         let gap = event.start.wrapping_sub(self.time);
         let duration = event.end.saturating_sub(event.start);
@@ -209,61 +212,65 @@ impl Encoder {
         self.time = event.end;
         cursor.finish()
     }
+}
 
-    /// [`Self::leaf`] in a few instructions, or nothing unless the event is as predicted and brief.
+/// Records that hold nothing but times, in a few instructions. An `expected_` method writes the
+/// same as its general twin, and may be called only if its `_surprise` is zero. A surprise is a
+/// number, so that one branch decides on all its fields.
+impl Encoder {
     #[inline(always)]
-    pub fn expected_leaf(&mut self, out: &mut RecordBuffer, event: &Event) -> Option<usize> {
+    pub fn leaf_surprise(&self, event: &Event) -> u64 {
         let gap = event.start.wrapping_sub(self.time);
         let duration = event.end.wrapping_sub(event.start);
-        let fits = (gap >> tag::GAP_BITS | duration >> tag::DURATION_BITS) == 0;
-        if !(fits && self.leaf.has_call_of(&event.scope()) && self.leaf.has_outcome_of(event)) {
-            return None;
-        }
+        (gap >> tag::GAP_BITS | duration >> tag::DURATION_BITS)
+            | self.leaf.call_surprise(&event.scope())
+            | self.leaf.outcome_surprise(event)
+    }
+
+    #[inline(always)]
+    pub fn expected_leaf(&mut self, out: &mut RecordBuffer, event: &Event) -> usize {
+        let gap = event.start.wrapping_sub(self.time);
+        let duration = event.end.wrapping_sub(event.start);
         self.time = event.end;
         self.leaf.came_true(event.offset, event.bytes);
         let both = 0x8000 | (gap << tag::DURATION_BITS | duration) as u16;
         [out[0], out[1]] = both.to_be_bytes();
-        Some(2)
+        2
     }
 
-    /// The same for [`Self::enter`].
     #[inline(always)]
-    pub fn expected_enter(&mut self, out: &mut RecordBuffer, scope: &Scope) -> Option<usize> {
-        self.scope.has_call_of(scope).then_some(())?;
-        let length = self.only_time(out, tag::ENTER, scope.start)?;
+    pub fn enter_surprise(&self, scope: &Scope) -> u64 {
+        self.scope.call_surprise(scope) | self.time_surprise(scope.start)
+    }
+
+    #[inline(always)]
+    pub fn expected_enter(&mut self, out: &mut RecordBuffer, scope: &Scope) -> usize {
         self.scope.aux = Prediction::next_aux(scope.aux);
-        Some(length)
+        self.only_time(out, tag::ENTER, scope.start)
     }
 
-    /// The same for [`Self::leave`].
     #[inline(always)]
-    pub fn expected_leave(
-        &mut self,
-        out: &mut RecordBuffer,
-        scope: &Scope,
-        event: &Event,
-    ) -> Option<usize> {
-        let is_unchanged = event.object == scope.object && event.aux == scope.aux;
-        (is_unchanged && self.scope.has_outcome_of(event)).then_some(())?;
-        let length = self.only_time(out, tag::SCOPE, event.end)?;
+    pub fn leave_surprise(&self, scope: &Scope, event: &Event) -> u64 {
+        let corrected = u64::from(event.object.0 ^ scope.object.0) | (event.aux ^ scope.aux);
+        corrected | self.scope.outcome_surprise(event) | self.time_surprise(event.end)
+    }
+
+    #[inline(always)]
+    pub fn expected_leave(&mut self, out: &mut RecordBuffer, event: &Event) -> usize {
         self.scope.came_true(event.offset, event.bytes);
-        Some(length)
+        self.only_time(out, tag::SCOPE, event.end)
     }
 
-    /// A record with no field, if its time is at most two bytes after the last.
+    /// Zero if the time since the last record takes one byte.
     #[inline(always)]
-    fn only_time(&mut self, out: &mut RecordBuffer, tag: u8, time: Ticks) -> Option<usize> {
-        let since = time.wrapping_sub(self.time);
-        let (length, low) = if since < 1 << 6 {
-            (2, zigzag(since) as u8)
-        } else {
-            rarely();
-            (since < 1 << 13).then_some(())?;
-            out[2] = (zigzag(since) >> 7) as u8;
-            (3, zigzag(since) as u8 | 0x80)
-        };
-        [out[0], out[1]] = [tag, low];
+    fn time_surprise(&self, time: Ticks) -> u64 {
+        time.wrapping_sub(self.time) >> 6
+    }
+
+    #[inline(always)]
+    fn only_time(&mut self, out: &mut RecordBuffer, tag: u8, time: Ticks) -> usize {
+        [out[0], out[1]] = [tag, (time.wrapping_sub(self.time) << 1) as u8];
         self.time = time;
-        Some(length)
+        2
     }
 }

@@ -39,11 +39,6 @@ impl std::fmt::Display for Malformed {
 
 impl std::error::Error for Malformed {}
 
-/// Marks a branch as rare, so that the compiler lays the usual path out straight.
-#[cold]
-#[inline]
-pub const fn rarely() {}
-
 /// The hash behind host keys and communicator keys: 64-bit FNV-1a.
 pub fn hash(bytes: impl IntoIterator<Item = u8>) -> u64 {
     bytes.into_iter().fold(0xcbf2_9ce4_8422_2325, |hash, byte| {

@@ -52,6 +52,6 @@ fn error_of(result: impl Into<i64>) -> u32 {
     if result.into() >= 0 {
         return 0;
     }
-    iotrace_format::rarely();
+    crate::sys::branch::rarely();
     crate::sys::errno() as u32
 }

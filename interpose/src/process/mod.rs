@@ -37,10 +37,10 @@ pub fn session() -> Option<&'static Session> {
     SESSION.value.get()
 }
 
-/// The session, if it is at `address` and not ending.
+/// The session, unless the process is ending.
 #[inline(always)]
-pub fn running_session(address: usize) -> Option<&'static Session> {
-    RUNNING.value.get().filter(|&session| std::ptr::from_ref(session).addr() == address)
+pub fn running_session() -> Option<&'static Session> {
+    RUNNING.value.get()
 }
 
 /// Sets the end of the delivery period, or with zero has each call delivered at once.

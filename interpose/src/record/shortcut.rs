@@ -53,7 +53,7 @@ fn write_if<const EXPECTED: bool>(record: Record) -> Option<&'static Session> {
         |writer| {
             let record = writer.in_ticks(record);
             (record.time() < thread.shortcut.0.get()).then_some(())?;
-            let session = process::running_session(writer.session())?;
+            let session = process::running_session().filter(|session| writer.is_of(session))?;
             if EXPECTED {
                 writer.append_expected(&record, &thread.stack)?;
             } else {

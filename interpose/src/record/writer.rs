@@ -11,6 +11,7 @@ use super::Stack;
 use crate::process::Session;
 use crate::spool::Block;
 use crate::sys;
+use crate::sys::branch::all_clear;
 
 /// A context, every open call, and the record itself.
 const RESTART_SIZE: usize = (MAX_DEPTH + 2) * MAX_RECORD;
@@ -40,14 +41,6 @@ impl Record {
                 Self::Enter(Scope { call, object, start, aux })
             }
             Self::Leave(ref event) => Self::Leave(copied(event)),
-        }
-    }
-
-    #[inline(always)]
-    pub fn call(&self) -> Call {
-        match self {
-            Self::Leaf(event) | Self::Leave(event) => event.call,
-            Self::Enter(scope) => scope.call,
         }
     }
 
@@ -87,8 +80,8 @@ pub struct Writer {
 
 impl Writer {
     #[inline(always)]
-    pub fn session(&self) -> usize {
-        self.session
+    pub fn is_of(&self, session: &Session) -> bool {
+        self.session == std::ptr::from_ref(session).addr()
     }
 
     #[inline(always)]
@@ -109,8 +102,7 @@ impl Writer {
 
     #[inline(always)]
     pub fn is_current(&self, session: &Session, time: Ticks) -> bool {
-        self.session == std::ptr::from_ref(session).addr()
-            && time < self.period
+        self.is_of(session) && time < self.period
             && self.period == session.due.load(Relaxed)
     }
 
@@ -140,22 +132,26 @@ impl Writer {
     /// Like [`Self::append`], but only for a record that is as predicted.
     #[inline(always)]
     pub fn append_expected(&mut self, record: &Record, stack: &Stack) -> Option<()> {
-        let out = self.block.room()?;
-        let length = match record {
-            Record::Leaf(event) => self.encoder.expected_leaf(out, event)?,
+        let (out, encoder) = (self.block.room()?, &mut self.encoder);
+        let expected = |surprise| all_clear(surprise).then_some(());
+        let (call, length) = match record {
+            Record::Leaf(event) => {
+                expected(encoder.leaf_surprise(event))?;
+                (Call::Unknown, encoder.expected_leaf(out, event))
+            }
             Record::Enter(scope) => {
                 stack.has_room().then_some(())?;
-                let length = self.encoder.expected_enter(out, scope)?;
+                expected(encoder.enter_surprise(scope))?;
                 stack.push(*scope);
-                length
+                (scope.call, encoder.expected_enter(out, scope))
             }
             Record::Leave(event) => {
-                let length = self.encoder.expected_leave(out, &stack.innermost()?, event)?;
+                expected(encoder.leave_surprise(&stack.innermost()?, event))?;
                 stack.pop();
-                length
+                (event.call, encoder.expected_leave(out, event))
             }
         };
-        self.advance(record.call(), length);
+        self.advance(call, length);
         Some(())
     }
 
@@ -206,7 +202,7 @@ impl Writer {
 
     pub fn retire(&mut self, session: &Session) {
         let old = std::mem::take(self);
-        if old.session == std::ptr::from_ref(session).addr() {
+        if old.is_of(session) {
             session.spool.seal(old.block, old.communication);
         }
     }

@@ -3,9 +3,9 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use iotrace_format::note::{Clock, Counter};
-use iotrace_format::rarely;
 
 use super::arch;
+use super::branch::rarely;
 
 static CYCLES: AtomicBool = AtomicBool::new(false);
 

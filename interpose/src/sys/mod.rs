@@ -4,6 +4,7 @@ pub mod alloc;
 #[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
 #[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
 pub mod arch;
+pub mod branch;
 pub mod clock;
 pub mod environment;
 pub mod file;

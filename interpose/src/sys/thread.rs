@@ -6,8 +6,7 @@
 use std::cell::{Cell, UnsafeCell};
 use std::sync::atomic::{Ordering::SeqCst, compiler_fence};
 
-use iotrace_format::rarely;
-
+use super::branch::rarely;
 use crate::record::{Shortcut, Stack, Watch, Writer};
 
 /// All zero bytes are a valid `Thread`, as they are of each field. What a repeated read or write

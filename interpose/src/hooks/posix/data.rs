@@ -2,13 +2,14 @@
 
 use std::ffi::{c_int, c_uint, c_void};
 
-use iotrace_format::{Call, Event, ObjectId, Op, rarely};
+use iotrace_format::{Call, Event, ObjectId, Op};
 
 use super::on_descriptor;
 use crate::files::cursor::{self, Move};
 use crate::files::descriptors::{self, Open, Peeked};
 use crate::hooks::error_of;
 use crate::record;
+use crate::sys::branch::rarely;
 use crate::sys::{arch, clock, thread};
 
 type Buffer = *mut c_void;
