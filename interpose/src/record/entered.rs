@@ -22,7 +22,8 @@ struct Pushed(Option<&'static Session>);
 #[inline(always)]
 pub fn enter(call: Call, object: ObjectId, aux: u64) -> Entered {
     let start = clock::now();
-    let session = shortcut::write_expected(Record::Enter(Scope { call, object, start, aux })).or_else(|| push(call, object, aux, start));
+    let session = shortcut::write_expected(Record::Enter(Scope { call, object, start, aux }))
+        .or_else(|| push(call, object, aux, start));
     Entered::new(call, object, aux, start, session)
 }
 
@@ -54,7 +55,9 @@ fn pop(session: Option<&'static Session>, event: &Event) {
     // The stack had no room.
     let Some(session) = session else { return any_leaf(event) };
     // A forked child returns from calls that its parent entered.
-    if process::session().is_some_and(|current| std::ptr::eq(current, session)) && shortcut::write(Record::Leave(*event)).is_none() {
+    if process::session().is_some_and(|current| std::ptr::eq(current, session))
+        && shortcut::write(Record::Leave(*event)).is_none()
+    {
         write(session, Record::Leave(session.in_ticks(*event)));
     }
 }
@@ -106,10 +109,14 @@ impl Drop for Pushed {
 #[cold]
 #[inline(never)]
 fn cancel(session: Option<&'static Session>) {
-    let Some((_, Scope { call, object, aux, .. })) = session.zip(thread::current().stack.innermost())
+    let Some((_, Scope { call, object, aux, .. })) =
+        session.zip(thread::current().stack.innermost())
     else {
         return lose_call();
     };
     let now = clock::now();
-    pop(session, &Event { aux, error: libc::ECANCELED as u32, ..Event::new(call, object, now, now) });
+    pop(
+        session,
+        &Event { aux, error: libc::ECANCELED as u32, ..Event::new(call, object, now, now) },
+    );
 }

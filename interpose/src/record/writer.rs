@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use iotrace_format::encode::{Encoder, MAX_RECORD};
 use iotrace_format::event::MAX_DEPTH;
 use iotrace_format::frame::Kind;
-use iotrace_format::{Call, Event, Layer, Scope, Ticks};
+use iotrace_format::{Event, Layer, Scope, Ticks};
 
 use super::Stack;
 use crate::process::Session;
@@ -20,7 +20,7 @@ const RESTART_SIZE: usize = (MAX_DEPTH + 2) * MAX_RECORD;
 pub enum Record {
     Leaf(Event),
     Enter(Scope),
-    /// Its call and start are those of the innermost open call.
+    /// Ends the innermost open call, whose start it keeps.
     Leave(Event),
 }
 
@@ -92,7 +92,8 @@ impl Writer {
     #[inline(always)]
     pub fn in_ticks(&self, record: Record) -> Record {
         let ticks = |counter: u64| counter.wrapping_shr(self.tick_shift.into());
-        let both = |event: Event| Event { start: ticks(event.start), end: ticks(event.end), ..event };
+        let both =
+            |event: Event| Event { start: ticks(event.start), end: ticks(event.end), ..event };
         match record {
             Record::Leaf(event) => Record::Leaf(both(event)),
             Record::Enter(scope) => Record::Enter(Scope { start: ticks(scope.start), ..scope }),
@@ -102,8 +103,7 @@ impl Writer {
 
     #[inline(always)]
     pub fn is_current(&self, session: &Session, time: Ticks) -> bool {
-        self.is_of(session) && time < self.period
-            && self.period == session.due.load(Relaxed)
+        self.is_of(session) && time < self.period && self.period == session.due.load(Relaxed)
     }
 
     pub fn has_block(&self) -> bool {
@@ -113,52 +113,59 @@ impl Writer {
     /// Appends to a block that has the stack's calls open. `None` if it is full.
     #[inline(always)]
     pub fn append(&mut self, record: &Record, stack: &Stack) -> Option<()> {
-        let out = self.block.room()?;
-        let (call, length) = match record {
-            Record::Leaf(event) => (Call::Unknown, self.encoder.leaf(out, event)),
-            Record::Enter(scope) => {
-                stack.push(*scope);
-                (scope.call, self.encoder.enter(out, scope))
-            }
-            Record::Leave(event) => match stack.pop() {
-                Some(scope) => (scope.call, self.encoder.leave(out, &scope, event)),
-                None => return Some(()),
+        let encoder = &mut self.encoder;
+        let length = self.block.put(
+            #[inline(always)]
+            |out| {
+                Some(match record {
+                    Record::Leaf(event) => encoder.leaf(out, event),
+                    Record::Enter(scope) => {
+                        stack.push(*scope);
+                        encoder.enter(out, scope)
+                    }
+                    Record::Leave(event) => {
+                        stack.pop().map_or(0, |scope| encoder.leave(out, &scope, event))
+                    }
+                })
             },
-        };
-        self.advance(call, length);
-        Some(())
+        );
+        length.map(|length| self.charge(record, length))
     }
 
     /// Like [`Self::append`], but only for a record that is as predicted.
     #[inline(always)]
     pub fn append_expected(&mut self, record: &Record, stack: &Stack) -> Option<()> {
-        let (out, encoder) = (self.block.room()?, &mut self.encoder);
+        let encoder = &mut self.encoder;
         let expected = |surprise| all_clear(surprise).then_some(());
-        let (call, length) = match record {
-            Record::Leaf(event) => {
-                expected(encoder.leaf_surprise(event))?;
-                (Call::Unknown, encoder.expected_leaf(out, event))
-            }
-            Record::Enter(scope) => {
-                stack.has_room().then_some(())?;
-                expected(encoder.enter_surprise(scope))?;
-                stack.push(*scope);
-                (scope.call, encoder.expected_enter(out, scope))
-            }
-            Record::Leave(event) => {
-                expected(encoder.leave_surprise(&stack.innermost()?, event))?;
-                stack.pop();
-                (event.call, encoder.expected_leave(out, event))
-            }
-        };
-        self.advance(call, length);
-        Some(())
+        let length = self.block.put(
+            #[inline(always)]
+            |out| match record {
+                Record::Leaf(event) => {
+                    expected(encoder.leaf_surprise(event))?;
+                    Some(encoder.expected_leaf(out, event))
+                }
+                Record::Enter(scope) => {
+                    stack.has_room().then_some(())?;
+                    expected(encoder.enter_surprise(scope))?;
+                    stack.push(*scope);
+                    Some(encoder.expected_enter(out, scope))
+                }
+                Record::Leave(event) => {
+                    expected(encoder.leave_surprise(&stack.innermost()?, event))?;
+                    stack.pop();
+                    Some(encoder.expected_leave(out, event))
+                }
+            },
+        );
+        length.map(|length| self.charge(record, length))
     }
 
+    /// Communication has a budget of its own.
     #[inline(always)]
-    fn advance(&mut self, call: Call, length: usize) {
-        self.block.advance(length);
-        if call.layer() == Layer::Mpi {
+    fn charge(&mut self, record: &Record, length: usize) {
+        if let Record::Enter(Scope { call, .. }) | Record::Leave(Event { call, .. }) = record
+            && call.layer() == Layer::Mpi
+        {
             self.communication += length as u32;
         }
     }
@@ -184,11 +191,9 @@ impl Writer {
             };
         }
         let thread = if owner == 0 { sys::tid() } else { owner };
-        let length = self.encoder.context(self.block.room()?, thread, record.time());
-        self.block.advance(length);
+        self.block.put(|out| Some(self.encoder.context(out, thread, record.time())))?;
         for scope in stack.rewrite() {
-            let length = self.encoder.enter(self.block.room()?, &scope);
-            self.block.advance(length);
+            self.block.put(|out| Some(self.encoder.enter(out, &scope)))?;
         }
         self.append(record, stack)
     }

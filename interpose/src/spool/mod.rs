@@ -82,7 +82,12 @@ impl Spool {
         state.period.store(period, Relaxed);
         state.delivered.store(0, Relaxed);
         self.owned.fetch_add((owner != 0).into(), Relaxed);
-        let block = Block { start: self.slot_start(slot), length: 0, full_at: BLOCK_SIZE - MAX_RECORD, slot };
+        let block = Block {
+            start: self.slot_start(slot),
+            length: 0,
+            full_at: BLOCK_SIZE - MAX_RECORD,
+            slot,
+        };
         block.publish();
         entry.store(Entry::open(kind, self.next_number.fetch_add(1, Relaxed)).0, Release);
         Some(block)
@@ -174,30 +179,28 @@ impl Block {
         self.is_open() && self.length + bytes <= BLOCK_SIZE
     }
 
-    /// The place for the next record, unless the block is full.
+    /// Publishes the record that `write` makes, and returns its length; `None` if the block is
+    /// full or `write` declines.
     #[inline(always)]
-    pub fn room(&mut self) -> Option<&mut RecordBuffer> {
-        if self.length >= self.full_at {
-            return None;
-        }
+    pub fn put(&mut self, write: impl FnOnce(&mut RecordBuffer) -> Option<usize>) -> Option<usize> {
+        // Copies, or they would be read again behind the stores into the slot.
+        let Self { start, length, full_at, .. } = *self;
+        (length < full_at).then_some(())?;
         // SAFETY: the room is within the slot, and no reader looks past the published length.
-        Some(unsafe { &mut *self.start.add(BLOCK_START + self.length).cast() })
-    }
-
-    /// Publishes the record that was put into [`Self::room`].
-    #[inline(always)]
-    pub fn advance(&mut self, length: usize) {
-        self.length += length;
-        self.publish();
+        let added = write(unsafe { &mut *start.add(BLOCK_START + length).cast() })?;
+        self.length = length + added;
+        Self { start, length: length + added, ..*self }.publish();
+        Some(added)
     }
 
     pub fn append(&mut self, bytes: &[u8]) -> Option<()> {
         self.has_room(bytes.len()).then(|| {
-            // SAFETY: as in `room`.
+            // SAFETY: as in `put`.
             unsafe {
                 self.start.add(BLOCK_START + self.length).copy_from(bytes.as_ptr(), bytes.len())
             };
-            self.advance(bytes.len());
+            self.length += bytes.len();
+            self.publish();
         })
     }
 

@@ -69,7 +69,14 @@ fn transfer(kind: Call, fd: c_int, at: Option<i64>, call: impl FnOnce() -> isize
 
 #[cold]
 #[inline(never)]
-fn finish(kind: Call, (fd, open): (c_int, Open), at: u64, start: u64, end: u64, result: isize) -> isize {
+fn finish(
+    kind: Call,
+    (fd, open): (c_int, Open),
+    at: u64,
+    start: u64,
+    end: u64,
+    result: isize,
+) -> isize {
     let error = error_of(result as i64);
     let on = |open: Open| {
         let is_known = at as i64 >= 0 && !(open.appends() && kind.op() == Op::Write);
@@ -79,7 +86,8 @@ fn finish(kind: Call, (fd, open): (c_int, Open), at: u64, start: u64, end: u64, 
     };
     if !record::quick_leaf(on(open)) {
         rarely();
-        let open = if thread::current().is_vfork_child() { descriptors::get(fd) } else { Some(open) };
+        let open =
+            if thread::current().is_vfork_child() { descriptors::get(fd) } else { Some(open) };
         open.inspect(|&open| record::any_leaf(&on(open)));
     }
     result
@@ -87,7 +95,13 @@ fn finish(kind: Call, (fd, open): (c_int, Open), at: u64, start: u64, end: u64, 
 
 /// The call's result, and its event with the times and the offset. A negative `at` is unknown.
 #[inline(always)]
-fn timed(kind: Call, fd: c_int, at: Option<i64>, now: impl Fn() -> u64, call: impl FnOnce() -> isize) -> (isize, Event) {
+fn timed(
+    kind: Call,
+    fd: c_int,
+    at: Option<i64>,
+    now: impl Fn() -> u64,
+    call: impl FnOnce() -> isize,
+) -> (isize, Event) {
     let moving = at.is_none().then(|| Move::begin(fd));
     let start = now();
     let result = call();
