@@ -73,7 +73,7 @@ await is_drained
 expect "the second of two steps" "steps-$job.bin" '.job.ranks == 2 and data.posix.writes == 28'
 expect "the first of two steps" "steps-$job.bin" "$whole" --run $(($(jq .job.run report.json) - 1))
 
-unfinished='.job.ranks == 2 and (.job.complete | not) and [.job.unfinished[].ranks[]] == [0, 1]'
+unfinished='.job.ranks == 2 and (.job.complete | not) and ([.job.unfinished[].ranks[]] | sort) == [0, 1]'
 cancel_half_way "srun iotrace run -o cancelled.bin -- ./gated-mpich out.dat 100 never"
 expect "a cancelled job keeps every call" cancelled.bin "$unfinished and data.posix.writes == 200"
 cancel_half_way "srun iotrace run -o deaf.bin -- env --ignore-signal=TERM ./gated-mpich out.dat 100 never"

@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 use crate::Sandbox;
 
 const LIMIT: Duration = Duration::from_secs(90);
+const GONE: &str = "Chromium does not answer; scripts/setup.sh installs it";
 
 /// Chromium reads commands from descriptor 3 and answers on 4. It can resolve no name.
 const LAUNCH: &str = "exec chromium --headless --no-sandbox --disable-gpu --no-first-run \
@@ -28,6 +29,8 @@ pub struct Browser {
     sent: u64,
     session: Value,
     page: String,
+    /// The tab has left its previous document for `page`.
+    has_arrived: bool,
     complaints: Vec<Value>,
 }
 
@@ -44,8 +47,8 @@ impl Browser {
             let parsed = answers.map_while(|bytes| serde_json::from_slice(&bytes.ok()?).ok());
             parsed.for_each(|message| drop(sender.send(message)));
         });
-        let (session, page, complaints) = Default::default();
-        let mut browser = Self { child, messages, sent: 0, session, page, complaints };
+        let (session, page, has_arrived, complaints) = Default::default();
+        let mut browser = Self { child, messages, sent: 0, session, page, has_arrived, complaints };
         let tab = browser.call("Target.createTarget", json!({ "url": "about:blank" }));
         let attach = json!({ "targetId": tab["targetId"], "flatten": true });
         browser.session = browser.call("Target.attachToTarget", attach)["sessionId"].take();
@@ -61,7 +64,6 @@ impl Browser {
     /// Sends a DevTools command and gives its result.
     #[track_caller]
     pub fn call(&mut self, method: &str, params: Value) -> Value {
-        const GONE: &str = "Chromium does not answer; scripts/setup.sh installs it";
         self.sent += 1;
         let mut command = json!({ "id": self.sent, "method": method, "params": params });
         if !self.session.is_null() {
@@ -70,30 +72,39 @@ impl Browser {
         let pipe = self.child.stdin.as_mut().expect("it is piped");
         pipe.write_all(format!("{command}\0").as_bytes()).expect(GONE);
         loop {
-            let mut message = self.messages.recv_timeout(LIMIT).expect(GONE);
+            let mut message = self.receive();
             if message["id"] == self.sent {
                 assert!(message["error"].is_null(), "{method}: {}", message["error"]);
                 return message["result"].take();
             }
-            let url = message["params"]["request"]["url"].as_str().unwrap_or_default();
-            let complains = match message["method"].as_str().unwrap_or_default() {
-                "Runtime.exceptionThrown" | "Runtime.consoleAPICalled" | "Log.entryAdded" => true,
-                "Network.requestWillBeSent" => url != self.page && !url.starts_with("data:"),
-                _ => false,
-            };
-            self.complaints.extend(complains.then_some(message));
         }
+    }
+
+    #[track_caller]
+    fn receive(&mut self) -> Value {
+        let message = self.messages.recv_timeout(LIMIT).expect(GONE);
+        let (method, params) = (message["method"].as_str().unwrap_or_default(), &message["params"]);
+        self.has_arrived |= method == "Page.frameNavigated" && params["frame"]["url"] == self.page;
+        let url = params["request"]["url"].as_str().unwrap_or_default();
+        let complains = match method {
+            "Runtime.exceptionThrown" | "Runtime.consoleAPICalled" | "Log.entryAdded" => true,
+            "Network.requestWillBeSent" => url != self.page && !url.starts_with("data:"),
+            _ => false,
+        };
+        self.complaints.extend(complains.then(|| message.clone()));
+        message
     }
 
     /// Opens a report and waits until it is drawn.
     #[track_caller]
     pub fn open(&mut self, page: &Path) {
-        self.page = format!("file://{}", page.display());
+        (self.page, self.has_arrived) = (format!("file://{}", page.display()), false);
         self.call("Page.navigate", json!({ "url": self.page }));
-        self.wait_for(&format!(
-            "location.href == {:?} && !!document.body?.dataset.drawn",
-            self.page
-        ));
+        // A question to the document that is being replaced is answered with an error.
+        while !self.has_arrived {
+            self.receive();
+        }
+        self.wait_for("!!document.body?.dataset.drawn");
     }
 
     #[track_caller]

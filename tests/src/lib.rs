@@ -22,6 +22,7 @@ mod program;
 mod report;
 mod sandbox;
 pub mod scenario;
+mod stalls;
 pub mod workloads;
 
 pub use browser::Browser;
@@ -32,3 +33,4 @@ pub use program::Program;
 pub use report::Report;
 pub use rustix::process::Signal;
 pub use sandbox::Sandbox;
+pub use stalls::eventually;

@@ -109,9 +109,7 @@ impl Program {
         }
         hasher.finish()
     }
-}
 
-impl Program {
     /// Checks that the `source` of a report is the first line of this program that holds `words`.
     #[track_caller]
     pub fn expect_line(&self, source: &serde_json::Value, words: &str) {

@@ -45,6 +45,13 @@ impl Report {
         }
     }
 
+    /// The entry of a dataset or variable that must be there.
+    #[track_caller]
+    pub fn dataset(&self, name: &str) -> &Value {
+        let found = self.list("datasets").iter().find(|dataset| dataset["name"] == name);
+        found.unwrap_or_else(|| panic!("no {name} in {:#}", self["datasets"]))
+    }
+
     /// The findings, costliest first.
     pub fn findings(&self) -> &[Value] {
         self.list("findings")
@@ -86,14 +93,5 @@ impl Deref for Report {
 
     fn deref(&self) -> &Value {
         &self.json
-    }
-}
-
-impl Report {
-    /// The entry of a dataset or variable that must be there.
-    #[track_caller]
-    pub fn dataset(&self, name: &str) -> &Value {
-        let found = self.list("datasets").iter().find(|dataset| dataset["name"] == name);
-        found.unwrap_or_else(|| panic!("no {name} in {:#}", self["datasets"]))
     }
 }

@@ -1,7 +1,7 @@
 //! A test's own working folder and spool folder, and its claim on the machine.
 
 use std::ffi::OsStr;
-use std::fs::DirBuilder;
+use std::fs::{DirBuilder, File};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -30,7 +30,11 @@ impl Sandbox {
     /// For a test whose verdict depends on timing: no other test has a sandbox meanwhile.
     /// Its further sandboxes must be made on the same thread.
     pub fn alone() -> Self {
-        Self::with(Cores::claim(true))
+        let sandbox = Self::with(Cores::claim(true));
+        // While the kernel writes back what a build or a test left, any file call can stall.
+        let folder = File::open(sandbox.dir()).expect("it was just made");
+        rustix::fs::syncfs(folder).expect("the disk works");
+        sandbox
     }
 
     fn with(cores: Arc<Cores>) -> Self {

@@ -1,38 +1,42 @@
 //! Two real cases in which the time went to communication and not to I/O.
 
+use std::fs;
+
 use iotrace_tests::scenario::Scenario;
-use iotrace_tests::{Mpi, Program, Sandbox, under_both_mpis};
+use iotrace_tests::{Mpi, Program, Sandbox, eventually, under_both_mpis};
 
 under_both_mpis!(an_allgatherv_per_rank_is_a_storm, a_slow_fence_is_not_lateness);
 
 fn an_allgatherv_per_rank_is_a_storm(mpi: Mpi) {
     let program = Program::new("workloads/mesh_gather.c").mpi(mpi).build();
-    let run = |mode| {
-        let sandbox = Sandbox::alone();
-        (sandbox.mpirun(mpi, 2, &program).arg(mode).succeed().stdout, sandbox.report())
-    };
-    let ((looped_sum, looped), (single_sum, single)) = (run("loop"), run("once"));
-    assert_eq!(looped_sum, single_sum);
-    let summary = looped.expect_first("collective-storm")["summary"].as_str().unwrap();
+    let sandbox = Sandbox::alone();
+    let sum = sandbox.mpirun(mpi, 2, &program).arg("once").succeed().stdout;
+    assert_eq!(sandbox.report().finding("collective-storm"), None);
+
+    let looped = eventually(
+        |sandbox| assert_eq!(sandbox.mpirun(mpi, 2, &program).arg("loop").succeed().stdout, sum),
+        |report| report.first_rule() == Some("collective-storm"),
+    );
+    let summary = looped.findings()[0]["summary"].as_str().unwrap();
     assert!(summary.contains("MPI_Allgatherv"), "{summary}");
-    assert_eq!(single.finding("collective-storm"), None);
 }
 
 fn a_slow_fence_is_not_lateness(mpi: Mpi) {
     let scenario = Scenario { mpi, ..Scenario::named("slow-synchronization") };
     let sandbox = Sandbox::alone();
-    for (trace, cured) in [("slow.bin", false), ("fast.bin", true)] {
-        scenario.job(&sandbox, cured).env("IOTRACE_OUTPUT", sandbox.path(trace)).succeed();
-    }
-    let slow = sandbox.report_of(["slow.bin"]);
-    let summary = slow.expect_first("slow-synchronization")["summary"].as_str().unwrap();
+    let slow_trace = sandbox.path("slow.bin");
+    let run = |own: &Sandbox| {
+        scenario.job(own, false).succeed();
+        fs::copy(own.trace(), &slow_trace).unwrap();
+    };
+    let slow = eventually(run, |report| {
+        report.first_rule() == Some("slow-synchronization")
+            && report.alarms().iter().all(|alarm| alarm["rule"] != "late-arrival")
+    });
+    let summary = slow.findings()[0]["summary"].as_str().unwrap();
     assert!(summary.contains("MPI_Win_fence"), "{summary}");
-    assert!(
-        slow.alarms().iter().all(|alarm| alarm["rule"] != "late-arrival"),
-        "{:#}",
-        slow["findings"]
-    );
 
+    scenario.job(&sandbox, true).env("IOTRACE_OUTPUT", sandbox.path("fast.bin")).succeed();
     let diff = sandbox.iotrace(["diff", "slow.bin", "fast.bin"]).succeed();
     for change in ["MPI_Win_fence", "OMPI_MCA_coll", "^hcoll", "slow-synchronization"] {
         assert!(diff.stdout.contains(change), "no {change} in {diff}");

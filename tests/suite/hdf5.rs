@@ -1,6 +1,6 @@
 //! HDF5 and PnetCDF as layers, and the rules on HDF5.
 
-use iotrace_tests::{Mpi, Program, Report, Sandbox, product, under_both_mpis};
+use iotrace_tests::{Mpi, Program, Report, Sandbox, eventually, product, under_both_mpis};
 use serde_json::json;
 
 under_both_mpis!(
@@ -53,27 +53,27 @@ fn tiny_chunks_come_first_and_the_diff_shows_them_gone(mpi: Mpi) {
     assert!(top.contains("hdf5-tiny-chunks") && top.contains("gone"), "{diff}");
 }
 
-/// The report on `faults.c` with a fault, after checking that the advice clears it.
-fn planted(mpi: Mpi, fault: &str) -> (Program, Report) {
-    let program = with_hdf5("programs/hdf5/faults.c", mpi);
+fn faults(sandbox: &Sandbox, mpi: Mpi, arguments: &[&str]) {
     let latency = Program::new("programs/hdf5/latency.c").shared().build();
-    let (built, sandbox) = (program.build(), Sandbox::alone());
-    let run = |more: &[&str]| {
-        let job = sandbox.mpirun(mpi, 2, &built).preload(&latency);
-        job.args(["a.far", fault]).args(more).succeed();
-        sandbox.report()
-    };
-    let (faulty, fixed) = (run(&[]), run(&["fixed"]));
-    assert!(hdf5_rules(&fixed).is_empty(), "{:#}", fixed["findings"]);
+    let job = sandbox.mpirun(mpi, 2, with_hdf5("programs/hdf5/faults.c", mpi).build());
+    job.preload(latency).arg("a.far").args(arguments).succeed();
+}
+
+/// The report on `faults.c` with a fault that `shows`, after checking that the advice clears it.
+fn planted(mpi: Mpi, fault: &str, shows: impl Fn(&Report) -> bool) -> (Program, Report) {
+    let program = with_hdf5("programs/hdf5/faults.c", mpi);
+    let run = |sandbox: &Sandbox, more: &[&str]| faults(sandbox, mpi, &[&[fault], more].concat());
+    let faulty = eventually(|sandbox| run(sandbox, &[]), shows);
+    let fixed = eventually(|sandbox| run(sandbox, &["fixed"]), |it| hdf5_rules(it).is_empty());
     let advice = fixed.finding("small-read-storm").map(|finding| finding["advice"].to_string());
     assert!(advice.is_none_or(|advice| advice.contains("HDF5's metadata")));
     (program, faulty)
 }
 
 fn a_fall_back_to_independent_io_has_its_reason(mpi: Mpi) {
-    let (program, report) = planted(mpi, "conversion");
-    let finding = report.expect_first("hdf5-collective-broken");
-    program.expect_line(&finding["source"], "H5Dwrite(");
+    let (program, report) =
+        planted(mpi, "conversion", |it| it.first_rule() == Some("hdf5-collective-broken"));
+    program.expect_line(&report.findings()[0]["source"], "H5Dwrite(");
     let dataset = report.dataset("/rows");
     assert_eq!(dataset["transfer_requested"], "collective");
     assert_eq!(dataset["transfer_used"], "independent");
@@ -82,9 +82,8 @@ fn a_fall_back_to_independent_io_has_its_reason(mpi: Mpi) {
 
 fn metadata_that_every_rank_reads_or_writes_is_found(mpi: Mpi) {
     for (fault, cure) in [("metadata", "all_coll_metadata_ops"), ("flush", "coll_metadata_write")] {
-        let (_, report) = planted(mpi, fault);
-        let finding = report.finding("hdf5-metadata-io");
-        let finding = finding.unwrap_or_else(|| panic!("{:#}", report["findings"]));
+        let (_, report) = planted(mpi, fault, |it| it.finding("hdf5-metadata-io").is_some());
+        let finding = report.finding("hdf5-metadata-io").unwrap();
         assert!(report.finding("small-read-storm").is_none(), "{:#}", report["findings"]);
         assert!(finding["advice"].as_str().unwrap().contains(cure), "{finding}");
         assert_eq!(report.count("a.far", "hdf5", "bytes_written"), 2 * 300 * 4);
@@ -105,14 +104,9 @@ fn tiny_chunks_are_found_when_detail_is_folded() {
 
 #[test]
 fn advice_on_small_writes_is_in_terms_of_hdf5() {
-    let built = with_hdf5("programs/hdf5/faults.c", Mpi::Mpich).build();
-    let latency = Program::new("programs/hdf5/latency.c").shared().build();
-    let sandbox = Sandbox::new();
-    sandbox.mpirun(Mpi::Mpich, 2, built).preload(latency).args(["a.far", "rows"]).succeed();
-    let report = sandbox.report();
     let advised =
         |it: &serde_json::Value| it["advice"].to_string().contains("H5FD_MPIO_COLLECTIVE");
-    assert!(report.findings().iter().any(advised), "{:#}", report["findings"]);
+    eventually(|it| faults(it, Mpi::Mpich, &["rows"]), |it| it.findings().iter().any(advised));
 }
 
 #[test]

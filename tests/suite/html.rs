@@ -65,7 +65,7 @@ fn a_finding_leads_to_its_evidence_among_many_ranks() {
     browser.press("#theme", "Enter");
     assert_ne!(picture(&mut browser), light);
     assert!(browser.call("Page.printToPDF", json!({}))["data"].is_string());
-    assert_eq!(browser.get("html", "className"), "dark");
+    browser.wait_for("document.documentElement.className == 'dark'");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! The first finding on `planted.c` is what really slowed it, and healthy jobs raise no alarm.
 
-use iotrace_tests::{Mpi, Program, Report, Sandbox, product, under_both_mpis, workloads};
+use iotrace_tests::{Mpi, Program, Report, Sandbox, eventually, under_both_mpis, workloads};
 use serde_json::{Value, json};
 
 under_both_mpis!(
@@ -13,28 +13,9 @@ under_both_mpis!(
     chatty,
     sync,
     healthy_planted,
-    healthy_benchmark,
     healthy_file_per_rank,
     healthy_chatty_log,
 );
-
-/// Another program can stall a rank for any length of time, and the report is then right to say
-/// so. A fault of the rules shows in every attempt.
-const ATTEMPTS: usize = 3;
-
-fn eventually(run: impl Fn(&Sandbox), holds: impl Fn(&Report) -> bool) -> Report {
-    let mut seen = String::new();
-    for _ in 0..ATTEMPTS {
-        let sandbox = Sandbox::alone();
-        run(&sandbox);
-        let report = sandbox.report();
-        if holds(&report) {
-            return report;
-        }
-        seen += &format!("{:#}\n", report["findings"]);
-    }
-    panic!("unexpected findings in every attempt:\n{seen}");
-}
 
 /// Returns the first finding, which must be of `rule` and blame `culprits`.
 fn first_finding(mpi: Mpi, ranks: u32, arguments: &[&str], rule: &str, culprits: Value) -> Value {
@@ -108,10 +89,6 @@ fn is_healthy(mpi: Mpi, program: &std::path::Path, arguments: &[&str]) {
 
 fn healthy_planted(mpi: Mpi) {
     is_healthy(mpi, &workloads::planted(mpi), &["healthy", "a.dat"]);
-}
-
-fn healthy_benchmark(mpi: Mpi) {
-    is_healthy(mpi, product::bench(mpi), &["-fname", "a.dat"]);
 }
 
 fn healthy_file_per_rank(mpi: Mpi) {

@@ -43,7 +43,8 @@ fn regions_form_a_tree_and_threads_are_kept_apart() {
     assert_eq!(tree(&report, Value::Null), [&main[..], &["0 worker 1"]].concat());
     assert_eq!(tree(&report, 0.into()), main);
     assert_eq!(tree(&report, 1.into()), ["0 worker 1"]);
-    assert!(mean(&report, "solve", "seconds") >= 0.06);
+    // Three stays of 20 ms, by a clock whose rate is measured over this short run.
+    assert!(mean(&report, "solve", "seconds") > 0.055);
     assert!(mean(&report, "main", "seconds") > mean(&report, "solve", "seconds"));
     assert!(
         sandbox

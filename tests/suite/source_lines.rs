@@ -12,7 +12,9 @@ fn storm() -> Program {
 }
 
 fn source(sandbox: &Sandbox) -> Value {
-    sandbox.report().expect_first("small-write-storm")["source"].clone()
+    let report = sandbox.report();
+    let storm = report.finding("small-write-storm");
+    storm.unwrap_or_else(|| panic!("{:#}", report["findings"]))["source"].clone()
 }
 
 fn a_finding_names_the_line_past_mpi(mpi: Mpi) {

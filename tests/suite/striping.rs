@@ -1,6 +1,6 @@
 //! Lustre layouts and the rules on them, through a preload that stands in for the file system.
 
-use iotrace_tests::{Mpi, Program, Report, Sandbox, under_both_mpis, workloads};
+use iotrace_tests::{Mpi, Program, Report, Sandbox, eventually, under_both_mpis, workloads};
 use serde_json::json;
 
 under_both_mpis!(one_stripe_is_too_few_and_two_are_not, writes_after_a_header_straddle_stripes);
@@ -9,17 +9,26 @@ fn shared(mpi: Mpi) -> Program {
     Program::new("programs/striping/shared.c").mpi(mpi)
 }
 
-fn traced(mpi: Mpi, file: &str, layout: &str, header: &str) -> Report {
+fn run(sandbox: &Sandbox, mpi: Mpi, file: &str, layout: &str, header: &str) {
     let lustre = Program::new("programs/striping/lustre.c").shared().build();
-    let (built, slowdisk, sandbox) = (shared(mpi).build(), workloads::slowdisk(), Sandbox::new());
-    let job = sandbox.mpirun(mpi, 2, built).preload(lustre).preload(slowdisk);
+    let job = sandbox.mpirun(mpi, 2, shared(mpi).build());
+    let job = job.preload(lustre).preload(workloads::slowdisk());
     job.env("LAYOUT", layout).args([file, header]).succeed();
+}
+
+fn traced(mpi: Mpi, file: &str, layout: &str, header: &str) -> Report {
+    let sandbox = Sandbox::alone();
+    run(&sandbox, mpi, file, layout, header);
     sandbox.report()
 }
 
+fn with_finding(rule: &str, mpi: Mpi, layout: &str, header: &str) -> Report {
+    eventually(|it| run(it, mpi, "a.slow", layout, header), |it| it.finding(rule).is_some())
+}
+
 fn one_stripe_is_too_few_and_two_are_not(mpi: Mpi) {
-    let report = traced(mpi, "a.slow", "1", "0");
-    let finding = report.finding("narrow-striping").unwrap_or_else(|| panic!("{:#}", *report));
+    let report = with_finding("narrow-striping", mpi, "1", "0");
+    let finding = report.finding("narrow-striping").unwrap();
     assert!(finding["advice"].as_str().unwrap().contains("lfs setstripe -c 2"), "{finding}");
     shared(mpi).expect_line(&finding["source"], "the open");
     assert!(report.finding("misaligned-io").is_none());
@@ -28,8 +37,8 @@ fn one_stripe_is_too_few_and_two_are_not(mpi: Mpi) {
 
 fn writes_after_a_header_straddle_stripes(mpi: Mpi) {
     // So many stripes need more room than the first attempt gives.
-    let report = traced(mpi, "a.slow", "200", "512");
-    let finding = report.finding("misaligned-io").unwrap_or_else(|| panic!("{:#}", *report));
+    let report = with_finding("misaligned-io", mpi, "200", "512");
+    let finding = report.finding("misaligned-io").unwrap();
     assert!(finding["summary"].as_str().unwrap().starts_with("64 of 64"), "{finding}");
     shared(mpi).expect_line(&finding["source"], "the write");
 }
