@@ -60,8 +60,12 @@ IOTRACE_OUTPUT=bare.bin LD_PRELOAD=$IOTRACE_LIBRARY srun -n 2 ./gated-mpich out.
 expect "srun with the bare preload" bare.bin "$whole and .job.runs == 1"
 IOTRACE_OUTPUT=pmix.bin LD_PRELOAD=$IOTRACE_LIBRARY srun --mpi=pmix -n 2 ./gated-openmpi out.dat 100
 expect "the same under Open MPI and PMIx" pmix.bin "$whole and .job.runs == 1"
-srun -n 2 iotrace run -o inside.bin -- ./gated-mpich out.dat 100
+srun -n 2 iotrace run -o inside.bin -- ./gated-mpich out.dat 100 2>&1 | tee said.txt
 expect "srun iotrace run" inside.bin "$whole and .job.runs == 1"
+verdict=$(jq --raw-output '.verdict | "iotrace: " + (.headline, .detail)' report.json)
+[[ $(<said.txt) == *"$verdict"*"Next: iotrace analyze inside.bin"* && $(grep -c ^Next said.txt) == 1 ]] ||
+  fail "rank 0 did not give the report's verdict once: $verdict"
+echo "PASS rank 0 gives the verdict"
 iotrace run -o outside.bin -- srun --export=NONE --mpi=pmi2 -n 2 ./gated-mpich out.dat 100
 expect "iotrace run -- srun --export=NONE" outside.bin "$whole"
 iotrace doctor --mpicc mpicc.mpich -- srun

@@ -10,6 +10,7 @@ use crate::hosts::{gated, two_hosts};
 
 under_both_mpis!(
     a_job_gets_a_verdict_and_the_next_command,
+    behind_a_launcher_rank_0_gives_the_verdict_once,
     library_and_settings_reach_another_host_from_inside_a_script,
     the_parent_of_a_killed_rank_delivers_on_its_host,
 );
@@ -27,6 +28,73 @@ fn a_job_gets_a_verdict_and_the_next_command(mpi: Mpi) {
     assert!(lines[1].contains("late-arrival"), "{lines:#?}");
     assert_eq!(lines[3], "Next: iotrace analyze 'planted 100%.bin'");
     assert_eq!(sandbox.report_of(["planted 100%.bin"]).count("out.dat", "mpiio", "writes"), 8);
+}
+
+/// `mpirun -n 2 iotrace run --`, as `srun` is used.
+fn behind(sandbox: &Sandbox, mpi: Mpi) -> Job {
+    let job = sandbox.mpirun(mpi, 2, product::iotrace()).untraced().args(["run", "--"]);
+    job.env("IOTRACE_LIBRARY", product::library())
+}
+
+fn behind_a_launcher_rank_0_gives_the_verdict_once(mpi: Mpi) {
+    let sandbox = Sandbox::alone();
+    let done = behind(&sandbox, mpi).arg(workloads::planted(mpi)).args(["late", "a.dat"]).succeed();
+    let lines = Vec::from_iter(done.stderr.lines());
+    assert_eq!(lines.len(), 4, "{lines:#?}");
+    assert!(lines[1].contains("late-arrival"), "{lines:#?}");
+    assert_eq!(lines[3], "Next: iotrace analyze trace.bin");
+}
+
+#[test]
+fn rank_0_tells_its_run_from_a_later_one_in_the_same_trace() {
+    let (sandbox, program) = (Sandbox::alone(), gated(Mpi::Mpich));
+    let first = behind(&sandbox, Mpi::Mpich).arg(&program).args(["a.dat", "5", "go"]).spawn();
+    first.wait_until("the first half", || sandbox.path("a.dat.half").exists());
+    let second = behind(&sandbox, Mpi::Mpich).arg(&program).args(["b.dat", "5"]).succeed();
+    fs::write(sandbox.path("go"), "").unwrap();
+    for (done, run) in [(first.wait().expect_code(0), 1), (second, 2)] {
+        let next = format!("\nNext: iotrace analyze trace.bin --run {run}\n");
+        assert!(done.stderr.ends_with(&next), "{done}");
+    }
+}
+
+#[test]
+fn rank_0_waits_for_the_others_but_not_for_long() {
+    // Rank 1's shell outlives its program until there is a file `go`.
+    let script =
+        r#"echo >>log; "$0" a.dat 5; [ $PMI_RANK = 0 ] || until [ -e go ]; do sleep 0.1; done"#;
+    let (sandbox, program) = (Sandbox::alone(), gated(Mpi::Mpich));
+    let with_gate = |gate: &str| {
+        let job = sandbox.mpirun(Mpi::Mpich, 2, "sh").untraced().args(["-c", gate, "sh"]);
+        let job = job.arg(product::iotrace()).args(["run", "sh", "-c", script]).arg(&program);
+        let said = job.env("IOTRACE_LIBRARY", product::library()).succeed().stderr;
+        fs::remove_file(sandbox.path("go")).unwrap();
+        said
+    };
+    let said = with_gate(r#""$@" && touch go"#);
+    assert!(
+        said.starts_with("iotrace: no verdict: the trace was not complete 5 s after"),
+        "{said}"
+    );
+    let said = with_gate(r#"[ $PMI_RANK = 1 ] || { sleep 1; touch go; } & "$@"; wait"#);
+    assert!(said.ends_with("\nNext: iotrace analyze trace.bin --run 2\n"), "{said}");
+}
+
+#[test]
+fn rank_0_says_why_it_has_no_verdict() {
+    let sandbox = Sandbox::new();
+    let expect = |script, code, reason: &str| {
+        let job = run(&sandbox, ["sh", "-c", script]).env("PMI_RANK", "0").env("PMI_SIZE", "2");
+        let said = job.run().expect_code(code).stderr;
+        assert!(said.starts_with("iotrace: no verdict: ") && said.contains(reason), "{said}");
+        assert!(said.ends_with("when all ranks have ended: iotrace analyze trace.bin\n"), "{said}");
+    };
+    expect("echo >out", 0, "no MPI");
+    expect("echo >out; exit 3", 3, "rank 0 failed");
+    expect("true", 0, "not found in the trace");
+    fs::create_dir(sandbox.path("trace.bin.d")).unwrap();
+    fs::File::create(sandbox.path("trace.bin.d/part.bin")).unwrap().set_len(64 << 20).unwrap();
+    expect("true", 0, "over 64 MiB");
 }
 
 fn library_and_settings_reach_another_host_from_inside_a_script(mpi: Mpi) {

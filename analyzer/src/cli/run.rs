@@ -9,7 +9,8 @@ use anyhow::{Context, Result, bail, ensure};
 use rustix::fs::Access;
 
 use super::{Outcome, input, output, progress, tell};
-use crate::launch::{self, Plan, Role, library};
+use crate::launch::{self, Ended, Plan, Role, library};
+use crate::model::Run;
 use crate::render::terminal;
 use crate::{read, text};
 
@@ -23,7 +24,7 @@ Examples:
 /// Trace a command, and say what slowed its I/O
 ///
 /// The command's input, output, signals and exit status pass through unchanged. The verdict goes to
-/// standard error.
+/// standard error. Behind a launcher, rank 0 gives it, and waits a few seconds for the other ranks.
 #[derive(clap::Args)]
 #[command(before_help = EXAMPLES)]
 pub struct Args {
@@ -58,23 +59,20 @@ pub fn run(args: Args) -> Outcome {
             program.display()
         ));
     }
-    let status = match launch::supervise(&plan) {
-        Ok(status) => status,
+    let ended = match launch::supervise(&plan) {
+        Ok(ended) => ended,
         Err(error) => return Ok(not_started(args.command[0].as_ref(), &error)),
     };
     match plan.role {
         Role::Job if args.quiet => drop(read::collect(&plan.trace)),
         // Whatever happens to the analysis, the exit status is the job's.
         Role::Job => drop(std::panic::catch_unwind(|| conclude(&plan))),
-        Role::Rank(0) if !args.quiet && plan.trace.exists() => {
-            tell(&format!(
-                "iotrace: when all ranks have ended: iotrace analyze {}",
-                typed(&plan.trace)
-            ));
+        Role::Rank(0) if !args.quiet => {
+            drop(std::panic::catch_unwind(|| conclude_as_rank_0(&plan, ended)));
         }
         Role::Rank(_) => {}
     }
-    Ok(launch::exit_like(status))
+    Ok(launch::exit_like(ended.status))
 }
 
 /// A mistyped `-o` is refused before the job has spent its time.
@@ -107,13 +105,7 @@ fn not_started(program: &Path, error: &std::io::Error) -> ExitCode {
 
 fn conclude(plan: &Plan) {
     match progress::show("Gathering", || None, || launch::gather(plan)) {
-        Ok(Some(run)) => {
-            let verdict = terminal::brief(&input::report(&run, false));
-            verdict.lines().for_each(|line| tell(&format!("iotrace: {line}")));
-            let which =
-                if run.runs.len() > 1 { format!(" --run {}", run.number) } else { String::new() };
-            tell(&format!("Next: iotrace analyze {}{which}", typed(&plan.trace)));
-        }
+        Ok(Some(run)) => give_verdict(plan, &run),
         Ok(None) if !plan.static_programs.is_empty() => tell("iotrace: nothing was recorded."),
         Ok(None) => tell(
             "iotrace: nothing was recorded: the command used no traced file, or the library did not \
@@ -121,6 +113,25 @@ fn conclude(plan: &Plan) {
         ),
         Err(error) => tell(&format!("iotrace: no verdict: {error}")),
     }
+}
+
+fn conclude_as_rank_0(plan: &Plan, ended: Ended) {
+    if let Err(why) = launch::await_peers(plan, ended, |run| give_verdict(plan, run)) {
+        tell(&format!("iotrace: no verdict: {why}."));
+        if plan.trace.exists() {
+            tell(&format!(
+                "Next, when all ranks have ended: iotrace analyze {}",
+                typed(&plan.trace)
+            ));
+        }
+    }
+}
+
+fn give_verdict(plan: &Plan, run: &Run) {
+    let verdict = terminal::brief(&input::report(run, false));
+    verdict.lines().for_each(|line| tell(&format!("iotrace: {line}")));
+    let which = if run.runs.len() > 1 { format!(" --run {}", run.number) } else { String::new() };
+    tell(&format!("Next: iotrace analyze {}{which}", typed(&plan.trace)));
 }
 
 /// A path as one would type it here.

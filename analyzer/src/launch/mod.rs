@@ -7,12 +7,14 @@ mod forward;
 pub mod library;
 mod open_mpi;
 mod outcome;
+mod peers;
 mod plan;
 #[allow(unsafe_code, reason = "std has no signal masks")]
 mod signals;
 mod supervise;
 
 pub use outcome::gather;
+pub use peers::await_peers;
 pub use plan::{Plan, Role};
 pub use signals::exit_like;
-pub use supervise::supervise;
+pub use supervise::{Ended, supervise};

@@ -22,7 +22,7 @@ const PASSED_ON: [c_int; 10] = [
     libc::SIGURG,
 ];
 
-/// While it lives, signals wait to be taken instead of ending this process, which has one thread.
+/// While it lives, signals wait to be taken instead of ending this process. Make it before any thread.
 pub struct Held {
     set: libc::sigset_t,
     mask_before: libc::sigset_t,

@@ -16,8 +16,15 @@ const SPREAD: Duration = Duration::from_millis(50);
 /// How often the spools of a job that was told to end are saved, since SIGKILL is coming.
 const LAST_MOMENTS: Duration = Duration::from_secs(5);
 
+/// The command's process, and how it ended.
+#[derive(Clone, Copy)]
+pub struct Ended {
+    pub pid: u32,
+    pub status: ExitStatus,
+}
+
 /// Returns when the command has ended and this host's spools are delivered.
-pub fn supervise(plan: &Plan) -> io::Result<ExitStatus> {
+pub fn supervise(plan: &Plan) -> io::Result<Ended> {
     let held = Held::new();
     let mut witness = Witness::start();
     let mut command = plan.command();
@@ -43,7 +50,7 @@ pub fn supervise(plan: &Plan) -> io::Result<ExitStatus> {
             });
         }
         if let Some(status) = status {
-            return Ok(status);
+            return Ok(Ended { pid: job.id(), status });
         }
     }
 }
