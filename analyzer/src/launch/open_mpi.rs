@@ -38,30 +38,58 @@ impl Way {
         let files = parameter_files(command, words, inherited("HOME"))
             .into_iter()
             .filter_map(|path| start_of(&path));
-        let files = Vec::from_iter(files).join("\n");
-        let lines = || files.lines().map(str::trim);
-        let value =
-            |line: &str| Some(line.strip_prefix(LIST)?.trim().strip_prefix('=')?.trim().into());
+        let files = Vec::from_iter(files.map(|text| without_block_comments(&text)));
+        let lines = || files.iter().flat_map(|text| text.lines()).map(str::trim);
+        // The first file that sets it counts, and in that file the last line.
+        let listed = files.iter().find_map(|text| text.lines().rev().find_map(list_in));
+        let listed = listed.filter(|list| !list.is_empty()).map(OsString::from);
         let parameter = |name: &str| inherited(&format!("OMPI_MCA_{name}"));
 
         let delimiter = format!("{LIST}_delimiter");
         let is_tune_option = |word: &str| ["--tune", "-tune", "--am", "-am"].contains(&word);
         if job.contains(LIST)
             || parameter(&delimiter).is_some()
-            || lines().any(|line| line.starts_with(&delimiter))
+            || lines().any(|line| !line.starts_with(['#', '/']) && line.contains(&delimiter))
         {
             Self::ListElsewhere
-        } else if let Some(list) = parameter(LIST).or_else(|| lines().find_map(value)) {
+        } else if let Some(list) = parameter(LIST).or(listed) {
             Self::List(list)
         } else if job.split_whitespace().any(is_tune_option)
             || parameter("mca_base_envar_file_prefix").is_some()
-            || lines().any(|line| line.starts_with("-x "))
+            || lines().any(|line| line.split_whitespace().next() == Some("-x"))
         {
             Self::TuneFile
         } else {
             Self::Options
         }
     }
+}
+
+/// The value in `LIST = VALUE` or `--mca LIST VALUE`. Open MPI drops quotes only in the second.
+fn list_in(line: &str) -> Option<&str> {
+    let (before, after) = line.split_once(LIST)?;
+    let value = after.trim();
+    match before.split_whitespace().last() {
+        _ if before.contains('#') || before.trim_start().starts_with("//") => None,
+        None => value.strip_prefix('=').map(str::trim),
+        Some("-mca" | "--mca") if after.starts_with([' ', '\t']) => {
+            match value.strip_prefix(['"', '\'']) {
+                Some(quoted) => quoted.split(&value[..1]).next(),
+                None => value.split_whitespace().next(),
+            }
+        }
+        Some(_) => None,
+    }
+}
+
+fn without_block_comments(text: &str) -> String {
+    let mut is_inside = false;
+    let kept = text.lines().filter(|line| {
+        let is_comment = is_inside || line.trim_start().starts_with("/*");
+        is_inside = is_comment && !line.contains("*/");
+        !is_comment
+    });
+    Vec::from_iter(kept).join("\n")
 }
 
 /// The user's and then the site's, for the launcher in the command or else the one on `PATH`.
@@ -93,4 +121,35 @@ fn start_of(path: &Path) -> Option<String> {
         .read_to_end(&mut bytes)
         .ok()?;
     Some(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::super::command::{read, tests::command_in};
+    use super::*;
+
+    /// The values are those that `ompi_info` 4.1.4 shows.
+    #[test]
+    fn a_parameter_file_is_read_as_open_mpi_reads_it() {
+        let home = tempfile::tempdir().unwrap();
+        fs::create_dir(home.path().join(".openmpi")).unwrap();
+        let command = command_in(home.path(), "@orterun");
+        let inherited = |name: &str| (name == "HOME").then(|| home.path().into());
+        for (text, list) in [
+            ("LIST = A;B=2", Some("A;B=2")),
+            ("LIST = A\n  LIST=B\n", Some("B")),
+            ("--mca LIST A", Some("A")),
+            ("-mca btl self -mca LIST \"A;B\"", Some("A;B")),
+            ("/* LIST = A */\nLIST = B", Some("B")),
+            ("LIST =", None),
+            ("# LIST = A\n// LIST = A\n# --mca LIST A\n/*\nLIST = A\n*/", None),
+        ] {
+            let file = home.path().join(".openmpi/mca-params.conf");
+            fs::write(file, text.replace("LIST", LIST)).unwrap();
+            let wanted = list.map_or(Way::Options, |list| Way::List(list.into()));
+            assert_eq!(Way::of(&command, &read(&command), &inherited), wanted, "{text}");
+        }
+    }
 }
