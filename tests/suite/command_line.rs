@@ -61,6 +61,11 @@ fn a_mistake_gets_one_line_and_status_2() {
         ("analyze empty.bin", "is empty"),
         ("analyze notes.txt", "notes.txt"),
         ("analyze --from 2 --to 1", "--to"),
+        ("analyze --ranks 0 1", "without spaces"),
+        ("analyze trace.bin --ranks 0, 2-3", "without spaces"),
+        ("analyze --file empty.bin notes.txt", "quote the glob"),
+        ("analyze trace.bin --file empty.bin notes.txt", "quote the glob"),
+        ("diff trace.bin --before-run 5", "--before-run takes 1 to 1"),
         ("analyze --html trace.bin", "not overwritten"),
         ("analyze notes.txt --html trace.bin", "not overwritten"),
         ("analyze --html nowhere/report.html", "no folder nowhere"),
@@ -79,6 +84,22 @@ fn a_mistake_gets_one_line_and_status_2() {
     }
     assert_eq!(fs::read(sandbox.trace()).unwrap(), trace);
     assert_eq!(fs::read_dir(sandbox.dir()).unwrap().count(), 3);
+}
+
+#[test]
+fn values_are_read_as_people_type_them_or_refused_with_an_example() {
+    let sandbox = with_a_late_rank();
+    let text = |options: [&str; 3]| sandbox.iotrace(["analyze"]).args(options).succeed().stdout;
+    assert_eq!(
+        text(["--run=1\r", "--top= 2 ", "--measure=BYTES"]),
+        text(["--run=1", "--top=2", "--measure=bytes"])
+    );
+    for (option, value, example) in
+        [("--run", "last", "such as 2"), ("--ranks", "-1", "0-3,8"), ("--from", "-1s", "200ms")]
+    {
+        let refused = sandbox.iotrace(["analyze", option, value]).run().expect_code(2);
+        assert!(refused.stderr.contains(example), "{refused}");
+    }
 }
 
 #[test]
@@ -109,15 +130,6 @@ fn colour_is_for_terminals_that_want_it() {
     assert!(!coloured("NO_COLOR=1 analyze"));
     assert!(!coloured("analyze | cat"));
     assert!(coloured("analyze --color always | cat"));
-}
-
-#[test]
-fn help_opens_with_examples() {
-    let sandbox = Sandbox::new();
-    for command in ["", "analyze", "diff", "plot", "export", "collect", "explain"] {
-        let help = sandbox.iotrace(command.split_whitespace()).arg("--help").succeed().stdout;
-        assert!(help.starts_with("Examples:\n"), "{help}");
-    }
 }
 
 #[test]

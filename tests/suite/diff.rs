@@ -22,6 +22,9 @@ fn two_runs_in_one_trace_are_compared(mpi: Mpi) {
     assert_eq!(settings, [&wanted]);
     assert!(list("differences").iter().any(|it| it["after"] == "healthy out.dat 1"), "{diff:#}");
 
+    let twice = sandbox.iotrace(["diff", "trace.bin", "./trace.bin", "--json"]).succeed().json();
+    assert_eq!([&twice["before"]["job"]["run"], &twice["after"]["job"]["run"]], [1, 2]);
+
     let swapped = sandbox.iotrace(["diff", "trace.bin", "--before-run", "2", "--after-run", "1"]);
     let text = swapped.succeed().stdout;
     assert!(text.contains("HCOLL_PROVIDER: sockets -> tcp"), "{text}");

@@ -20,6 +20,15 @@ fn doctor_passes_a_working_set_up_and_leaves_nothing(mpi: Mpi) {
 }
 
 #[test]
+fn doctor_takes_a_command_with_its_options_as_one_word() {
+    let sandbox = Sandbox::new();
+    std::os::unix::fs::symlink("/usr/bin", sandbox.path("bin")).unwrap();
+    let job = doctor(&sandbox).env("MPICC", "bin/mpicc.mpich -O1").arg("mpirun.mpich -n 1");
+    let said = job.succeed().stdout;
+    assert!(said.contains("ok    iotrace run traces 1 rank on 1 host"), "{said}");
+}
+
+#[test]
 fn doctor_names_the_cause_and_what_to_type() {
     let sandbox = Sandbox::new();
     for (job, cause, cure) in [

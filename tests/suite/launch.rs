@@ -218,6 +218,8 @@ fn mistakes_are_refused_before_the_job_starts() {
         (&["-o", "missing/t.bin", "mkdir", "ran"][..], 2, "there is no folder"),
         (&["-o", "notes", "mkdir", "ran"], 2, "not a trace"),
         (&["no-such-command"], 127, "command not found"),
+        (&["mkdir ran"], 127, "leave out the quotes"),
+        (&["A=1", "mkdir", "ran"], 127, "type env A=1"),
         (&["./notes"], 126, "Permission denied"),
     ] {
         let said = run(&sandbox, args.iter().copied()).run().expect_code(code).stderr;

@@ -29,7 +29,7 @@ pub struct Args {
     #[command(flatten)]
     look: output::Look,
     /// What the heatmaps show [default: time, or bytes if the input has no times]
-    #[arg(long, value_name = "WHAT", help_heading = "Terminal")]
+    #[arg(long, value_name = "WHAT", ignore_case = true, help_heading = "Terminal")]
     measure: Option<Measure>,
     /// Show threads apart
     #[arg(long, help_heading = "Terminal")]

@@ -3,11 +3,12 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 
 use super::input::{self, Filters};
-use super::{Outcome, output};
+use super::{Outcome, output, whole_number};
 use crate::model::Run;
+use crate::read::{self, Problem};
 use crate::render::diff::Diff;
 use crate::render::{html, json, terminal};
 use crate::report::Report;
@@ -31,10 +32,10 @@ pub struct Args {
     #[command(flatten)]
     forms: output::Forms,
     /// Which run of BEFORE, counted from 1 [default: the latest, or in one trace the one before]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = whole_number)]
     before_run: Option<usize>,
     /// Which run of AFTER [default: the latest]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = whole_number)]
     after_run: Option<usize>,
     #[command(flatten)]
     filters: Filters,
@@ -56,17 +57,28 @@ pub fn run(args: Args) -> Outcome {
 }
 
 fn reports(args: &Args) -> Result<(Report, Report)> {
-    let open = |path: &PathBuf, run| args.filters.open(std::slice::from_ref(path), run);
-    let after = open(args.after.as_ref().unwrap_or(&args.before), args.after_run)?;
+    let open = |path: &PathBuf, run, option: &str| {
+        let opened = args.filters.open(std::slice::from_ref(path), run);
+        opened.map_err(|error| match error.downcast_ref() {
+            Some(read::Error { problem: Problem::NoSuchRun { asked, runs }, .. }) => {
+                anyhow!(
+                    "{}: there is no run {asked}; {option} takes 1 to {runs} here",
+                    path.display()
+                )
+            }
+            _ => error,
+        })
+    };
+    let after = open(args.after.as_ref().unwrap_or(&args.before), args.after_run, "--after-run")?;
     let number = match (&args.after, args.before_run) {
         (None, None) => Some(previous(&after).with_context(|| {
             let path = args.before.display();
             format!("{path} holds no run before run {}; name a second trace", after.number)
         })?),
-        (Some(path), None) if *path == args.before => previous(&after),
+        (Some(path), None) if output::is_same_file(path, &args.before) => previous(&after),
         (_, chosen) => chosen,
     };
-    let before = open(&args.before, number)?;
+    let before = open(&args.before, number, "--before-run")?;
     let details = args.forms.has_page();
     Ok((input::report(&before, details), input::report(&after, details)))
 }

@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 
-use super::progress;
+use super::{progress, whole_number};
 use crate::model::{Filter, Nanos, PathPattern, RankSet, Run, parse_seconds};
-use crate::read;
+use crate::read::{self, Problem};
 use crate::report::Report;
 
 #[derive(clap::Args)]
@@ -15,7 +15,7 @@ pub struct Input {
     #[arg(value_name = "TRACE", default_value = "trace.bin")]
     pub paths: Vec<PathBuf>,
     /// Which run of the trace, counted from 1 [default: the latest]
-    #[arg(long, value_name = "N", help_heading = "Filters")]
+    #[arg(long, value_name = "N", value_parser = whole_number, help_heading = "Filters")]
     run: Option<usize>,
     #[command(flatten)]
     filters: Filters,
@@ -28,14 +28,15 @@ pub struct Filters {
     file: Vec<PathPattern>,
     /// Only these ranks, such as 0-3,8
     #[arg(long, alias = "rank", value_name = "LIST", help_heading = "Filters")]
+    #[arg(allow_hyphen_values = true)]
     ranks: Option<RankSet>,
     /// Only calls that began at or after this time in the run, such as 1.5 or 200ms
     #[arg(long, value_name = "S", value_parser = parse_seconds, help_heading = "Filters")]
-    #[arg(allow_negative_numbers = true)]
+    #[arg(allow_hyphen_values = true)]
     from: Option<Nanos>,
     /// Only calls that began before this time
     #[arg(long, value_name = "S", value_parser = parse_seconds, help_heading = "Filters")]
-    #[arg(allow_negative_numbers = true)]
+    #[arg(allow_hyphen_values = true)]
     to: Option<Nanos>,
 }
 
@@ -55,7 +56,24 @@ impl Filters {
         ensure!(from.zip(to).is_none_or(|(from, to)| from < to), "--from must lie before --to");
         let filter = Filter { files: self.file.clone(), ranks: self.ranks.clone(), from, to };
         let options = read::Options { run, filter };
-        Ok(progress::show("Reading", || None, || read::open(paths, &options))?)
+        let opened = progress::show("Reading", || None, || read::open(paths, &options));
+        opened.map_err(|error| self.with_cause(error))
+    }
+
+    /// A filter's value that the shell made into several words leaves the rest as names of traces.
+    fn with_cause(&self, error: read::Error) -> anyhow::Error {
+        let path = error.path.to_string_lossy();
+        match error.problem {
+            Problem::Missing | Problem::Several
+                if self.ranks.is_some() && path.parse::<RankSet>().is_ok() =>
+            {
+                anyhow!("{path} was taken for a trace; write --ranks without spaces, like 0-3,8")
+            }
+            Problem::Foreign | Problem::Several if !self.file.is_empty() => {
+                anyhow!("{error}. If {path} was meant for --file, quote the glob, as in '*.h5'")
+            }
+            _ => error.into(),
+        }
     }
 }
 

@@ -105,6 +105,10 @@ fn one_of<T: Copy + Send + Sync>(
     })
 }
 
+fn whole_number(typed: &str) -> Result<usize, &'static str> {
+    typed.trim().parse().map_err(|_| "give a whole number in plain digits, such as 2")
+}
+
 /// One line on standard error, which may be closed.
 fn tell(message: &str) {
     let _ = writeln!(io::stderr(), "{}", crate::text::printable(message));

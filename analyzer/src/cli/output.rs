@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use iotrace_format::frame::MAGIC;
 
+use super::whole_number;
 use crate::render::terminal;
 use crate::text::printable;
 
@@ -64,13 +65,14 @@ impl Forms {
 pub struct Look {
     /// The most rows in a table
     #[arg(long, value_name = "N", default_value_t = 10, help_heading = "Terminal")]
+    #[arg(value_parser = whole_number)]
     top: usize,
     /// The width in columns [default: COLUMNS, the terminal's, or 100]
-    #[arg(long, value_name = "N", help_heading = "Terminal")]
+    #[arg(long, value_name = "N", value_parser = whole_number, help_heading = "Terminal")]
     width: Option<usize>,
     /// When to use colour; `auto` respects NO_COLOR and pipes
     #[arg(long, alias = "colour", value_name = "WHEN", default_value = "auto")]
-    #[arg(help_heading = "Terminal")]
+    #[arg(ignore_case = true, help_heading = "Terminal")]
     color: clap::ColorChoice,
 }
 
@@ -127,10 +129,9 @@ pub fn extension(path: &Path) -> String {
 
 /// Refuses, before any long work, an output that cannot be written or would destroy a trace.
 pub fn check(path: &Path, inputs: &[PathBuf]) -> Result<()> {
-    let identity = |path: &Path| fs::metadata(path).ok().map(|it| (it.dev(), it.ino()));
-    let (name, own) = (path.display(), identity(path));
+    let name = path.display();
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
-    if own.is_some() && inputs.iter().any(|input| identity(input) == own) || is_trace(path) {
+    if inputs.iter().any(|input| is_same_file(input, path)) || is_trace(path) {
         bail!("{name} is a trace or an input, and is not overwritten; name another output file");
     } else if path.is_dir() {
         bail!("{name} is a folder; name a file in it");
@@ -138,6 +139,11 @@ pub fn check(path: &Path, inputs: &[PathBuf]) -> Result<()> {
         bail!("cannot write {name}: there is no folder {}", folder.display());
     }
     Ok(())
+}
+
+pub fn is_same_file(one: &Path, other: &Path) -> bool {
+    let identity = |path: &Path| fs::metadata(path).ok().map(|it| (it.dev(), it.ino()));
+    identity(one).is_some_and(|one| identity(other) == Some(one))
 }
 
 fn is_trace(path: &Path) -> bool {

@@ -24,17 +24,18 @@ pub struct Args {
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
     /// What to draw
-    #[arg(long, default_value = "heatmap")]
+    #[arg(long, default_value = "heatmap", ignore_case = true)]
     kind: plot::Kind,
     /// Only these layers [default: MPI-IO, POSIX, and others that matter]
     #[arg(long, value_delimiter = ',', ignore_case = true)]
     #[arg(value_parser = one_of(&Layer::ALL, Layer::key))]
     layer: Vec<Layer>,
     /// Only reads or only writes
-    #[arg(long, value_parser = one_of(&[Direction::Read, Direction::Write], Direction::name))]
+    #[arg(long, ignore_case = true)]
+    #[arg(value_parser = one_of(&[Direction::Read, Direction::Write], Direction::name))]
     direction: Option<Direction>,
     /// What colours or bars show [default: time for a heatmap, calls and bytes for sizes]
-    #[arg(long, value_name = "WHAT")]
+    #[arg(long, value_name = "WHAT", ignore_case = true)]
     measure: Option<Measure>,
     /// The title [default: the job's command]
     #[arg(long, value_name = "TEXT")]

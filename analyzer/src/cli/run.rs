@@ -98,7 +98,12 @@ fn not_started(program: &Path, error: &std::io::Error) -> ExitCode {
         return ExitCode::from(126);
     }
     let is_here = program.is_file() && program.parent() == Some(Path::new(""));
-    let hint = if is_here { format!("; for the file here, type ./{name}") } else { String::new() };
+    let hint = match name.to_string() {
+        name if is_here => format!("; for the file here, type ./{name}"),
+        name if name.contains(' ') => "; leave out the quotes around the command".into(),
+        name if name.contains('=') => format!("; to set a variable, type env {name}"),
+        _ => String::new(),
+    };
     tell(&format!("iotrace: {name}: command not found{hint}"));
     ExitCode::from(127)
 }

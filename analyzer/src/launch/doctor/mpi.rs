@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 use std::process::Command;
 
-use super::{Check, Exam, Grade, MARK, Trial, file, typed};
+use super::{Check, Exam, Grade, MARK, Trial, file, tools, typed};
 use crate::launch::forward::preload;
 use crate::launch::{command, library};
 use crate::read;
@@ -45,8 +45,12 @@ impl Exam<'_> {
         std::fs::write(&source, SOURCE).map_err(|error| {
             Check::failed(format!("Cannot write {}: {error}", source.display()))
         })?;
-        let mut command = Command::new(compiler);
+        let words = tools::words(compiler);
+        // A relative path would be looked for in the probe's folder.
+        let found = command::which(&words[0]).and_then(|path| std::path::absolute(path).ok());
+        let mut command = Command::new(found.unwrap_or_else(|| words[0].clone().into()));
         command
+            .args(&words[1..])
             .current_dir(self.folder)
             .args(["probe.c", "-o", "probe"])
             .env("IOTRACE_MODE", "off");

@@ -14,12 +14,19 @@ pub fn launcher(given: &[OsString]) -> Option<Vec<OsString>> {
         let mut names = ["mpirun", "mpiexec"].into_iter().chain(srun);
         names.find(|name| which(name).is_some()).map(OsString::from)
     };
-    let name = match given {
-        [] => found()?,
-        [name] => name.clone(),
-        _ => return Some(given.to_vec()),
+    let words = match given {
+        [] => vec![found()?],
+        [line] => words(line),
+        _ => given.to_vec(),
     };
-    Some(vec![name, "-n".into(), "2".into()])
+    let ranks = if words.len() == 1 { vec!["-n".into(), "2".into()] } else { Vec::new() };
+    Some([words, ranks].concat())
+}
+
+/// A command that may have come with its options in one word, as `MPICC="mpicc -m64"` does.
+pub fn words(line: &OsStr) -> Vec<OsString> {
+    let text = line.to_str().filter(|text| !text.trim().is_empty() && which(line).is_none());
+    text.map_or_else(|| vec![line.into()], |text| text.split_whitespace().map(Into::into).collect())
 }
 
 /// `MPICC`, the compiler beside the launcher (`mpicc.mpich` for `mpirun.mpich`), or the one on `PATH`.
