@@ -133,7 +133,7 @@ fn idle_and_killed_runs_and_comparisons_are_drawn() {
     let mut browser = Browser::start(&sandbox);
 
     open(&sandbox, &mut browser, "killed.html", &["analyze"]);
-    assert!(browser.text("h1").starts_with("The job did not end normally"));
+    assert!(browser.text("h1").starts_with("The job has not ended normally"));
     open(&sandbox, &mut browser, "idle.html", &["analyze", "fast.bin", "--file", "none"]);
     assert_eq!(browser.text("h1"), "No file I/O passes the filters.");
 

@@ -179,11 +179,12 @@ pub fn transfer(dataset: &Dataset) -> String {
 }
 
 /// How much of a layer's time the layer beneath explains.
-pub fn nesting(nesting: &Nesting) -> String {
+pub fn nesting(report: &Report, nesting: &Nesting) -> String {
     let (upper, lower) = (nesting.upper_seconds.mean, nesting.lower_seconds.mean);
     let share = if lower <= upper { format!(" ({})", percent(lower / upper)) } else { "".into() };
     format!(
-        "A rank spent {} in {} on average, and {}{share} in the {} calls beneath.",
+        "A {} spent {} in {} on average, and {}{share} in the {} calls beneath.",
+        super::tables::member(report),
         seconds(upper),
         nesting.upper.title(),
         seconds(lower),

@@ -107,7 +107,7 @@ fn cost(report: &Report) -> Option<String> {
 fn io_share(report: &Report) -> String {
     let busiest = report.ranks.iter().map(|rank| rank.work.io_seconds).fold(0.0, f64::max);
     let run = report.job.seconds;
-    let who = if report.job.ranks > 0 { "rank" } else { "process" };
+    let who = super::tables::member(report);
     // Threads of one process overlap, so their sum may pass the length of the run.
     let spent = if busiest <= run {
         format!("{} of {} ({})", seconds(busiest), seconds(run), percent(busiest / run))
@@ -120,7 +120,8 @@ fn io_share(report: &Report) -> String {
 /// How the job ended, if not normally.
 fn ending(report: &Report) -> Option<String> {
     let job = &report.job;
-    let state = if job.running { "is still running" } else { "did not end normally" };
+    // A process with no end in the trace may be alive on another host, so no wording is final.
+    let state = if job.running { "is still running" } else { "has not ended normally" };
     match most_telling(job) {
         Some(group) if group.call.is_some() => {
             Some(format!("The job {state}: {}.", whereabouts(job, group)))
@@ -129,12 +130,12 @@ fn ending(report: &Report) -> Option<String> {
         Some(_) => {
             let mut all: Vec<u32> = job.unfinished.iter().flat_map(|g| g.ranks.clone()).collect();
             all.sort_unstable();
-            Some(format!("The job {state}: {} did not reach the end.", who(job, &all)))
+            Some(format!("The job {state}: {} had not reached the end.", who(job, &all)))
         }
         None if job.ranks == 0 && !job.complete => {
             let cut = report.ranks.iter().filter(|process| !process.ended).count() as u64;
             let cut = (cut > 0).then(|| text::plural(cut, "process"))?;
-            Some(format!("The job {state}: {cut} did not reach the end."))
+            Some(format!("The job {state}: {cut} had not reached the end."))
         }
         None => None,
     }
@@ -153,7 +154,7 @@ fn whereabouts(job: &Job, group: &Unfinished) -> String {
         clause += &format!(" on {}", base_name(file));
     }
     if !group.never_arrived.is_empty() {
-        let absent = if job.running { "yet to arrive" } else { "never arrived" };
+        let absent = if job.running { "yet to arrive" } else { "had not arrived" };
         let joint = if job.running { "with" } else { "and" };
         clause += &format!(", {joint} {} {absent}", text::ranks(&group.never_arrived));
     }
@@ -172,7 +173,7 @@ pub(super) fn who(job: &Job, ranks: &[u32]) -> String {
 /// Everything that is missing from the trace, and why.
 pub fn warnings(report: &Report) -> Vec<String> {
     let job = &report.job;
-    let state = if job.running { "Still running" } else { "Did not end" };
+    let state = if job.running { "Still running" } else { "Not ended" };
     let unfinished = job.unfinished.iter().map(|group| {
         let until = seconds(group.known_until);
         format!("{state}: {}. Known up to {until}.", whereabouts(job, group))

@@ -45,6 +45,22 @@ fn time_outside_calls_is_compared_only_if_both_runs_tell_it() {
 }
 
 #[test]
+fn a_run_that_was_cut_short_is_not_called_faster() {
+    let (whole, mut cut) = (sample::late(), sample::healthy());
+    cut.job.complete = false;
+    let wanted = "The run went from 10 s to 4 s. The second run is not complete, so the two may \
+                  not compare. Cleared: late-arrival.";
+    assert_eq!(Diff::new(&whole, &cut).detail(), wanted);
+}
+
+#[test]
+fn a_run_without_mpi_has_no_ranks() {
+    let mut report = sample::late();
+    report.job.ranks = 0;
+    assert!(render(&report, Options::default()).contains("A process spent 5 s in MPI-IO"));
+}
+
+#[test]
 fn only_a_whole_run_with_io_is_called_healthy() {
     let verdict = |change: fn(&mut Report)| {
         let mut report = sample::healthy();
@@ -70,8 +86,8 @@ fn only_a_whole_run_with_io_is_called_healthy() {
             },
         ];
     });
-    let wanted = "The job did not end normally: ranks 0-2 were in MPI_File_write_all on restart.h5, \
-                  and rank 3 never arrived.";
+    let wanted = "The job has not ended normally: ranks 0-2 were in MPI_File_write_all on restart.h5, \
+                  and rank 3 had not arrived.";
     assert_eq!(hung, wanted);
 }
 

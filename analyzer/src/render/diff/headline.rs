@@ -40,12 +40,21 @@ impl Diff<'_> {
     pub fn detail(&self) -> String {
         let (before, after) = (self.before.job.seconds, self.after.job.seconds);
         let factor = before.max(after) / before.min(after);
+        let partial = match [self.before, self.after].map(|report| report.job.complete) {
+            [true, true] => None,
+            [false, true] => Some("The first run is not"),
+            [true, false] => Some("The second run is not"),
+            [false, false] => Some("Neither run is"),
+        };
         let pace = match factor {
-            _ if !factor.is_finite() || factor < 1.05 => String::new(),
+            _ if partial.is_some() || !factor.is_finite() || factor < 1.05 => String::new(),
             _ if after < before => format!(", {} faster", ratio(factor)),
             _ => format!(", {} slower", ratio(factor)),
         };
-        let length = format!("The run went from {} to {}{pace}.", seconds(before), seconds(after));
+        let mut length =
+            format!("The run went from {} to {}{pace}.", seconds(before), seconds(after));
+        length
+            .extend(partial.map(|which| format!(" {which} complete, so the two may not compare.")));
         let states =
             [([true, false], "Cleared"), ([false, true], "New"), ([true, true], "Remaining")];
         let findings = states.into_iter().filter_map(|(alarms, label)| {

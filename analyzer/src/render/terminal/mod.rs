@@ -76,7 +76,11 @@ fn layers(page: &mut Page, report: &Report) {
     if !table.rows.is_empty() {
         page.table(&table);
     }
-    let sentences = report.nestings.iter().map(facts::nesting).chain(facts::idle_layers(report));
+    let sentences = report
+        .nestings
+        .iter()
+        .map(|it| facts::nesting(report, it))
+        .chain(facts::idle_layers(report));
     sentences.for_each(|sentence| page.paragraph(2, PLAIN, &sentence));
     page.section(&tables::calls(report, page.options.top), "time is summed over processes");
 }
