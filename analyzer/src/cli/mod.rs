@@ -1,8 +1,18 @@
-//! The command line. A subcommand is one file with `Args` and `run`, and one line in the list below.
+//! The command line. A subcommand is one module with `Args` and `run`, and one line in the list below.
 
+mod analyze;
+mod collect;
+mod diff;
+mod doctor;
+mod explain;
+mod export;
 mod input;
+mod library;
+mod manuals;
 mod output;
+mod plot;
 mod progress;
+mod run;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -24,17 +34,6 @@ macro_rules! subcommands {
         }
     };
 }
-
-mod analyze;
-mod collect;
-mod diff;
-mod doctor;
-mod explain;
-mod export;
-mod library;
-mod manuals;
-mod plot;
-mod run;
 
 subcommands! {
     Run run,

@@ -75,9 +75,7 @@ impl<'a> Container<'a> {
     pub fn id(&mut self, file: FileId) -> io::Result<u64> {
         if self.ids[file.index()] == 0 {
             let path = self.run.file(file).path.as_bytes();
-            let mix =
-                |hash: u64, &byte: &u8| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
-            let mut id = path.iter().fold(0xcbf2_9ce4_8422_2325, mix);
+            let mut id = iotrace_format::hash(path.iter().copied());
             while !self.taken.insert(id) {
                 id = id.wrapping_add(1);
             }

@@ -48,7 +48,7 @@ fn job_id(run: &Run) -> u64 {
 
 fn command(run: &Run) -> String {
     let words = Vec::from_iter(run.command.iter().map(ToString::to_string)).join(" ");
-    let mut line = text::printable(&words).replace(['\n', '\0'], " ");
+    let mut line = text::printable(&words).into_owned();
     while line.len() > COMMAND_SIZE {
         line.pop();
     }

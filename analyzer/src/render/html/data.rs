@@ -49,8 +49,8 @@ fn timeline(report: &Report, packed: &Packed) -> Value {
         "columns": timeline.columns.div_ceil(packed.stride),
         "rows": Value::from_iter(timeline.rows.iter().map(|band| [band.first, band.last])),
         "width": packed.width,
-    "timed": Measure::best_for(timeline) == Measure::Time,
-    "main": Value::from_iter(main.iter().map(|layer| layer.title())),
+        "timed": Measure::best_for(timeline) == Measure::Time,
+        "main": Value::from_iter(main.iter().map(|layer| layer.title())),
         "maps": Value::from_iter(maps),
         "spotlights": Value::from_iter(timeline.spotlights.iter().map(|it| spotlight(it, packed))),
     })

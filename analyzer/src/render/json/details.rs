@@ -116,8 +116,10 @@ pub fn file(detail: &FileDetail) -> Value {
         });
         merged(split(&all.split), own)
     });
-    let stripes = detail.stripes.iter();
-    let stripes = stripes.map(|it| json!({ "from": it.from, "count": (it.count != u32::MAX).then_some(it.count), "size": it.size }));
+    let stripes = detail.stripes.iter().map(|it| {
+        let count = (it.count != u32::MAX).then_some(it.count);
+        json!({ "from": it.from, "count": count, "size": it.size })
+    });
     json!({
         "collectives": collectives,
         "hints_requested": pairs(&detail.hints_requested),

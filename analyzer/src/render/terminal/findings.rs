@@ -39,7 +39,6 @@ pub fn verdict(page: &mut Page, report: &Report) {
 pub fn list(page: &mut Page, report: &Report) {
     for (index, finding) in report.findings.iter().enumerate() {
         let lead = format!("{}. {} ", index + 1, finding.severity.name().to_uppercase());
-
         let title = format!("{}: {}", finding.rule, facts::cost(report, finding));
         page.blank();
         page.hanging((style(finding.severity), &lead), (BOLD, &title));
