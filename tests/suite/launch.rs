@@ -159,11 +159,12 @@ fn output_status_and_other_preloads_pass_through() {
 fn the_job_begins_with_the_signal_state_that_it_would_have_had() {
     let sandbox = Sandbox::new();
     let show = ["grep", "-E", "^Sig(Blk|Ign)", "/proc/self/status"];
-    let env =
-        || sandbox.job("env").untraced().args(["--ignore-signal=HUP,CHLD", "--block-signal=USR1"]);
-    let traced =
-        env().env("IOTRACE_LIBRARY", product::library()).arg(product::iotrace()).arg("run");
-    assert_eq!(traced.args(show).succeed().stdout, env().args(show).succeed().stdout);
+    for ignored in ["--ignore-signal=HUP,CHLD", "--ignore-signal=PIPE"] {
+        let env = || sandbox.job("env").untraced().args([ignored, "--block-signal=USR1"]);
+        let traced = env().env("IOTRACE_LIBRARY", product::library()).arg(product::iotrace());
+        let traced = traced.arg("run").args(show).succeed();
+        assert_eq!(traced.stdout, env().args(show).succeed().stdout);
+    }
 }
 
 #[test]

@@ -4,6 +4,7 @@ use std::ffi::c_int;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitCode, ExitStatus};
 use std::ptr::null_mut;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use rustix::process::{Resource, Rlimit, Signal};
@@ -21,6 +22,25 @@ const PASSED_ON: [c_int; 10] = [
     libc::SIGABRT,
     libc::SIGURG,
 ];
+
+/// Rust ignores SIGPIPE before `main` and resets it for a child, so a constructor notes how it was.
+static PIPE_BEFORE: AtomicUsize = AtomicUsize::new(libc::SIG_DFL);
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static NOTE_PIPE: extern "C" fn() = note_pipe;
+
+extern "C" fn note_pipe() {
+    // SAFETY: zeros are a valid action, and without a new one the call changes nothing.
+    let action = unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(libc::SIGPIPE, std::ptr::null(), &mut action);
+        action
+    };
+    if action.sa_sigaction == libc::SIG_IGN {
+        PIPE_BEFORE.store(libc::SIG_IGN, Relaxed);
+    }
+}
 
 /// While it lives, signals wait to be taken instead of ending this process. Make it before any thread.
 pub struct Held {
@@ -57,8 +77,9 @@ impl Held {
     pub fn hand_down(&self, command: &mut Command) {
         let (mask, children) = (self.mask_before, self.children_before);
         let restore = move || {
-            // SAFETY: the set is valid, and `children` is no function: `exec` has reset those.
+            // SAFETY: the set is valid, and neither action is a function: `exec` has reset those.
             unsafe {
+                libc::signal(libc::SIGPIPE, PIPE_BEFORE.load(Relaxed));
                 libc::signal(libc::SIGCHLD, children);
                 libc::sigprocmask(libc::SIG_SETMASK, &mask, null_mut());
             }
