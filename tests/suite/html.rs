@@ -65,7 +65,7 @@ fn a_finding_leads_to_its_evidence_among_many_ranks() {
     browser.press("#theme", "Enter");
     assert_ne!(picture(&mut browser), light);
     assert!(browser.call("Page.printToPDF", json!({}))["data"].is_string());
-    assert_eq!(browser.get("html", "className"), "dark");
+    browser.wait_for("document.documentElement.className == 'dark'");
 }
 
 #[test]
@@ -133,7 +133,7 @@ fn idle_and_killed_runs_and_comparisons_are_drawn() {
     let mut browser = Browser::start(&sandbox);
 
     open(&sandbox, &mut browser, "killed.html", &["analyze"]);
-    assert!(browser.text("h1").starts_with("The job did not end normally"));
+    assert!(browser.text("h1").starts_with("The job has not ended normally"));
     open(&sandbox, &mut browser, "idle.html", &["analyze", "fast.bin", "--file", "none"]);
     assert_eq!(browser.text("h1"), "No file I/O passes the filters.");
 
