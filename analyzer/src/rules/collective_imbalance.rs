@@ -44,7 +44,7 @@ fn check(case: &Case, ledger: &mut Ledger) -> Option<Draft> {
         0 => format!("{}, while most ranks brought nothing,", text::bytes(most)),
         _ => format!("{} the data of a typical rank", text::ratio(most as f64 / usual as f64)),
     };
-    let (who, call) = (words::capitalized(&case.who(&culprits)), series.call.name());
+    let (who, call) = (case.subject(&culprits), series.call.name());
     Some(Draft {
         summary: format!("{who} brought {more} to {call}{}.", case.on(series.object)),
         evidence: vec![format!(

@@ -95,7 +95,7 @@ fn check(case: &Case, ledger: &mut Ledger) -> Option<Draft> {
         ),
         evidence: vec![format!(
             "{} spent {} in {} of them, while it {}.",
-            words::capitalized(&case.who(&[visit.process])),
+            case.subject(&[visit.process]),
             words::time(own.nanos),
             text::count(own.calls),
             if direction == Direction::Read {

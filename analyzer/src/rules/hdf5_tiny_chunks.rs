@@ -67,7 +67,7 @@ fn check(case: &Case, ledger: &mut Ledger) -> Option<Draft> {
     let (dataset, spent) = (case.run.program.dataset(id), visit.tiny.spent);
     let mut evidence = vec![format!(
         "{} spent {} on {}, {} of it inside HDF5 itself.",
-        words::capitalized(&case.who(&[visit.process])),
+        case.subject(&[visit.process]),
         words::time(spent.calls.nanos),
         text::plural(visit.tiny.chunks, "tiny chunk"),
         text::percent(spent.own() as f64 / spent.calls.nanos.max(1) as f64),

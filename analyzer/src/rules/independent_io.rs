@@ -47,14 +47,14 @@ fn check(case: &Case, ledger: &mut Ledger) -> Option<Draft> {
     Some(Draft {
         summary: format!(
             "{} interleaved {} independent requests of {} in {}.",
-            words::capitalized(&loss.who(case)),
+            loss.subject(case),
             text::count(requests),
             small::usual_size(flow),
             loss.files(case),
         ),
         evidence: vec![format!(
             "{} spent {} in {}, {}, and jumped before {} of them.",
-            words::capitalized(&case.who(&[usage.process])),
+            case.subject(&[usage.process]),
             words::time(flow.small.nanos),
             text::plural(flow.small.calls, way),
             words::when(flow.small_span),

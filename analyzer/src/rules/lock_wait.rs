@@ -42,14 +42,10 @@ fn check(case: &Case, ledger: &mut Ledger) -> Option<Draft> {
     let usage = worst.get()?;
     let taker = if usage.route == Route::Direct { "outside MPI-IO" } else { "by the MPI library" };
     Some(Draft {
-        summary: format!(
-            "{} waited for locks on {}.",
-            words::capitalized(&loss.who(case)),
-            loss.files(case)
-        ),
+        summary: format!("{} waited for locks on {}.", loss.subject(case), loss.files(case)),
         evidence: vec![format!(
             "{} spent {} in {}, made {taker}.",
-            words::capitalized(&case.who(&[usage.process])),
+            case.subject(&[usage.process]),
             words::time(usage.locks.nanos),
             text::plural(usage.locks.calls, "lock call"),
         )],

@@ -66,12 +66,12 @@ fn check(case: &Case, ledger: &mut Ledger) -> Option<Draft> {
             loss.add_group(case, series.object, series.all.span, ledger.claim_rest(at, Nanos::MAX));
         }
     }
-    let who = words::capitalized(&loss.who(case));
+    let who = loss.subject(case);
     Some(Draft {
         summary: format!("{who} made {} opens, closes and other metadata calls on {}.", text::count(total), loss.files(case)),
         evidence: vec![format!(
             "{} spent {} in {} of them on {}: {} each.",
-            words::capitalized(&case.who(&[process])),
+            case.subject(&[process]),
             words::time(sum.nanos),
             text::count(sum.calls),
             text::plural(files, "path"),

@@ -63,7 +63,7 @@ fn check(case: &Case, ledger: &mut Ledger) -> Option<Draft> {
         ),
         evidence: vec![format!(
             "{} spent {} in {} of them. The first, of {}, began {} into a {noun}.",
-            words::capitalized(&case.who(&[user.process])),
+            case.subject(&[user.process]),
             words::time(user.straddling.nanos),
             text::count(user.straddling.calls),
             text::bytes(size),

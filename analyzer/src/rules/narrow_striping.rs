@@ -65,7 +65,7 @@ fn check(case: &Case, ledger: &mut Ledger) -> Option<Draft> {
     let mut evidence = vec![
         format!(
             "{} spent {} reading and writing it, at {}.",
-            words::capitalized(&case.who(&[user.process])),
+            case.subject(&[user.process]),
             words::time(moved(user).nanos),
             text::rate(moved(user).rate()),
         ),

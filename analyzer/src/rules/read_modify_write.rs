@@ -76,8 +76,7 @@ fn check(case: &Case, ledger: &mut Ledger) -> Option<Draft> {
         }
     }
     let mut evidence = vec![format!(
-        "Inside MPI-IO writes, {} made {} of {} in {}.",
-        loss.who(case),
+        "Inside MPI-IO writes, the library made {} of {} in {}.",
         text::plural(writes.read_back.calls, "POSIX read"),
         text::bytes(writes.read_back.bytes),
         words::time(writes.read_back.nanos),

@@ -78,14 +78,14 @@ fn check(case: &Case, ledger: &mut Ledger) -> Option<Draft> {
     Some(Draft {
         summary: format!(
             "{} {verb} {} at {}, while the median rank got {}.",
-            words::capitalized(&case.who(&culprits)),
+            case.subject(&culprits),
             case.name(usage.file),
             text::rate(own.rate()),
             text::rate(median.rate()),
         ),
         evidence: vec![format!(
             "{} took {} for {} in {}. The median of {} took {} for {}.",
-            words::capitalized(&case.who(&[usage.process])),
+            case.subject(&[usage.process]),
             words::time(own.nanos),
             text::bytes(own.bytes),
             text::plural(own.calls, "request"),

@@ -62,12 +62,12 @@ fn check(case: &Case, ledger: &mut Ledger) -> Option<Draft> {
         }
     }
     let call = if usage.route == Route::Collective { "MPI_File_sync" } else { "fsync" };
-    let who = words::capitalized(&loss.who(case));
+    let who = loss.subject(case);
     Some(Draft {
         summary: format!("{who} synced {} {}.", loss.files(case), text::plural(total, "time")),
         evidence: vec![format!(
             "{} spent {} in {} of {}: {} each, with {} written in between.",
-            words::capitalized(&case.who(&[usage.process])),
+            case.subject(&[usage.process]),
             words::time(usage.syncs.nanos),
             text::plural(usage.syncs.calls, "sync"),
             case.name(usage.file),

@@ -59,7 +59,9 @@ fn folded(case: &Case) -> Option<String> {
 /// Ranks that did not end are in the job's own list; this is for the other processes.
 fn cut_short(case: &Case) -> Option<String> {
     let is_cut = |p: &Process| {
-        matches!(p.ending, Ending::Unknown | Ending::Aborted) && case.run.rank_of(p).is_none()
+        matches!(p.ending, Ending::Unknown | Ending::Aborted)
+            && !p.shared
+            && case.run.rank_of(p).is_none()
     };
     let cut = chosen(case, is_cut);
     let until = cut.iter().map(|&id| case.run.process(id).known_until).min()?;

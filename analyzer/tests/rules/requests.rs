@@ -175,3 +175,19 @@ fn ranks_that_lose_the_same_second_in_different_ways_lose_it_once() {
     job.compute(0, 9000 * MS);
     assert_near(job.report().findings.iter().map(|found| found.seconds).sum(), 1.0);
 }
+
+#[test]
+fn a_program_is_named_as_it_was_typed() {
+    let summary = |writers: &[usize]| {
+        let mut job = Script::new(2);
+        (job.run.world_size, job.run.processes[1].rank) = (1, None);
+        (job.run.processes[1].command, job.run.processes[1].pid) = (["/bin/fio".into()].into(), 7);
+        let file = job.file("log");
+        for &writer in writers {
+            (0..1000).for_each(|_| job.does(writer, step(Write, file, 8, 100)));
+        }
+        job.report().findings.remove(0).summary
+    };
+    assert_eq!(summary(&[1]), "fio (pid 7) made 1,000 writes of 8 B to log.");
+    assert_eq!(summary(&[0, 1]), "Rank 0 and 1 other process made 2,000 writes of 8 B to log.");
+}

@@ -63,9 +63,5 @@ pub fn drafts(case: &Case) -> Vec<(&'static str, Draft)> {
 fn who(case: &Case, loss: &Loss) -> String {
     let culprits = loss.culprits(case);
     let shared = culprits.iter().any(|&process| case.run.process(process).shared);
-    if shared {
-        "The ranks".to_owned()
-    } else {
-        super::support::words::capitalized(&case.who(&culprits))
-    }
+    if shared { "The ranks".to_owned() } else { case.subject(&culprits) }
 }

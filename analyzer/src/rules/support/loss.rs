@@ -96,8 +96,9 @@ impl Loss {
         culprits
     }
 
-    pub fn who(&self, case: &Case) -> String {
-        case.who(&self.culprits(case))
+    /// The culprits, at the start of a sentence.
+    pub fn subject(&self, case: &Case) -> String {
+        case.subject(&self.culprits(case))
     }
 
     /// The file on which most was lost.

@@ -122,12 +122,12 @@ pub fn storm(case: &Case, ledger: &mut Ledger, direction: Direction) -> Option<D
     }
     let worst = worst.get()?;
     let (flow, way) = (worst.flow(direction), direction.name());
-    let (who, files) = (words::capitalized(&loss.who(case)), loss.files(case));
+    let (who, files) = (loss.subject(case), loss.files(case));
     let (calls, size) = (text::plural(sum.calls, way), usual_size(flow));
     let to = if direction == Direction::Read { "from" } else { "to" };
     let mut evidence = vec![format!(
         "{} spent {} in {} {to} {}, {}: {} each, at {}.",
-        words::capitalized(&case.who(&[worst.process])),
+        case.subject(&[worst.process]),
         words::time(flow.small.nanos),
         text::plural(flow.small.calls, &format!("small {way}")),
         case.name(worst.file),

@@ -18,11 +18,6 @@ pub fn when(span: Span) -> String {
     format!("from {} to {}", time(span.start.min(span.end)), time(span.end))
 }
 
-pub fn capitalized(words: &str) -> String {
-    let mut letters = words.chars();
-    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
-}
-
 impl Case<'_> {
     pub fn path(&self, file: FileId) -> String {
         self.run.file(file).path.to_string()
@@ -63,29 +58,46 @@ impl Case<'_> {
         names.filter(|name| !name.is_empty()).collect()
     }
 
-    /// `rank 17 (node042)`, `ranks 0-3`, `all 64 ranks`, `cp (pid 812)`.
+    /// `rank 17 (node042)`, `ranks 0-3`, `all 64 ranks`, `cp (pid 812)`, `rank 0 and 1 other process`.
     pub fn who(&self, processes: &[ProcessId]) -> String {
         let ranks = self.ranks(processes.iter().copied());
-        match processes {
-            [] => "no process".to_owned(),
-            &[id] if ranks.is_empty() => {
+        let has_rank = |&id: &ProcessId| self.run.rank_of(self.run.process(id)).is_some();
+        let (ranked, others): (Vec<_>, Vec<_>) = processes.iter().copied().partition(has_rank);
+        let count = others.len() as u64;
+        match others[..] {
+            [] if ranks.is_empty() => "no process".to_owned(),
+            [] => self.which_ranks(&ranks, ranked),
+            [id] if ranks.is_empty() => {
                 format!("{} (pid {})", self.program(id), self.run.process(id).pid)
             }
-            &[id, ..] if ranks.is_empty() => {
-                format!(
-                    "{} (such as {})",
-                    text::plural(processes.len() as u64, "process"),
-                    self.program(id)
-                )
+            [id, ..] if ranks.is_empty() => {
+                format!("{} (such as {})", text::plural(count, "process"), self.program(id))
             }
-            _ if ranks.len() > 2 && ranks.len() == self.run.world_size as usize => {
-                format!("all {}", text::plural(ranks.len() as u64, "rank"))
+            _ => {
+                let others = text::plural(count, "other process");
+                format!("{} and {others}", self.which_ranks(&ranks, ranked))
             }
-            _ => match &self.host_names(processes.iter().copied())[..] {
-                [host] if self.hosts.len() > 1 => format!("{} ({host})", text::ranks(&ranks)),
-                _ => text::ranks(&ranks),
-            },
         }
+    }
+
+    fn which_ranks(&self, ranks: &[u32], processes: Vec<ProcessId>) -> String {
+        if ranks.len() > 2 && ranks.len() == self.run.world_size as usize {
+            return format!("all {}", text::plural(ranks.len() as u64, "rank"));
+        }
+        match &self.host_names(processes)[..] {
+            [host] if self.hosts.len() > 1 => format!("{} ({host})", text::ranks(ranks)),
+            _ => text::ranks(ranks),
+        }
+    }
+
+    /// [`Self::who`] at the start of a sentence, where a program's name stays as it was typed.
+    pub fn subject(&self, processes: &[ProcessId]) -> String {
+        let mut who = self.who(processes);
+        let is_program = matches!(*processes, [id] if self.ranks([id]).is_empty());
+        if !is_program {
+            who[..1].make_ascii_uppercase();
+        }
+        who
     }
 
     /// What follows "was": `writing log.17`.
