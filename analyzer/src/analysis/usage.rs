@@ -115,7 +115,7 @@ impl Flow {
     }
 
     /// Offsets mean nothing across files, so they are not merged.
-    fn merge(&mut self, other: &Self) {
+    pub fn merge(&mut self, other: &Self) {
         self.small += other.small;
         self.large += other.large;
         self.buffered += other.buffered;

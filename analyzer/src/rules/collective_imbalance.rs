@@ -37,11 +37,18 @@ fn check(case: &Case, ledger: &mut Ledger) -> Option<Draft> {
         heavy.iter().for_each(|(&process, &bytes)| loss.blame(process, lost * bytes as f64 / most));
     }
     let series = worst.get()?;
-    let (uneven, culprits) = (&series.uneven, loss.culprits(case));
+    let (uneven, mut culprits) = (&series.uneven, loss.culprits(case));
+    // The sentence is about one file, and other files may have other heavy ranks.
+    if let Some(heavy) = case.analysis.collectives.heavy.get(&series.object) {
+        culprits.retain(|process| heavy.contains_key(process));
+        if culprits.is_empty() {
+            culprits.extend(heavy.keys());
+        }
+    }
     let most = series.uneven_most / uneven.count;
     let usual = series.uneven_usual / uneven.count;
     let more = match usual {
-        0 => format!("{}, while most ranks brought nothing,", text::bytes(most)),
+        0 => format!("{}, while others brought nothing,", text::bytes(most)),
         _ => format!("{} the data of a typical rank", text::ratio(most as f64 / usual as f64)),
     };
     let (who, call) = (case.subject(&culprits), series.call.name());

@@ -56,7 +56,7 @@ fn check(case: &Case, ledger: &mut Ledger) -> Option<Draft> {
     let (mut loss, mut worst) = (Loss::default(), Worst::default());
     let mut files: BTreeMap<_, u64> = BTreeMap::new();
     for (at, series) in
-        matched.filter(|(_, series)| kinds.contains_key(&kind(series.object, series.call)))
+        matched.clone().filter(|(_, series)| kinds.contains_key(&kind(series.object, series.call)))
     {
         let lost = ledger.claim_io(at, series.tiny.io) + ledger.claim_rest(at, series.tiny.rest);
         loss.add_group(case, series.object, series.tiny.span, lost);
@@ -82,9 +82,15 @@ fn check(case: &Case, ledger: &mut Ledger) -> Option<Draft> {
     }
     let (object, call) = worst.get()?;
     let (amount, ranks) = kinds[&kind(object, call)];
+    let tiny = matched.map(|(_, series)| (series.object, series.call));
+    let like =
+        tiny.chain(folded.keys().copied()).filter(|it| kind(it.0, it.1) == kind(object, call));
+    let files = like.map(|(object, _)| file_of(case.run, object)).collect();
+    let on =
+        file_of(case.run, object).map(|file| format!(" on {}", case.names(Some(file), &files)));
     let carried = match amount.mean_size() {
         0 => String::new(),
-        size => format!(", with {} a rank each time", text::bytes(size)),
+        size => format!(", with {} a rank on average", text::bytes(size)),
     };
     let mut evidence = vec![format!(
         "Each call took {} once its {} were there, {}.",
@@ -102,7 +108,7 @@ fn check(case: &Case, ledger: &mut Ledger) -> Option<Draft> {
         summary: format!(
             "{}{} was called {}{carried}.",
             call.name(),
-            case.on(object),
+            on.unwrap_or_default(),
             text::plural(amount.calls, "time")
         ),
         evidence,

@@ -29,7 +29,7 @@ rule! {
 }
 
 fn check(case: &Case, ledger: &mut Ledger) -> Option<Draft> {
-    let (mut loss, mut worst, mut requests) = (Loss::default(), Worst::default(), 0);
+    let (mut loss, mut worst, mut flows) = (Loss::default(), Worst::default(), Vec::new());
     for direction in [Direction::Write, Direction::Read] {
         let small = Small::of(case, direction);
         for &(at, usage) in
@@ -38,18 +38,18 @@ fn check(case: &Case, ledger: &mut Ledger) -> Option<Draft> {
             let lost = small.claim(ledger, at, usage) + ledger.claim_all(at, Pool::Library);
             loss.add(usage.process, usage.file, usage.flow(direction).small_span, lost);
             worst.offer((usage, direction), lost);
-            requests += usage.flow(direction).small.calls;
+            flows.extend((lost > 0.0).then_some((usage.process, usage.flow(direction))));
         }
     }
     let (usage, direction) = worst.get()?;
     let (flow, way) = (usage.flow(direction), direction.name());
+    let (requests, size) = small::count_and_size(loss.of_culprits(flows));
     let has_view = usage.route == Route::Independent && case.view(usage.file).is_some();
     Some(Draft {
         summary: format!(
-            "{} interleaved {} independent requests of {} in {}.",
+            "{} interleaved {} independent requests of {size} in {}.",
             loss.subject(case),
             text::count(requests),
-            small::usual_size(flow),
             loss.files(case),
         ),
         evidence: vec![format!(

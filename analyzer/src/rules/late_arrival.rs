@@ -76,7 +76,7 @@ fn check(case: &Case, ledger: &mut Ledger) -> Option<Draft> {
     let who = case.who(&culprits);
     let was = if culprits.len() > 1 { "were" } else { "was" };
     let mut evidence = vec![format!(
-        "{} waited, {}. The longest wait was {}, for {}.",
+        "{} waited, {}. The costliest wait was {}, for {}.",
         text::plural(count.max(1), "collective"),
         words::when(loss.span),
         words::time(delay.nanos),

@@ -30,7 +30,7 @@ pub(super) const MANY: u64 = 100;
 pub(super) const WORTH_A_CALL: u64 = 1 << 20;
 
 fn check(case: &Case, ledger: &mut Ledger) -> Option<Draft> {
-    let (mut loss, mut worst, mut total) = (Loss::default(), Worst::default(), 0);
+    let (mut loss, mut worst, mut counts) = (Loss::default(), Worst::default(), Vec::new());
     let mut through_mpi = std::collections::BTreeSet::new();
     for own in case.usages_by_process() {
         let by_file = own.chunk_by(|a, b| a.1.file == b.1.file).filter(|same| {
@@ -47,7 +47,7 @@ fn check(case: &Case, ledger: &mut Ledger) -> Option<Draft> {
         if sum.calls < MANY {
             continue;
         }
-        total += sum.calls;
+        counts.push((own[0].1.process, sum.calls));
         let mut own_loss = 0.0;
         for &(at, usage) in usages() {
             let lost = ledger.claim(at, Pool::Metadata, usage.metadata.nanos);
@@ -66,9 +66,13 @@ fn check(case: &Case, ledger: &mut Ledger) -> Option<Draft> {
             loss.add_group(case, series.object, series.all.span, ledger.claim_rest(at, Nanos::MAX));
         }
     }
-    let who = loss.subject(case);
+    let (who, total) = (loss.subject(case), text::count(loss.of_culprits(counts).sum()));
+    let summary = format!(
+        "{who} made {total} opens, closes and other metadata calls on {}.",
+        loss.files(case)
+    );
     Some(Draft {
-        summary: format!("{who} made {} opens, closes and other metadata calls on {}.", text::count(total), loss.files(case)),
+        summary,
         evidence: vec![format!(
             "{} spent {} in {} of them on {}: {} each.",
             case.subject(&[process]),

@@ -74,12 +74,13 @@ fn check(case: &Case, ledger: &mut Ledger) -> Option<Draft> {
     loss.blame_equally();
     let culprits = loss.culprits(case);
     let verb = if direction == Direction::Read { "read" } else { "wrote" };
+    let at_worst = if culprits.len() > 1 { "as little as " } else { "" };
     let hosts = case.host_names(culprits.iter().copied());
     Some(Draft {
         summary: format!(
-            "{} {verb} {} at {}, while the median rank got {}.",
+            "{} {verb} {} at {at_worst}{}, while the median rank got {}.",
             case.subject(&culprits),
-            case.name(usage.file),
+            loss.files(case),
             text::rate(own.rate()),
             text::rate(median.rate()),
         ),

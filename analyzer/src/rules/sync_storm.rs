@@ -29,7 +29,7 @@ const MANY: u64 = 10;
 const WORTH_A_SYNC: Bytes = 4 << 20;
 
 fn check(case: &Case, ledger: &mut Ledger) -> Option<Draft> {
-    let (mut loss, mut worst, mut total) = (Loss::default(), Worst::default(), 0);
+    let (mut loss, mut worst, mut counts) = (Loss::default(), Worst::default(), Vec::new());
     let mut files = std::collections::BTreeSet::new();
     for own in case.usages_by_process() {
         // A file's writes and its syncs may come by different routes.
@@ -45,7 +45,7 @@ fn check(case: &Case, ledger: &mut Ledger) -> Option<Draft> {
         if count < MANY {
             continue;
         }
-        total += count;
+        counts.push((own[0].1.process, count));
         for (same, _, each) in hasty {
             for &(at, usage) in same {
                 let lost = ledger.claim_all(at, Pool::Sync) * (1.0 - 1.0 / count as f64);
@@ -62,7 +62,7 @@ fn check(case: &Case, ledger: &mut Ledger) -> Option<Draft> {
         }
     }
     let call = if usage.route == Route::Collective { "MPI_File_sync" } else { "fsync" };
-    let who = loss.subject(case);
+    let (who, total) = (loss.subject(case), loss.of_culprits(counts).sum());
     Some(Draft {
         summary: format!("{who} synced {} {}.", loss.files(case), text::plural(total, "time")),
         evidence: vec![format!(

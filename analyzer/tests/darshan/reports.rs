@@ -166,3 +166,12 @@ fn time_beneath_hdf5_counts_once() {
     assert_eq!((report.files[0].seconds, report.ranks[1].work.io_seconds), (4.0, 4.0));
     assert_eq!(report.datasets[0].totals.bytes_written, MIB);
 }
+
+#[test]
+fn a_storm_counts_only_the_calls_of_the_ranks_that_it_names() {
+    let mut log = Log::new(2);
+    log.posix(0, 1000, 8000, 20.0, &[]);
+    log.posix(1, 500, 32_000, 1.0, &[]);
+    let summary = only(&log, "small-write-storm", 20.0).summary;
+    assert_eq!(summary, "Rank 0 made 1,000 writes of 8 B on average to out.dat.");
+}

@@ -199,3 +199,34 @@ fn slow_synchronization_is_no_storm() {
         &[0, 1, 2, 3],
     );
 }
+
+#[test]
+fn a_storm_over_many_files_is_not_put_on_one() {
+    let mut job = Script::new(2);
+    for n in 0..100 {
+        let (_, shared) = job.shared_file(&format!("out.{n}"));
+        job.together(|_| step(MpiFileWriteAll, shared, 64, 100));
+    }
+    assert_eq!(
+        job.finds("collective-storm", 0.01, &[0, 1]).summary,
+        "MPI_File_write_all on out.0 and 99 other files was called 100 times, with 64 B a rank on \
+         average."
+    );
+}
+
+#[test]
+fn a_rank_that_is_heavy_on_another_file_is_not_put_on_this_one() {
+    let mut job = Script::new(2);
+    for (heavy, micros) in [(0, 400 * MS), (1, 300 * MS)] {
+        let (plain, shared) = job.shared_file(&format!("out.{heavy}"));
+        let write = step(Pwrite, plain, 16 * MIB, micros);
+        job.together(|rank| match rank == heavy {
+            true => step(MpiFileWriteAll, shared, 16 * MIB, micros).with(0, write.clone()),
+            false => step(MpiFileWriteAll, shared, 0, micros),
+        });
+    }
+    assert_eq!(
+        job.finds("collective-imbalance", 0.35, &[0, 1]).summary,
+        "Rank 0 brought 16 MiB, while others brought nothing, to MPI_File_write_all on out.0."
+    );
+}

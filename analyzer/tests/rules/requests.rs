@@ -191,3 +191,43 @@ fn a_program_is_named_as_it_was_typed() {
     assert_eq!(summary(&[1]), "fio (pid 7) made 1,000 writes of 8 B to log.");
     assert_eq!(summary(&[0, 1]), "Rank 0 and 1 other process made 2,000 writes of 8 B to log.");
 }
+
+#[test]
+fn a_summary_counts_only_the_calls_and_files_of_those_that_it_names() {
+    for (call, summary) in [
+        (Write, "Rank 0 made 1,000 writes of 8 B to log.0."),
+        (Fsync, "Rank 0 synced log.0 1,000 times."),
+        (Stat, "Rank 0 made 1,000 opens, closes and other metadata calls on log.0."),
+    ] {
+        let mut job = Script::new(16);
+        for rank in job.ranks() {
+            let file = job.file(&format!("log.{rank}"));
+            let calls = if rank == 0 { 1000 } else { 100 };
+            (0..calls).for_each(|_| job.does(rank, step(call, file, 8, 100)));
+        }
+        assert_eq!(job.report().findings[0].summary, summary);
+    }
+}
+
+#[test]
+fn a_size_is_given_as_exact_only_if_all_that_are_counted_share_it() {
+    let mut job = Script::new(2);
+    let file = job.file("log");
+    for (rank, bytes) in [(0, 10), (1, 30)] {
+        (0..1000).for_each(|_| job.does(rank, step(Write, file, bytes, 100)));
+    }
+    assert_eq!(
+        job.report().findings[0].summary,
+        "Ranks 0-1 made 2,000 writes of about 20 B to log."
+    );
+}
+
+#[test]
+fn slow_writers_are_not_all_put_on_one_file_and_one_rate() {
+    let job = file_per_rank(|rank, _| [250, 125, 10, 10][rank] * MS);
+    assert_eq!(
+        job.report().findings[0].summary,
+        "Ranks 0-1 (node0) wrote out.0 and 1 other file at as little as 32 MiB/s, while the median \
+         rank got 800 MiB/s."
+    );
+}

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::{Files, who};
+use crate::analysis::Span;
 use crate::analysis::counted::{self, flow};
-use crate::analysis::{Span, usage::SMALL_REQUEST};
+use crate::analysis::usage::{Amount, SMALL_REQUEST};
 use crate::model::counters::{Tally, size_class};
 use crate::model::{self, ProcessId, seconds};
 use crate::report::{Direction, Layer};
@@ -28,20 +29,25 @@ fn is_storm(tally: &Tally, direction: Direction) -> bool {
 }
 
 pub fn small(case: &Case, files: &mut Files, direction: Direction) -> Option<Draft> {
-    let (mut loss, mut worst, mut calls, mut bytes) = (Loss::default(), Worst::default(), 0, 0);
+    let (mut loss, mut worst, mut amounts) = (Loss::default(), Worst::default(), Vec::new());
     for file in files.values_mut().filter(|file| file.left[direction as usize] > 0.0) {
         let mut claimed = false;
         for &tally in file.layers.posix.iter().filter(|tally| is_storm(tally, direction)) {
             let own = flow(tally, direction);
             let saved = FIXED_COST / (FIXED_COST + own.bytes as f64 / own.calls.max(1) as f64);
             worst.offer(tally, file.charge_one(&mut loss, tally, direction, saved));
-            (calls, bytes, claimed) = (calls + own.calls, bytes + own.bytes, true);
+            amounts.push((
+                tally.process,
+                Amount { calls: own.calls, bytes: own.bytes, nanos: own.busy },
+            ));
+            claimed = true;
         }
         if claimed {
             file.left[direction as usize] = 0.0;
         }
     }
     let tally = worst.get()?;
+    let all: Amount = loss.of_culprits(amounts).sum();
     let (own, way) = (flow(tally, direction), direction.name());
     let to = if direction == Direction::Read { "from" } else { "to" };
     let mut evidence = vec![format!(
@@ -58,8 +64,8 @@ pub fn small(case: &Case, files: &mut Files, direction: Direction) -> Option<Dra
         summary: format!(
             "{} made {} of {} on average {to} {}.",
             who(case, &loss),
-            text::plural(calls, way),
-            text::bytes(bytes / calls.max(1)),
+            text::plural(all.calls, way),
+            text::bytes(all.mean_size()),
             loss.files(case),
         ),
         evidence,
@@ -88,12 +94,11 @@ pub fn metadata(case: &Case) -> Option<Draft> {
     for tally in counted::kept(case.run).filter(is_chatty) {
         processes.entry(tally.process).or_default().push(tally);
     }
-    let (mut loss, mut total, mut nanos) = (Loss::default(), 0, 0);
+    let (mut loss, mut amounts) = (Loss::default(), Vec::new());
     for (process, tallies) in processes {
         let (own, ranks) =
             (tallies.iter().map(|tally| calls(tally)).sum::<u64>(), tallies[0].ranks());
         if own >= metadata_storm::MANY * u64::from(ranks) {
-            total += own;
             for tally in tallies {
                 // A file that was only looked up has no times.
                 let span = match tally.open.is_empty() {
@@ -102,13 +107,17 @@ pub fn metadata(case: &Case) -> Option<Draft> {
                 };
                 let lost = seconds(tally.metadata_time) / f64::from(ranks);
                 loss.add(process, Some(tally.file), span, lost);
-                nanos += tally.metadata_time;
+                amounts.push((
+                    process,
+                    Amount { calls: calls(tally), bytes: 0, nanos: tally.metadata_time },
+                ));
             }
         }
     }
+    let all: Amount = loss.of_culprits(amounts).sum();
     (!loss.is_empty()).then(|| Draft {
-        summary: format!("{} made {} opens and stats on {}.", who(case, &loss), text::count(total), loss.files(case)),
-        evidence: vec![format!("With the closes and seeks, each took {}.", words::time(nanos / total))],
+        summary: format!("{} made {} opens and stats on {}.", who(case, &loss), text::count(all.calls), loss.files(case)),
+        evidence: vec![format!("With the closes and seeks, each took {}.", words::time(all.nanos / all.calls))],
         advice: "Open each file once and keep it open, and put the data of many small files into a few large ones.".to_owned(),
         layer: Some(Layer::Posix),
         loss,

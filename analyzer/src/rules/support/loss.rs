@@ -7,7 +7,6 @@ use crate::analysis::Span;
 use crate::analysis::collective::file_of;
 use crate::analysis::usage::Usage;
 use crate::model::{CommId, FileId, Object, ProcessId};
-use crate::text;
 
 /// A process with less than this share of the worst one's blame is not named.
 const NAMED: f64 = 0.25;
@@ -16,7 +15,8 @@ const NAMED: f64 = 0.25;
 pub struct Loss {
     processes: BTreeMap<ProcessId, f64>,
     groups: BTreeMap<CommId, (Object, f64)>,
-    files: BTreeMap<Option<FileId>, f64>,
+    /// For each file, by the process that lost the time; `None` for a group.
+    files: BTreeMap<(Option<FileId>, Option<ProcessId>), f64>,
     blame: BTreeMap<ProcessId, f64>,
     /// The collectives that show it best.
     pub worst: Option<(Object, f64)>,
@@ -28,7 +28,7 @@ impl Loss {
     pub fn add(&mut self, process: ProcessId, file: Option<FileId>, span: Span, seconds: f64) {
         if seconds > 0.0 {
             *self.processes.entry(process).or_default() += seconds;
-            *self.files.entry(file).or_default() += seconds;
+            *self.files.entry((file, Some(process))).or_default() += seconds;
             self.blame(process, seconds);
             self.span.join(span);
         }
@@ -44,7 +44,7 @@ impl Loss {
             return;
         };
         self.groups.entry(group).or_insert((object, 0.0)).1 += seconds;
-        *self.files.entry(file_of(case.run, object)).or_default() += seconds;
+        *self.files.entry((file_of(case.run, object), None)).or_default() += seconds;
         self.span.join(span);
         if self.worst.is_none_or(|worst| seconds > worst.1) {
             self.worst = Some((object, seconds));
@@ -83,11 +83,21 @@ impl Loss {
         self.groups.values().map(|group| group.1).fold(most[lost.len()], f64::max)
     }
 
+    fn is_named(&self) -> impl Fn(ProcessId) -> bool {
+        let most = self.blame.values().copied().fold(0.0, f64::max);
+        move |process| self.blame.get(&process).is_some_and(|&weight| weight >= NAMED * most)
+    }
+
+    /// The items of the culprits alone, for a sentence that says what they did.
+    pub fn of_culprits<T>(&self, items: Vec<(ProcessId, T)>) -> impl Iterator<Item = T> {
+        let is_named = self.is_named();
+        items.into_iter().filter(move |item| is_named(item.0)).map(|item| item.1)
+    }
+
     /// The processes that cause it, in order.
     pub fn culprits(&self, case: &Case) -> Vec<ProcessId> {
-        let most = self.blame.values().copied().fold(0.0, f64::max);
-        let named = self.blame.iter().filter(|entry| *entry.1 >= NAMED * most);
-        let mut culprits: Vec<_> = named.map(|entry| *entry.0).collect();
+        let is_named = self.is_named();
+        let mut culprits = Vec::from_iter(self.blame.keys().copied().filter(|&id| is_named(id)));
         if culprits.is_empty() {
             culprits.extend(self.groups.values().flat_map(|group| case.members(group.0)));
             culprits.sort_unstable();
@@ -101,28 +111,30 @@ impl Loss {
         case.subject(&self.culprits(case))
     }
 
-    /// The file on which most was lost.
+    /// What the culprits and the groups lost on each file.
+    fn by_file(&self) -> BTreeMap<Option<FileId>, f64> {
+        let (is_named, mut files) = (self.is_named(), BTreeMap::new());
+        for (&(file, process), seconds) in &self.files {
+            if process.is_none_or(&is_named) {
+                *files.entry(file).or_default() += seconds;
+            }
+        }
+        files
+    }
+
+    /// The file on which they lost most.
     pub fn file(&self) -> Option<FileId> {
-        let (file, most) = self
-            .files
-            .iter()
-            .rev()
-            .filter(|entry| entry.0.is_some())
-            .max_by(|a, b| a.1.total_cmp(b.1))?;
+        let files = self.by_file();
+        let named = files.iter().rev().filter(|entry| entry.0.is_some());
+        let (file, most) = named.max_by(|a, b| a.1.total_cmp(b.1))?;
         // What has no file may be communication, and then a file with a sliver of the loss misleads.
-        let elsewhere = self.files.get(&None).filter(|_| self.processes.is_empty());
+        let elsewhere = files.get(&None).filter(|_| self.processes.is_empty());
         file.filter(|_| elsewhere.is_none_or(|elsewhere| most >= elsewhere))
     }
 
     /// `out.dat`, `out.3 and 63 other files`.
     pub fn files(&self, case: &Case) -> String {
-        let name = case.name(self.file());
-        match self.files.len().saturating_sub(1) {
-            _ if self.file().is_none() => name,
-            0 => name,
-            _ if self.files.contains_key(&None) => format!("{name} and other files"),
-            others => format!("{name} and {}", text::plural(others as u64, "other file")),
-        }
+        case.names(self.file(), &self.by_file().into_keys().collect())
     }
 }
 

@@ -9,7 +9,7 @@ use super::verdict::Draft;
 use super::{share, words};
 use crate::analysis::Span;
 use crate::analysis::calls::Route;
-use crate::analysis::usage::{Amount, Flow, Usage};
+use crate::analysis::usage::{Flow, Usage};
 use crate::model::{Bytes, FileId};
 use crate::report::{Direction, Layer};
 use crate::text;
@@ -95,19 +95,22 @@ fn interleaved(case: &Case, direction: Direction, usages: &[(usize, &Usage)]) ->
     extents.into_keys().collect()
 }
 
-/// The commonest size if there is one, else the mean.
-pub fn usual_size(flow: &Flow) -> String {
-    if flow.usual.lead > flow.small.calls / 2 {
-        text::bytes(flow.usual.leader)
+/// How many small requests `flows` have, and their commonest size if there is one, else the mean.
+pub fn count_and_size<'a>(flows: impl Iterator<Item = &'a Flow>) -> (u64, String) {
+    let mut all = Flow::default();
+    flows.for_each(|flow| all.merge(flow));
+    let size = if all.usual.lead > all.small.calls / 2 {
+        text::bytes(all.usual.leader)
     } else {
-        format!("about {}", text::bytes(flow.small.mean_size()))
-    }
+        format!("about {}", text::bytes(all.small.mean_size()))
+    };
+    (all.small.calls, size)
 }
 
 /// The rule for small writes, and for small reads.
 pub fn storm(case: &Case, ledger: &mut Ledger, direction: Direction) -> Option<Draft> {
     let small = Small::of(case, direction);
-    let (mut loss, mut worst, mut sum) = (Loss::default(), Worst::default(), Amount::default());
+    let (mut loss, mut worst, mut flows) = (Loss::default(), Worst::default(), Vec::new());
     for &(at, usage) in small.usages.iter().filter(|(_, usage)| !small.only_pattern_is_wrong(usage))
     {
         let flow = usage.flow(direction);
@@ -118,12 +121,12 @@ pub fn storm(case: &Case, ledger: &mut Ledger, direction: Direction) -> Option<D
         let lost = small.claim(ledger, at, usage) + ledger.claim(at, Pool::Library, library as u64);
         loss.add(usage.process, usage.file, flow.small_span, lost);
         worst.offer(usage, lost);
-        sum += flow.small;
+        flows.extend((lost > 0.0).then_some((usage.process, flow)));
     }
     let worst = worst.get()?;
     let (flow, way) = (worst.flow(direction), direction.name());
     let (who, files) = (loss.subject(case), loss.files(case));
-    let (calls, size) = (text::plural(sum.calls, way), usual_size(flow));
+    let (calls, size) = count_and_size(loss.of_culprits(flows));
     let to = if direction == Direction::Read { "from" } else { "to" };
     let mut evidence = vec![format!(
         "{} spent {} in {} {to} {}, {}: {} each, at {}.",
@@ -151,7 +154,7 @@ pub fn storm(case: &Case, ledger: &mut Ledger, direction: Direction) -> Option<D
         );
     }
     Some(Draft {
-        summary: format!("{who} made {calls} of {size} {to} {files}."),
+        summary: format!("{who} made {} of {size} {to} {files}.", text::plural(calls, way)),
         evidence,
         advice: advice(case, &small, worst),
         layer: Some(if flow.flushes > flow.small.calls / 2 { Layer::Stdio } else { Layer::Posix }),

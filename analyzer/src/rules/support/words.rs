@@ -31,6 +31,17 @@ impl Case<'_> {
         )
     }
 
+    /// `out.3 and 63 other files`, where `all` holds `file` too, and `None` stands for many.
+    pub fn names(&self, file: Option<FileId>, all: &BTreeSet<Option<FileId>>) -> String {
+        let name = self.name(file);
+        match all.len().saturating_sub(1) {
+            _ if file.is_none() => name,
+            0 => name,
+            _ if all.contains(&None) => format!("{name} and other files"),
+            others => format!("{name} and {}", text::plural(others as u64, "other file")),
+        }
+    }
+
     /// ` on out.dat`, or nothing for a communicator.
     pub fn on(&self, object: Object) -> String {
         file_of(self.run, object)
