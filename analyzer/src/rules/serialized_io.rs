@@ -37,9 +37,7 @@ const HANDOVER: f64 = 0.5;
 
 fn check(case: &Case, ledger: &mut Ledger) -> Option<Draft> {
     let (mut loss, mut worst) = (Loss::default(), Worst::default());
-    for (at, series) in
-        case.series().filter(|(_, series)| 2 * series.serial.count > series.all.count)
-    {
+    for (at, series) in case.series().filter(|(_, series)| series.is_mostly(&series.serial)) {
         let lost = ledger.claim_rest(at, series.serial.rest);
         loss.add_group(case, series.object, series.serial.span, lost);
         let writers = case.aggregators(series.object);

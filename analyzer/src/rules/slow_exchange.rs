@@ -16,9 +16,10 @@ rule! {
     /// datatypes and sending data to the aggregators. Its cost grows with the number of pieces in
     /// the file views, so tiny pieces are the usual cause.
     ///
-    /// **Fires when** most of a file's collective reads, writes or `MPI_File_set_view` calls spend
-    /// longer in the library than their bytes need at 500 MB/s. That excess must be more than the
-    /// busiest rank's I/O. With views of pieces below 256 B, a quarter of the I/O time is enough.
+    /// **Fires when** most of a file's collective reads, writes or `MPI_File_set_view` calls, by
+    /// number or by bytes, spend longer in the library than their bytes need at 500 MB/s. That
+    /// excess must be more than the busiest rank's I/O. With views of pieces below 256 B, a quarter
+    /// of the I/O time is enough.
     ///
     /// **Seconds** are the time in the library, less what the bytes need at 1 GB/s.
     ///
@@ -43,7 +44,7 @@ fn check(case: &Case, ledger: &mut Ledger) -> Option<Draft> {
         let rest = seconds(series.all.rest) - ledger.rest_claimed(at);
         let io = seconds(series.all.io);
         let outweighs = excess > io || (has_tiny_pieces(case, series) && rest > io / 4.0);
-        if 2 * series.slow.count > series.all.count && excess > 0.0 && outweighs {
+        if series.is_mostly(&series.slow) && excess > 0.0 && outweighs {
             let lost = ledger.claim_rest(at, series.all.rest) - (rest - excess) * USUAL;
             loss.add_group(case, series.object, series.slow.span, lost);
             worst.offer(series, lost);

@@ -1,7 +1,7 @@
 //! The rules about what happens in a collective once all ranks are there.
 
 use iotrace::model::Call::*;
-use iotrace::model::{Call, FileSystem, Hints, Row, View};
+use iotrace::model::{Call, FileSystem, Hints, Object, Row, View};
 
 use crate::script::*;
 
@@ -229,4 +229,29 @@ fn a_rank_that_is_heavy_on_another_file_is_not_put_on_this_one() {
         job.finds("collective-imbalance", 0.35, &[0, 1]).summary,
         "Rank 0 brought 16 MiB, while others brought nothing, to MPI_File_write_all on out.0."
     );
+}
+
+/// Two ranks that write a header together before each of three blocks.
+fn with_headers(block: impl Fn(usize, Object, Object) -> Step) -> Script {
+    let mut job = Script::new(2);
+    let (plain, shared) = job.shared_file("out.dat");
+    for _ in 0..3 {
+        job.together(|_| step(MpiFileWriteAll, shared, 64, 20));
+        job.together(|rank| block(rank, plain, shared));
+    }
+    job
+}
+
+#[test]
+fn headers_do_not_hide_what_the_blocks_suffer_from() {
+    let exchange = with_headers(|_, plain, shared| {
+        let write = step(Pwrite, plain, 5_000_000, 10 * MS);
+        step(MpiFileWriteAll, shared, 5_000_000, 210 * MS).with(200 * MS, write)
+    });
+    exchange.finds("slow-exchange", 3.0 * (0.2 - HEALTHY / 2.0 + 10e-6), &[0, 1]);
+    let turns = with_headers(|rank, plain, shared| {
+        let write = step(Pwrite, plain, MIB, 100 * MS);
+        step(MpiFileWriteAll, shared, MIB, 200 * MS).with(rank as u64 * 100 * MS, write)
+    });
+    turns.finds("serialized-io", 0.3, &[0, 1]);
 }

@@ -103,6 +103,12 @@ pub struct Series {
 }
 
 impl Series {
+    /// Whether `portion` has most of the calls or most of the bytes. By calls alone, a header
+    /// written before each large block would hide what all the blocks suffer from.
+    pub fn is_mostly(&self, portion: &Portion) -> bool {
+        2 * portion.count > self.all.count || 2 * portion.bytes > self.all.bytes
+    }
+
     pub fn add(&mut self, cost: &Cost, lateness: Nanos) {
         let (io, rest) = (cost.io, cost.rest());
         self.ranks = cost.ranks;
