@@ -56,7 +56,8 @@ fn check(case: &Case, ledger: &mut Ledger) -> Option<Draft> {
         sum.written += flow.all().bytes;
         sum.read_back += usage.read_back;
     }
-    files.retain(|_, writes| writes.read_back.calls > 0);
+    // The library also reads files that the program never wrote, such as that of a shared pointer.
+    files.retain(|_, writes| writes.read_back.calls > 0 && writes.asked > 0);
     let (mut loss, mut worst) = (Loss::default(), Worst::default());
     for (at, usage) in case.usages().filter(|(_, usage)| usage.read_back.calls > 0) {
         let Some(&writes) = files.get(&(usage.file, usage.route)) else { continue };

@@ -40,7 +40,9 @@ fn check(case: &Case, ledger: &mut Ledger) -> Option<Draft> {
     }
     let series = worst.get()?;
     let is_about_collectives = |name: &str| {
-        ["coll", "barrier", "osc"].iter().any(|part| name.to_lowercase().contains(part))
+        // Open MPI's `fcoll` chooses how files are written.
+        let name = name.to_lowercase().replace("fcoll", "");
+        ["coll", "barrier", "osc"].iter().any(|part| name.contains(part))
     };
     let settings =
         case.run.settings.iter().filter(|(name, _)| is_about_collectives(&name.to_string()));

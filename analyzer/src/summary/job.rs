@@ -83,9 +83,12 @@ fn unfinished(case: &Case) -> Vec<Unfinished> {
             .and_then(|scope| run.communicator_of(scope.object));
         let mut never_arrived = Vec::new();
         if let (Some(group), Some(arrived)) = (group, arrived.get(at)) {
-            // Of a rank that left no trace, it is not known whether it came.
-            let absent =
-                |rank: &model::Rank| run.by_rank(*rank).is_some_and(|id| !arrived[id.index()]);
+            // Of a rank whose record is missing or has holes, it is not known whether it came.
+            let is_whole = |process: &Process| !process.damaged && process.lost_calls == 0;
+            let absent = |rank: &model::Rank| {
+                run.by_rank(*rank)
+                    .is_some_and(|id| is_whole(run.process(id)) && !arrived[id.index()])
+            };
             never_arrived.extend(run.communicator(group).ranks().filter(absent).map(|rank| rank.0));
             never_arrived.sort_unstable();
         }

@@ -255,3 +255,12 @@ fn headers_do_not_hide_what_the_blocks_suffer_from() {
     });
     turns.finds("serialized-io", 0.3, &[0, 1]);
 }
+
+#[test]
+fn a_slow_barrier_is_not_blamed_on_a_setting_for_files() {
+    let mut job = communication(MpiBarrier, 200, 2200, 0);
+    let names = ["OMPI_MCA_fcoll", "OMPI_MCA_coll_hcoll_enable"];
+    job.run.settings = names.map(|name| (name.into(), "1".into())).into();
+    let advice = job.report().findings.remove(0).advice;
+    assert_eq!(advice, "Run without OMPI_MCA_coll_hcoll_enable=1 and compare.");
+}

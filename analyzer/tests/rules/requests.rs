@@ -231,3 +231,14 @@ fn slow_writers_are_not_all_put_on_one_file_and_one_rate() {
          rank got 800 MiB/s."
     );
 }
+
+#[test]
+fn reading_a_file_of_the_librarys_own_is_no_read_modify_write() {
+    let mut job = Script::new(1);
+    let ((plain, shared), pointer) = (job.shared_file("out.dat"), job.file("pointer"));
+    let call = step(MpiFileWriteShared, shared, MIB, 300 * MS)
+        .with(0, step(Pread, pointer, 8, 200 * MS))
+        .with(200 * MS, step(Pwrite, plain, MIB, 100 * MS));
+    job.does(0, call);
+    job.finds_nothing();
+}

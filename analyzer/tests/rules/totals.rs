@@ -108,7 +108,8 @@ fn an_empty_layer_says_why() {
 
 #[test]
 fn a_hung_job_says_who_stood_where_and_who_never_came() {
-    let mut job = Script::new(4);
+    let mut job = Script::new(5);
+    job.run.processes[4].damaged = true;
     let (_, object) = job.shared_file("out.dat");
     job.does(2, step(MpiFileWriteAll, object, 1, 1));
     job.run.processes.iter_mut().for_each(|process| process.ending = Ending::Unknown);
@@ -120,7 +121,7 @@ fn a_hung_job_says_who_stood_where_and_who_never_came() {
     let (call, file) = (Some("MPI_File_write_all".to_owned()), Some("/data/out.dat".to_owned()));
     let waiting =
         Unfinished { ranks: vec![0, 1], call, file, never_arrived: vec![3], known_until: 1e-6 };
-    let elsewhere = Unfinished { ranks: vec![2, 3], known_until: 1e-6, ..Unfinished::default() };
+    let elsewhere = Unfinished { ranks: vec![2, 3, 4], known_until: 1e-6, ..Unfinished::default() };
     assert_eq!((report.job.complete, report.job.unfinished), (false, vec![waiting, elsewhere]));
 }
 
