@@ -71,7 +71,8 @@ impl Streak {
     pub fn add(&mut self, event: &Event, count: u64, nanos: Nanos) -> Option<Calls> {
         let (span, all) = (Span::new(event.start, event.end), &mut self.all);
         all.count += count;
-        all.bytes += event.bytes;
+        // A length, such as a truncation's, may be anything.
+        all.bytes = all.bytes.saturating_add(event.bytes);
         all.nanos += nanos;
         all.span.join(span);
         all.shortest = all.shortest.min(nanos);
@@ -84,7 +85,7 @@ impl Streak {
             return Some(std::mem::replace(column, next));
         }
         column.count += count;
-        column.bytes += event.bytes;
+        column.bytes = column.bytes.saturating_add(event.bytes);
         column.nanos += nanos;
         column.span.end = column.span.end.max(event.end);
         None

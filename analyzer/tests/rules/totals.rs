@@ -135,3 +135,16 @@ fn folding_and_mmap_are_reported() {
     assert!(warnings[0].starts_with("Detail was folded: 5,000 calls of rank 1"), "{warnings:?}");
     assert!(warnings[1].contains("mmap"));
 }
+
+#[test]
+fn a_length_is_no_data_however_large() {
+    let mut job = Script::new(2);
+    let (plain, shared) = job.shared_file("out.dat");
+    (0..3).for_each(|_| job.does(1, step(Truncate, plain, u64::MAX, 100 * MS)));
+    job.together(|_| step(MpiFileSetSize, shared, u64::MAX, 10));
+    let report = job.report();
+    assert_eq!(
+        Vec::from_iter(report.collectives.slowest[0].rows.iter().map(|row| row.bytes)),
+        [0, 0]
+    );
+}

@@ -121,7 +121,7 @@ impl<'a> Collector<'a> {
     fn arrival(&mut self, call: Call, bytes: Bytes, span: Span, kept: bool) -> Arrival {
         let pause = span.start.saturating_sub(self.left_previous);
         self.left_previous = span.end;
-        Arrival { process: self.process, call, kept, span, pause, bytes }
+        Arrival { process: self.process, call, kept, span, pause, bytes: brought(call, bytes) }
     }
 
     #[inline]
@@ -175,7 +175,7 @@ impl<'a> Collector<'a> {
         }
         let amount = Amount {
             calls: if row.call.is_pseudo() { 0 } else { row.count },
-            bytes: row.bytes,
+            bytes: brought(row.call, row.bytes),
             nanos: if row.call.is_span() { 0 } else { row.busy },
         };
         let object = if row.object == Object::None {
@@ -203,6 +203,12 @@ impl<'a> Collector<'a> {
         let room = MAX_FOLDED.saturating_sub(self.folded.len());
         self.folded.extend(std::mem::take(&mut self.own_folded).into_values().take(room));
     }
+}
+
+/// The bytes of `MPI_File_set_size` and its like are a length, and no data.
+#[inline(always)]
+fn brought(call: Call, bytes: Bytes) -> Bytes {
+    if call.op() == Op::Resize { 0 } else { bytes }
 }
 
 #[inline(always)]

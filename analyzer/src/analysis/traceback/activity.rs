@@ -121,7 +121,7 @@ impl Profile {
     ) {
         let nanos = nanos as i64;
         self.nanos[activity as usize] += nanos;
-        self.bytes[activity as usize] += bytes;
+        self.bytes[activity as usize] = self.bytes[activity as usize].saturating_add(bytes);
         let new = Named { activity, call, object, nanos };
         if let Some(named) = self.named.iter_mut().find(|named| named.is_like(&new)) {
             named.nanos += nanos;
