@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use super::{collectives, job};
-use crate::analysis::collective::{Series, file_of};
 use crate::analysis::details::Detail;
 use crate::model::{FileId, MpiFile, seconds};
 use crate::report::{FileDetail, FileSummary, FileView};
@@ -18,19 +17,14 @@ pub fn files(case: &Case, details: Vec<Detail>) -> Vec<FileSummary> {
     for mpi_file in &run.mpi_files {
         describe(extra.entry(mpi_file.file).or_default(), mpi_file);
     }
-    let mut series: BTreeMap<FileId, Vec<&Series>> = BTreeMap::new();
-    for own in &case.analysis.collectives.series {
-        if let Some(file) = file_of(run, own.object) {
-            series.entry(file).or_default().push(own);
-        }
-    }
-    for (file, series) in series {
-        extra.entry(file).or_default().collectives =
-            Some(collectives::of_file(case, file, &series));
-    }
     let summary = |(at, file): (usize, FileId)| {
         let (totals, system) = (&case.analysis.files[file.index()], &run.file(file).file_system);
         let mut detail = extra.remove(&file);
+        let series = Vec::from_iter(case.series_on(file).iter().map(|entry| entry.1));
+        if !series.is_empty() {
+            detail.get_or_insert_default().collectives =
+                Some(collectives::of_file(case, file, &series));
+        }
         super::program::describe(case, file, at < super::program::WITH_SOURCE, &mut detail);
         if let Some(detail) = &mut detail {
             detail.block_size =

@@ -12,6 +12,8 @@ use crate::model::{Call, Component, DatasetId, FileId, Object, RegionId, Run, Te
 
 /// How many distinct ways of transfer are kept for a dataset.
 const MODES: usize = 16;
+/// HDF5's limit. Work on a chunk's shape grows with the square of this.
+const DIMENSIONS: usize = 32;
 
 #[derive(Default)]
 pub struct Merger {
@@ -139,7 +141,11 @@ impl Merger {
             None => all.push(Dataset {
                 file,
                 name: Text(name),
-                chunk: if chunk.len() == shape.len() { chunk } else { Vec::new() },
+                chunk: if chunk.len() == shape.len() && shape.len() <= DIMENSIONS {
+                    chunk
+                } else {
+                    Vec::new()
+                },
                 shape,
                 element_size,
                 storage,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::analysis::Analysis;
-use crate::analysis::collective::{Delay, Series};
+use crate::analysis::collective::{Delay, Series, file_of};
 use crate::analysis::usage::{Amount, Usage};
 use crate::model::{FileId, MpiFile, Object, ProcessId, Run, View};
 use crate::report::{Direction, HostSummary};
@@ -17,6 +17,7 @@ pub struct Case<'a> {
     pub sources: Sources<'a>,
     delays: BTreeMap<Object, Vec<&'a Delay>>,
     mpi_files: BTreeMap<FileId, Vec<&'a MpiFile>>,
+    series: BTreeMap<FileId, Vec<(usize, &'a Series)>>,
 }
 
 impl<'a> Case<'a> {
@@ -37,12 +38,18 @@ impl<'a> Case<'a> {
             sources: Sources::new(&run.program),
             delays: BTreeMap::new(),
             mpi_files: BTreeMap::new(),
+            series: BTreeMap::new(),
         };
         for delay in &analysis.collectives.delays {
             case.delays.entry(delay.object).or_default().push(delay);
         }
         for mpi_file in &run.mpi_files {
             case.mpi_files.entry(mpi_file.file).or_default().push(mpi_file);
+        }
+        for (at, series) in analysis.collectives.series.iter().enumerate() {
+            if let Some(file) = file_of(run, series.object) {
+                case.series.entry(file).or_default().push((at, series));
+            }
         }
         case
     }
@@ -68,6 +75,11 @@ impl<'a> Case<'a> {
             .iter()
             .enumerate()
             .filter(|(_, series)| series.all.count > 0)
+    }
+
+    /// All on one file, matched or not, with their places.
+    pub fn series_on(&self, file: FileId) -> &[(usize, &'a Series)] {
+        self.series.get(&file).map_or(&[], Vec::as_slice)
     }
 
     pub fn delays_of(&self, object: Object) -> impl Iterator<Item = &'a Delay> {

@@ -179,10 +179,8 @@ impl<'a> Ledger<'a> {
     pub fn claim_share(&mut self, file: FileId, part: f64, independent: impl Fn(Pool) -> f64) {
         let share = |route, pool| if route == Route::Collective { part } else { independent(pool) };
         self.claim_pools(file, &Pool::ALL, share);
-        for (at, series) in self.case.series() {
-            if file_of(self.case.run, series.object) == Some(file) {
-                self.claim_rest(at, (series.all.rest as f64 * part) as Nanos);
-            }
+        for &(at, series) in self.case.series_on(file) {
+            self.claim_rest(at, (series.all.rest as f64 * part) as Nanos);
         }
     }
 
