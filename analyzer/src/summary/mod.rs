@@ -7,6 +7,7 @@ mod job;
 mod layers;
 mod program;
 mod ranks;
+mod unfinished;
 mod warnings;
 
 use crate::analysis::work::{OnProgress, Progress};

@@ -2,18 +2,17 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::arrival::{Arrival, Inner, Key, Piece};
+use super::arrival::Key;
 use super::closeup::Slowest;
 use super::cost::Cost;
 use super::delay::{Delay, DelayMeter};
 use super::log::Log;
 use super::series::{Series, is_uneven};
 use super::split::{Member, Splitter};
+use super::table::Table;
 use crate::analysis::work;
 use crate::model::{Call, CommId, Layer, Nanos, Object, ProcessId, Run};
 
-/// Only a hostile trace puts more in one bucket; the excess counts as unmatched.
-const MAX_ARRIVALS: usize = 5 << 20;
 /// For all workers together. Further collectives count for the job, and for no file.
 const MAX_SERIES: usize = 1 << 19;
 /// Limits on evidence for one worker. Totals stay exact past them.
@@ -42,79 +41,6 @@ pub struct Matcher<'a> {
     pub intact: bool,
 }
 
-/// The arrivals of one bucket.
-#[derive(Default)]
-pub struct Table {
-    /// Each with the number of its collective, and its place in `inners` if it has one.
-    arrivals: Vec<(u32, u32, Arrival)>,
-    inners: Vec<(Inner<'static>, std::ops::Range<usize>)>,
-    pieces: Vec<Piece>,
-    numbers: FxHashMap<Key, u32>,
-    /// The numbers last seen, by the low bits of their place in the sequence.
-    recent: [u32; 16],
-    /// Each collective's key and its count of arrivals.
-    keys: Vec<(Key, usize)>,
-    order: Vec<u32>,
-}
-
-const NO_INNER: u32 = u32::MAX;
-
-impl Table {
-    #[inline]
-    fn add(&mut self, key: Key, arrival: &Arrival, inner: &Inner) {
-        let recent = &mut self.recent[key.1 as usize % 16];
-        if self.keys.get(*recent as usize).is_none_or(|entry| entry.0 != key) {
-            *recent = *self.numbers.entry(key).or_insert_with(|| {
-                self.keys.push((key, 0));
-                self.keys.len() as u32 - 1
-            });
-        }
-        let number = *recent;
-        self.keys[number as usize].1 += 1;
-        let mut place = NO_INNER;
-        if !inner.pieces.is_empty() || inner.bytes > 0 || inner.away.length() > 0 {
-            place = self.inners.len() as u32;
-            let from = self.pieces.len();
-            self.pieces.extend_from_slice(inner.pieces);
-            let Inner { away, bytes, overhead, .. } = *inner;
-            self.inners
-                .push((Inner { away, bytes, overhead, pieces: &[] }, from..self.pieces.len()));
-        }
-        self.arrivals.push((number, place, *arrival));
-    }
-
-    /// Visits each collective, and leaves the table empty.
-    fn drain(&mut self, mut visit: impl FnMut(Key, &[Member])) {
-        let mut end = 0;
-        for (_, count) in &mut self.keys {
-            end += std::mem::replace(count, end);
-        }
-        self.order.resize(end, 0);
-        for (at, &(number, ..)) in (0..).zip(&self.arrivals) {
-            let next = &mut self.keys[number as usize].1;
-            self.order[*next] = at;
-            *next += 1;
-        }
-        let inners = self.inners.drain(..);
-        let inners: Vec<_> =
-            inners.map(|(inner, range)| Inner { pieces: &self.pieces[range], ..inner }).collect();
-        let (none, mut members, mut start) = (Inner::default(), Vec::new(), 0);
-        for &(key, end) in &self.keys {
-            members.clear();
-            members.extend(self.order[start..end].iter().map(|&at| {
-                let (_, place, arrival) = &self.arrivals[at as usize];
-                Member { arrival, inner: inners.get(*place as usize).unwrap_or(&none) }
-            }));
-            visit(key, &members);
-            start = end;
-        }
-        self.arrivals.clear();
-        self.pieces.clear();
-        self.numbers.clear();
-        self.keys.clear();
-    }
-}
-
 impl<'a> Matcher<'a> {
     pub fn new(run: &'a Run) -> Self {
         Self {
@@ -137,7 +63,7 @@ impl<'a> Matcher<'a> {
     pub fn match_bucket(&mut self, table: &mut Table, logs: &[Log], bucket: usize) {
         for log in logs {
             let whole = log.read(bucket, |key, arrival, inner| {
-                if table.arrivals.len().max(table.pieces.len() / 4) < MAX_ARRIVALS {
+                if table.has_room() {
                     table.add(key, arrival, inner);
                 } else {
                     self.unmatched(key.0, &[Member { arrival, inner }]);

@@ -11,6 +11,7 @@ mod matcher;
 mod packed;
 pub mod series;
 mod split;
+mod table;
 
 use std::collections::BTreeMap;
 
@@ -22,7 +23,8 @@ pub use series::{Portion, Series};
 pub use split::Parts;
 
 use self::closeup::Slowest;
-use self::matcher::{Matcher, Table};
+use self::matcher::Matcher;
+use self::table::Table;
 use super::work::{self, Progress};
 use crate::model::{Bytes, Call, CommId, FileId, Nanos, Object, ProcessId, Run};
 

@@ -10,8 +10,9 @@ use std::time::{Duration, SystemTime};
 
 use iotrace_format::frame::Kind;
 
+use super::append::{append, owner};
 use super::file_system;
-use super::gather::{Gathered, absolute, append, owner};
+use super::gather::{Gathered, absolute};
 use super::piece::{Piece, parts, parts_folder};
 use super::scan::scan;
 use super::spools::{self, Spool};

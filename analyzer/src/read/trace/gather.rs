@@ -1,13 +1,12 @@
 //! Brings together all that there is of a trace: the file, its parts, and this host's spools.
 
-use std::fs::{self, File};
-use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
-use iotrace_format::frame::{Frame, HEADER_SIZE, Header, Kind};
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
+use super::append::{append, destination};
 use super::identity::Identity;
 use super::index::Index;
 use super::piece::{Piece, parts, parts_folder};
@@ -126,40 +125,4 @@ pub fn absolute(path: &Path) -> io::Result<PathBuf> {
         let (folder, name) = path.parent().zip(path.file_name()).ok_or(error)?;
         Ok(folder.canonicalize().as_deref().unwrap_or(folder).join(name))
     })
-}
-
-/// The key of the one host that appends to `trace`.
-pub fn owner(trace: &Path) -> Option<u64> {
-    let mut start = [0; HEADER_SIZE];
-    File::open(trace).and_then(|mut file| file.read_exact(&mut start)).ok()?;
-    let header = Header::parse(&start).filter(|header| header.kind == Some(Kind::Owner))?;
-    Some(header.process.0)
-}
-
-/// Where this host appends; `None` if the trace is not there or is marked read-only.
-pub fn destination(trace: &Path, host: &ThisHost) -> Option<PathBuf> {
-    fs::metadata(trace).ok().filter(|status| !status.permissions().readonly())?;
-    if owner(trace)? == host.key() {
-        return Some(trace.to_owned());
-    }
-    let plain =
-        host.name.iter().filter(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(byte));
-    let name = String::from_iter(plain.map(|&byte| char::from(byte)));
-    Some(parts_folder(trace).join(format!("{name}-{:016x}.bin", host.key())))
-}
-
-/// Appends whole frames in one write, so that no other writer's can land inside them, and waits
-/// until they are safe.
-pub fn append(path: &Path, host: &ThisHost, frames: &[u8]) -> io::Result<()> {
-    path.parent().map_or(Ok(()), fs::create_dir_all)?;
-    let mut file = File::options().append(true).create(true).open(path)?;
-    if file.metadata()?.len() == 0 {
-        file.write_all(&Frame::owner(host.key()).header())?;
-    }
-    if file.write(frames)? < frames.len() {
-        return Err(io::ErrorKind::StorageFull.into());
-    }
-    file.sync_data()?;
-    // A collector may have taken the file away meanwhile.
-    fs::metadata(path).map(drop)
 }

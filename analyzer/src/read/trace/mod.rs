@@ -7,6 +7,7 @@
 //! Only the places of the frames stay in memory. `stream` reads them again on demand.
 
 mod align;
+mod append;
 mod assemble;
 mod blocks;
 mod clock;
@@ -31,8 +32,9 @@ mod worlds;
 
 use std::path::Path;
 
+pub use append::can_append;
 pub use collect::{Collected, collect};
-pub use rescue::{can_append, deliver_spools};
+pub use rescue::deliver_spools;
 
 use super::Problem;
 use crate::model::Run;

@@ -4,7 +4,8 @@ use std::fs::{self, File};
 use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
 
-use super::gather::{absolute, append, destination, owner};
+use super::append::{append, destination};
+use super::gather::absolute;
 use super::spools::{self, Spool};
 use super::this_host::ThisHost;
 
@@ -41,10 +42,4 @@ fn wait_for_turn(folder: &Path) -> Option<File> {
         std::thread::sleep(Duration::from_millis(10));
     }
     Some(folder)
-}
-
-/// Whether the library would append to this path: nothing is there, or a trace is.
-pub fn can_append(path: &Path) -> bool {
-    fs::metadata(path)
-        .map_or(true, |status| status.is_file() && (status.len() == 0 || owner(path).is_some()))
 }
