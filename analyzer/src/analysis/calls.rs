@@ -185,3 +185,9 @@ pub fn direction_of(call: Call) -> Direction {
         _ => Direction::Other,
     }
 }
+
+/// Whether it is one of the libraries above MPI-IO.
+#[inline(always)]
+pub fn is_library(layer: model::Layer) -> bool {
+    matches!(layer, model::Layer::Hdf5 | model::Layer::Pnetcdf)
+}

@@ -75,13 +75,7 @@ impl Text {
 
 impl fmt::Display for Text {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for chunk in self.0.utf8_chunks() {
-            out.write_str(chunk.valid())?;
-            for byte in chunk.invalid() {
-                write!(out, "\\x{byte:02x}")?;
-            }
-        }
-        Ok(())
+        out.write_str(&crate::text::decode(&self.0))
     }
 }
 

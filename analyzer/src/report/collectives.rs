@@ -111,7 +111,7 @@ pub struct CloseUp {
     /// What happened, in words that can be pasted into a mail.
     pub sentence: String,
     pub last_to_arrive: Option<u32>,
-    /// At most [`super::limits::ROWS`], in rank order. With more ranks, keep an even sample along
+    /// At most [`super::limits::ROWS`], in rank order. With more ranks, an even sample along
     /// with the last to arrive and the busiest aggregators.
     pub rows: Vec<CloseUpRow>,
 }

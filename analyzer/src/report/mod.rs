@@ -73,7 +73,7 @@ pub struct Report {
     pub regions: Vec<Region>,
     /// What is damaged, missing or folded, and why: one sentence each.
     pub warnings: Vec<String>,
-    /// Worth knowing but no defect, such as other runs in the trace: one sentence each.
+    /// Worth knowing but no defect, such as ranks that share a core: one sentence each.
     pub notes: Vec<String>,
 }
 

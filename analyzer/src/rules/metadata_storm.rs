@@ -1,10 +1,13 @@
 //! The rule `metadata-storm`.
 
+use std::collections::BTreeSet;
+
 use super::support::ledger::Pool;
 use super::support::loss::{Loss, Worst};
 use super::support::words;
 use super::{Case, Draft, Ledger};
 use crate::analysis::calls::Route;
+use crate::analysis::collective::file_of;
 use crate::analysis::usage::Amount;
 use crate::model::{Nanos, Op};
 use crate::report::Layer;
@@ -31,7 +34,7 @@ pub(super) const WORTH_A_CALL: u64 = 1 << 20;
 
 fn check(case: &Case, ledger: &mut Ledger) -> Option<Draft> {
     let (mut loss, mut worst, mut counts) = (Loss::default(), Worst::default(), Vec::new());
-    let mut through_mpi = std::collections::BTreeSet::new();
+    let mut through_mpi = BTreeSet::new();
     for own in case.usages_by_process() {
         let by_file = own.chunk_by(|a, b| a.1.file == b.1.file).filter(|same| {
             let calls: u64 = same.iter().map(|(_, usage)| usage.metadata.calls).sum();
@@ -61,7 +64,7 @@ fn check(case: &Case, ledger: &mut Ledger) -> Option<Draft> {
     for (at, series) in
         case.series().filter(|(_, series)| matches!(series.call.op(), Op::Open | Op::Close))
     {
-        let file = crate::analysis::collective::file_of(case.run, series.object);
+        let file = file_of(case.run, series.object);
         if through_mpi.contains(&file) || through_mpi.contains(&None) {
             loss.add_group(case, series.object, series.all.span, ledger.claim_rest(at, Nanos::MAX));
         }

@@ -1,10 +1,13 @@
 //! The rule `sync-storm`.
 
+use std::collections::BTreeSet;
+
 use super::support::ledger::Pool;
 use super::support::loss::{Loss, Worst};
 use super::support::words;
 use super::{Case, Draft, Ledger};
 use crate::analysis::calls::Route;
+use crate::analysis::collective::file_of;
 use crate::model::{Bytes, Nanos, Op};
 use crate::report::{Direction, Layer};
 use crate::text;
@@ -30,7 +33,7 @@ const WORTH_A_SYNC: Bytes = 4 << 20;
 
 fn check(case: &Case, ledger: &mut Ledger) -> Option<Draft> {
     let (mut loss, mut worst, mut counts) = (Loss::default(), Worst::default(), Vec::new());
-    let mut files = std::collections::BTreeSet::new();
+    let mut files = BTreeSet::new();
     for own in case.usages_by_process() {
         // A file's writes and its syncs may come by different routes.
         let by_file = own.chunk_by(|a, b| a.1.file == b.1.file).map(|same| {
@@ -57,7 +60,7 @@ fn check(case: &Case, ledger: &mut Ledger) -> Option<Draft> {
     }
     let (usage, each) = worst.get()?;
     for (at, series) in case.series().filter(|(_, series)| series.call.op() == Op::Sync) {
-        if files.contains(&crate::analysis::collective::file_of(case.run, series.object)) {
+        if files.contains(&file_of(case.run, series.object)) {
             loss.add_group(case, series.object, series.all.span, ledger.claim_rest(at, Nanos::MAX));
         }
     }

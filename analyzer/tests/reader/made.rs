@@ -1,4 +1,4 @@
-//! Makes small traces by hand, and looks at what was read.
+//! Makes small traces call by call, and looks at what was read.
 
 use iotrace::model::{Event, Row, Run, Scope, Sink};
 use iotrace::read::{self, Options};

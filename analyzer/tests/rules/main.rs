@@ -1,4 +1,4 @@
-//! Exact tests of the analysis and the rules, on runs written down by hand.
+//! Exact tests of the analysis and the rules, on scripted runs.
 
 mod collectives;
 mod hostile;

@@ -1,4 +1,4 @@
-//! Writes down by hand what each rank of a run did. All times are in microseconds.
+//! Scripts what each rank of a run did. All times are in microseconds.
 
 use std::collections::HashMap;
 

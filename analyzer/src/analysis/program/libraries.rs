@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 use crate::analysis::Span;
-use crate::analysis::calls::{Calls, direction_of};
+use crate::analysis::calls::{Calls, direction_of, is_library};
 use crate::analysis::keyed::Keyed;
 use crate::analysis::totals::Tally;
 use crate::analysis::usage::Amount;
@@ -191,10 +191,10 @@ impl Scanner {
     }
 
     pub fn row(&mut self, row: &Row) {
-        if let Some(parent) = row.parent.filter(|parent| super::is_library(parent.layer())) {
+        if let Some(parent) = row.parent.filter(|parent| is_library(parent.layer())) {
             let amount = Amount { calls: row.count, bytes: row.bytes, nanos: row.busy };
             self.folded.entry((row.file, parent)).or_default().add(row.call, amount);
-        } else if super::is_library(row.call.layer()) {
+        } else if is_library(row.call.layer()) {
             let key = Key { file: row.file, object: row.object, call: row.call, fell_back: None };
             self.add(key, Calls::of_row(row), Beneath::default());
         }

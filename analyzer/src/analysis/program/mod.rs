@@ -7,7 +7,8 @@ pub mod stripes;
 use self::libraries::Libraries;
 use self::regions::Regions;
 use self::stripes::Stripes;
-use crate::model::{Event, Layer, ProcessId, Row, Run, Scope};
+use super::calls::is_library;
+use crate::model::{Event, ProcessId, Row, Run, Scope};
 
 /// One worker's part of the first pass, and then the sum of all.
 #[derive(Default)]
@@ -22,11 +23,6 @@ pub struct Scanner<'a> {
     libraries: libraries::Scanner,
     regions: Option<regions::Scanner>,
     stripes: Option<stripes::Scanner>,
-}
-
-#[inline(always)]
-fn is_library(layer: Layer) -> bool {
-    matches!(layer, Layer::Hdf5 | Layer::Pnetcdf)
 }
 
 impl<'a> Scanner<'a> {

@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::activity::{Activity, Profile};
 use crate::analysis::Span;
+use crate::analysis::calls::is_library;
 use crate::model::{
     Bytes, Call, Event, Layer, Nanos, Object, Op, ProcessId, Row, Run, Scope, Sink,
 };
@@ -134,8 +135,7 @@ impl<'a> Windows<'a> {
 /// Whether a call within `outer` has time of its own, which it then takes from `outer`.
 #[inline]
 fn shows_through(outer: Call, call: Call) -> bool {
-    let is_library = |call: Call| matches!(call.layer(), Layer::Hdf5 | Layer::Pnetcdf);
-    outer.layer() == Layer::Tracer || (is_library(outer) && !is_library(call))
+    outer.layer() == Layer::Tracer || (is_library(outer.layer()) && !is_library(call.layer()))
 }
 
 impl Sink for Windows<'_> {
