@@ -1,10 +1,13 @@
 //! The rule `metadata-storm`.
 
+use std::collections::BTreeSet;
+
 use super::support::ledger::Pool;
 use super::support::loss::{Loss, Worst};
 use super::support::words;
 use super::{Case, Draft, Ledger};
 use crate::analysis::calls::Route;
+use crate::analysis::collective::file_of;
 use crate::analysis::usage::Amount;
 use crate::model::{Nanos, Op};
 use crate::report::Layer;
@@ -30,8 +33,8 @@ pub(super) const MANY: u64 = 100;
 pub(super) const WORTH_A_CALL: u64 = 1 << 20;
 
 fn check(case: &Case, ledger: &mut Ledger) -> Option<Draft> {
-    let (mut loss, mut worst, mut total) = (Loss::default(), Worst::default(), 0);
-    let mut through_mpi = std::collections::BTreeSet::new();
+    let (mut loss, mut worst, mut counts) = (Loss::default(), Worst::default(), Vec::new());
+    let mut through_mpi = BTreeSet::new();
     for own in case.usages_by_process() {
         let by_file = own.chunk_by(|a, b| a.1.file == b.1.file).filter(|same| {
             let calls: u64 = same.iter().map(|(_, usage)| usage.metadata.calls).sum();
@@ -47,7 +50,7 @@ fn check(case: &Case, ledger: &mut Ledger) -> Option<Draft> {
         if sum.calls < MANY {
             continue;
         }
-        total += sum.calls;
+        counts.push((own[0].1.process, sum.calls));
         let mut own_loss = 0.0;
         for &(at, usage) in usages() {
             let lost = ledger.claim(at, Pool::Metadata, usage.metadata.nanos);
@@ -61,17 +64,21 @@ fn check(case: &Case, ledger: &mut Ledger) -> Option<Draft> {
     for (at, series) in
         case.series().filter(|(_, series)| matches!(series.call.op(), Op::Open | Op::Close))
     {
-        let file = crate::analysis::collective::file_of(case.run, series.object);
+        let file = file_of(case.run, series.object);
         if through_mpi.contains(&file) || through_mpi.contains(&None) {
             loss.add_group(case, series.object, series.all.span, ledger.claim_rest(at, Nanos::MAX));
         }
     }
-    let who = words::capitalized(&loss.who(case));
+    let (who, total) = (loss.subject(case), text::count(loss.of_culprits(counts).sum()));
+    let summary = format!(
+        "{who} made {total} opens, closes and other metadata calls on {}.",
+        loss.files(case)
+    );
     Some(Draft {
-        summary: format!("{who} made {} opens, closes and other metadata calls on {}.", text::count(total), loss.files(case)),
+        summary,
         evidence: vec![format!(
             "{} spent {} in {} of them on {}: {} each.",
-            words::capitalized(&case.who(&[process])),
+            case.subject(&[process]),
             words::time(sum.nanos),
             text::count(sum.calls),
             text::plural(files, "path"),

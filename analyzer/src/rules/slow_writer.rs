@@ -74,18 +74,19 @@ fn check(case: &Case, ledger: &mut Ledger) -> Option<Draft> {
     loss.blame_equally();
     let culprits = loss.culprits(case);
     let verb = if direction == Direction::Read { "read" } else { "wrote" };
+    let at_worst = if culprits.len() > 1 { "as little as " } else { "" };
     let hosts = case.host_names(culprits.iter().copied());
     Some(Draft {
         summary: format!(
-            "{} {verb} {} at {}, while the median rank got {}.",
-            words::capitalized(&case.who(&culprits)),
-            case.name(usage.file),
+            "{} {verb} {} at {at_worst}{}, while the median rank got {}.",
+            case.subject(&culprits),
+            loss.files(case),
             text::rate(own.rate()),
             text::rate(median.rate()),
         ),
         evidence: vec![format!(
             "{} took {} for {} in {}. The median of {} took {} for {}.",
-            words::capitalized(&case.who(&[usage.process])),
+            case.subject(&[usage.process]),
             words::time(own.nanos),
             text::bytes(own.bytes),
             text::plural(own.calls, "request"),

@@ -1,10 +1,13 @@
 //! The rule `sync-storm`.
 
+use std::collections::BTreeSet;
+
 use super::support::ledger::Pool;
 use super::support::loss::{Loss, Worst};
 use super::support::words;
 use super::{Case, Draft, Ledger};
 use crate::analysis::calls::Route;
+use crate::analysis::collective::file_of;
 use crate::model::{Bytes, Nanos, Op};
 use crate::report::{Direction, Layer};
 use crate::text;
@@ -29,8 +32,8 @@ const MANY: u64 = 10;
 const WORTH_A_SYNC: Bytes = 4 << 20;
 
 fn check(case: &Case, ledger: &mut Ledger) -> Option<Draft> {
-    let (mut loss, mut worst, mut total) = (Loss::default(), Worst::default(), 0);
-    let mut files = std::collections::BTreeSet::new();
+    let (mut loss, mut worst, mut counts) = (Loss::default(), Worst::default(), Vec::new());
+    let mut files = BTreeSet::new();
     for own in case.usages_by_process() {
         // A file's writes and its syncs may come by different routes.
         let by_file = own.chunk_by(|a, b| a.1.file == b.1.file).map(|same| {
@@ -45,7 +48,7 @@ fn check(case: &Case, ledger: &mut Ledger) -> Option<Draft> {
         if count < MANY {
             continue;
         }
-        total += count;
+        counts.push((own[0].1.process, count));
         for (same, _, each) in hasty {
             for &(at, usage) in same {
                 let lost = ledger.claim_all(at, Pool::Sync) * (1.0 - 1.0 / count as f64);
@@ -57,17 +60,17 @@ fn check(case: &Case, ledger: &mut Ledger) -> Option<Draft> {
     }
     let (usage, each) = worst.get()?;
     for (at, series) in case.series().filter(|(_, series)| series.call.op() == Op::Sync) {
-        if files.contains(&crate::analysis::collective::file_of(case.run, series.object)) {
+        if files.contains(&file_of(case.run, series.object)) {
             loss.add_group(case, series.object, series.all.span, ledger.claim_rest(at, Nanos::MAX));
         }
     }
     let call = if usage.route == Route::Collective { "MPI_File_sync" } else { "fsync" };
-    let who = words::capitalized(&loss.who(case));
+    let (who, total) = (loss.subject(case), loss.of_culprits(counts).sum());
     Some(Draft {
         summary: format!("{who} synced {} {}.", loss.files(case), text::plural(total, "time")),
         evidence: vec![format!(
             "{} spent {} in {} of {}: {} each, with {} written in between.",
-            words::capitalized(&case.who(&[usage.process])),
+            case.subject(&[usage.process]),
             words::time(usage.syncs.nanos),
             text::plural(usage.syncs.calls, "sync"),
             case.name(usage.file),

@@ -175,3 +175,70 @@ fn ranks_that_lose_the_same_second_in_different_ways_lose_it_once() {
     job.compute(0, 9000 * MS);
     assert_near(job.report().findings.iter().map(|found| found.seconds).sum(), 1.0);
 }
+
+#[test]
+fn a_program_is_named_as_it_was_typed() {
+    let summary = |writers: &[usize]| {
+        let mut job = Script::new(2);
+        (job.run.world_size, job.run.processes[1].rank) = (1, None);
+        (job.run.processes[1].command, job.run.processes[1].pid) = (["/bin/fio".into()].into(), 7);
+        let file = job.file("log");
+        for &writer in writers {
+            (0..1000).for_each(|_| job.does(writer, step(Write, file, 8, 100)));
+        }
+        job.report().findings.remove(0).summary
+    };
+    assert_eq!(summary(&[1]), "fio (pid 7) made 1,000 writes of 8 B to log.");
+    assert_eq!(summary(&[0, 1]), "Rank 0 and 1 other process made 2,000 writes of 8 B to log.");
+}
+
+#[test]
+fn a_summary_counts_only_the_calls_and_files_of_those_that_it_names() {
+    for (call, summary) in [
+        (Write, "Rank 0 made 1,000 writes of 8 B to log.0."),
+        (Fsync, "Rank 0 synced log.0 1,000 times."),
+        (Stat, "Rank 0 made 1,000 opens, closes and other metadata calls on log.0."),
+    ] {
+        let mut job = Script::new(16);
+        for rank in job.ranks() {
+            let file = job.file(&format!("log.{rank}"));
+            let calls = if rank == 0 { 1000 } else { 100 };
+            (0..calls).for_each(|_| job.does(rank, step(call, file, 8, 100)));
+        }
+        assert_eq!(job.report().findings[0].summary, summary);
+    }
+}
+
+#[test]
+fn a_size_is_given_as_exact_only_if_all_that_are_counted_share_it() {
+    let mut job = Script::new(2);
+    let file = job.file("log");
+    for (rank, bytes) in [(0, 10), (1, 30)] {
+        (0..1000).for_each(|_| job.does(rank, step(Write, file, bytes, 100)));
+    }
+    assert_eq!(
+        job.report().findings[0].summary,
+        "Ranks 0-1 made 2,000 writes of about 20 B to log."
+    );
+}
+
+#[test]
+fn slow_writers_are_not_all_put_on_one_file_and_one_rate() {
+    let job = file_per_rank(|rank, _| [250, 125, 10, 10][rank] * MS);
+    assert_eq!(
+        job.report().findings[0].summary,
+        "Ranks 0-1 (node0) wrote out.0 and 1 other file at as little as 32 MiB/s, while the median \
+         rank got 800 MiB/s."
+    );
+}
+
+#[test]
+fn reading_a_file_of_the_librarys_own_is_no_read_modify_write() {
+    let mut job = Script::new(1);
+    let ((plain, shared), pointer) = (job.shared_file("out.dat"), job.file("pointer"));
+    let call = step(MpiFileWriteShared, shared, MIB, 300 * MS)
+        .with(0, step(Pread, pointer, 8, 200 * MS))
+        .with(200 * MS, step(Pwrite, plain, MIB, 100 * MS));
+    job.does(0, call);
+    job.finds_nothing();
+}
