@@ -119,6 +119,16 @@ impl FromStr for RankSet {
         let plain = Vec::from_iter(plain.split('-').map(str::trim)).join("-");
         let mut ranges = Vec::new();
         for part in plain.split([',', ' ']).filter(|part| !part.is_empty()) {
+            // Most likely the thousands of a rank, as reports print it.
+            if part.len() > 1
+                && part.starts_with('0')
+                && !part.starts_with("0-")
+                && !ranges.is_empty()
+            {
+                return Err(refuse(format!(
+                    "{part:?} follows a comma, which separates ranks and not thousands"
+                )));
+            }
             let rank = |text: &str| {
                 let parsed = text.parse::<u32>();
                 parsed.map_err(|_| refuse(format!("{part:?} is no rank or range")))
@@ -159,7 +169,8 @@ pub fn parse_seconds(typed: &str) -> Result<Nanos, FilterError> {
         plain.splitn(3, ':').try_fold(0.0, add)
     };
     let seconds = clock().or_else(|| with_units(&plain)).ok_or_else(|| {
-        let examples = "give seconds from the start of the run, like 1.5, 200ms or 1:30";
+        let examples =
+            "give seconds from the start of the run with no comma, like 1.5, 200ms or 1:30";
         FilterError(format!("{typed:?} is not a time; {examples}"))
     })?;
     Ok((seconds * 1e9).round() as Nanos)
@@ -230,7 +241,7 @@ mod tests {
             assert_eq!(typed.parse::<RankSet>().unwrap().to_string(), "0-3,8");
         }
         assert!("4-".parse::<RankSet>().unwrap().contains(Rank(99_999)));
-        for typed in ["", "3-1", "-1", "a", "1-2-3", "99999999999"] {
+        for typed in ["", "3-1", "-1", "a", "1-2-3", "0-1,023", "99999999999"] {
             assert!(typed.parse::<RankSet>().is_err(), "{typed}");
         }
     }
@@ -240,7 +251,8 @@ mod tests {
         for typed in ["90", "9e1", "90s", "1.5 min", "1:30", "0:01:30", "1m30s", "90000MS"] {
             assert_eq!(parse_seconds(typed), Ok(90_000_000_000), "{typed}");
         }
-        for typed in ["", "-1", "nan", "inf", "s", "1 parsec", "1m30", "1:2:3:4"] {
+        for typed in ["", "-1", "nan", "inf", "s", "1 parsec", "1m30", "1,5", "1,163 s", "1:2:3:4"]
+        {
             assert!(parse_seconds(typed).is_err(), "{typed}");
         }
     }

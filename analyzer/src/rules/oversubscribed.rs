@@ -73,7 +73,7 @@ fn only_synchronizes(series: &Series) -> bool {
 /// The part of a series' excess that waiting for a core explains.
 fn waiting(case: &Case, series: &Series, to_a_core: u32, surplus: f64, slows_all: bool) -> Nanos {
     let moves_data = matches!(series.call.op(), Op::Read | Op::Write);
-    let yields = case.is_open_mpi()
+    let yields = case.run.is_open_mpi()
         && case.setting("OMPI_MCA_mpi_yield_when_idle").is_none_or(|value| value != "0");
     // Any open is slower than a barrier, for reasons of its own.
     if series.call.op() == Op::Open && series.all.count < 10 {

@@ -92,7 +92,7 @@ fn check(case: &Case, ledger: &mut Ledger) -> Option<Draft> {
         advice: match case.mpi_io(None) {
             _ if in_posix => "The file system was slow to start on this file. Create it ahead of time, and reserve its space with MPI_File_preallocate.",
             MpiIo::Cray => "This fits connections being set up on first use. Set MPICH_OFI_STARTUP_CONNECT=1 to make them at start-up.",
-            _ if case.is_open_mpi() => "This fits connections being set up on first use. Run with --mca mpi_preconnect_all 1 to make them at start-up.",
+            _ if case.run.is_open_mpi() => "This fits connections being set up on first use. Run with --mca mpi_preconnect_all 1 to make them at start-up.",
             _ => "This fits connections being set up on first use. Make them early, with a small call of the same kind while the job waits for its input anyway.",
         }
         .to_owned(),

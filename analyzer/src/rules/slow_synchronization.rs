@@ -60,7 +60,7 @@ fn check(case: &Case, ledger: &mut Ledger) -> Option<Draft> {
         .extend((!settings.is_empty()).then(|| format!("The job set {}.", settings.join(", "))));
     let mut advice = match () {
         () if !settings.is_empty() => format!("Run without {} and compare.", settings.join(" and ")),
-        () if case.is_open_mpi() => "Try another barrier component: run with --mca coll ^hcoll, or --mca coll_tuned_priority 100.".to_owned(),
+        () if case.run.is_open_mpi() => "Try another barrier component: run with --mca coll ^hcoll, or --mca coll_tuned_priority 100.".to_owned(),
         () => "Try another barrier algorithm (in MPICH, MPIR_CVAR_BARRIER_INTRA_ALGORITHM), and check the network.".to_owned(),
     };
     if series.call == Call::MpiWinFence {

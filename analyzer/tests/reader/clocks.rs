@@ -115,12 +115,27 @@ fn drift_after_the_last_synchronising_call_counts_as_uncertainty() {
 
 #[test]
 fn a_large_drift_that_only_a_slow_last_call_shows_is_within_the_uncertainty() {
+    // The fast host may also leave that call early, which hides a part of its drift.
+    for early in [0, 4 * MS] {
+        let made = |n| {
+            let made = rank(n, 2, skew(0.0, f64::from(n) * 0.01));
+            let left = SECOND + 60 * MS - u64::from(n) * early;
+            let made = made.barrier(WORLD, 1, MS, MS + 10 * US).write(SECOND, 1);
+            made.barrier(WORLD, 2, SECOND + MS, left)
+        };
+        let run = open(&trace([0, 1].map(made)));
+        assert!(error(&run) <= run.clock_uncertainty.unwrap(), "{:?}", run.clock_uncertainty);
+    }
+}
+
+#[test]
+fn ranks_of_mpich_may_finalize_one_after_another() {
     let made = |n| {
-        let made = rank(n, 2, skew(0.0, f64::from(n) * 0.01)).barrier(WORLD, 1, MS, MS + 10 * US);
-        made.write(SECOND, 1).barrier(WORLD, 2, SECOND + MS, SECOND + 60 * MS)
+        let made = rank(n, 2, skew(0.0, 0.0)).barrier(WORLD, 1, MS, MS + 10 * US);
+        made.write(SECOND, 1).finalize(10 * SECOND + u64::from(n) * SECOND)
     };
     let run = open(&trace([0, 1].map(made)));
-    assert!(error(&run) <= run.clock_uncertainty.unwrap(), "{:?}", run.clock_uncertainty);
+    assert!(error(&run) < 50 * US, "{}", error(&run));
 }
 
 #[test]

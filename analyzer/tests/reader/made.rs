@@ -97,6 +97,11 @@ impl Made {
         self
     }
 
+    pub fn finalize(mut self, at: u64) -> Self {
+        self.events.push((Call::MpiFinalize, ObjectId::NONE, at, at + MS, 0, 0));
+        self
+    }
+
     /// A writer that holds the process's first notes.
     pub fn writer(&self) -> ProcessWriter {
         let mut writer = ProcessWriter::new(ProcessId(self.id));

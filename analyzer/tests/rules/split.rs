@@ -135,13 +135,16 @@ fn no_lateness_is_claimed_below_the_uncertainty_of_the_clocks() {
 
 #[test]
 fn a_rank_that_seems_to_leave_just_before_the_last_enters_waited_for_it() {
-    let mut job = Script::new(2).on_hosts(2);
-    job.run.clock_uncertainty = Some(2_000_000);
-    let (_, shared) = job.shared_file("out.dat");
-    job.does(0, step(MpiFileClose, shared, 0, 999 * MS));
-    job.compute(1, 1000 * MS);
-    job.does(1, step(MpiFileClose, shared, 0, 0));
-    job.finds("late-arrival", 0.999, &[1]);
+    // Within the clocks' uncertainty, and past it.
+    for waited in [999, 990] {
+        let mut job = Script::new(2).on_hosts(2);
+        job.run.clock_uncertainty = Some(2_000_000);
+        let (_, shared) = job.shared_file("out.dat");
+        job.does(0, step(MpiFileClose, shared, 0, waited * MS));
+        job.compute(1, 1000 * MS);
+        job.does(1, step(MpiFileClose, shared, 0, 0));
+        job.finds("late-arrival", waited as f64 / 1e3, &[1]);
+    }
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use iotrace_format::decode::decode;
+use iotrace_format::encode::{Encoder, MAX_RECORD};
 use iotrace_format::fold::{Fold, Folder};
 use iotrace_format::frame::{Frame, Header, Kind, ProcessId};
 use iotrace_format::writer::BlockWriter;
@@ -73,6 +74,33 @@ proptest! {
     #[test]
     fn events_are_read_as_written(calls in calls()) {
         prop_assert_eq!(read(&block(&calls)), calls);
+    }
+
+    /// Loops of one call, with now and then another, which the short ways must decline.
+    #[test]
+    fn expected_records_are_those_of_the_general_way(
+        first in event(),
+        stride in -2..3_i64,
+        steps in vec((0..70_u64, 0..70_u64, prop::option::weighted(0.2, event())), 0..40),
+    ) {
+        let (mut general, mut short) = (Encoder::default(), Encoder::default());
+        let (mut event, mut time) = (Event { error: 0, ..first }, 0);
+        for (gap, duration, other) in steps {
+            let (offset, aux) = (event.offset.wrapping_add_signed(stride), event.aux.wrapping_add(u64::from(event.aux != 0)));
+            event = Event { start: time + gap, end: time + gap + duration, ..other.unwrap_or(Event { offset, aux, ..event }) };
+            time = event.end;
+            let (scope, [mut one, mut two]) = (event.scope(), [[0; MAX_RECORD]; 2]);
+            let length = match short.enter_surprise(&scope) {
+                0 => short.expected_enter(&mut two, &scope),
+                _ => short.enter(&mut two, &scope),
+            };
+            prop_assert_eq!((general.enter(&mut one, &scope), one), (length, two));
+            let length = match short.leave_surprise(&scope, &event) {
+                0 => short.expected_leave(&mut two, &event),
+                _ => short.leave(&mut two, &scope, &event),
+            };
+            prop_assert_eq!((general.leave(&mut one, &scope, &event), one), (length, two));
+        }
     }
 
     #[test]

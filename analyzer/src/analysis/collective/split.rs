@@ -125,7 +125,12 @@ impl Splitter {
         };
         let error = |member: &Member| if is_apart(member) { self.uncertainty } else { 0 };
         let met_last = |member: &Member| {
-            member.arrival.span.end.saturating_add(error(member)) >= last.span.start
+            let span = member.arrival.span;
+            // A long wait that ends just before the last entry is no coincidence, even where the
+            // clocks are further apart than they were thought to be.
+            let idle = || member.present().saturating_sub(member.inner.busy_in(span));
+            span.end >= last.span.start
+                || error(member) > 0 && last.span.start - span.end <= error(member).max(idle() / 10)
         };
         self.synchronized = members.iter().all(met_last);
         self.entries.clear();

@@ -56,10 +56,11 @@ impl<'a> Sampler<'a> {
 
     #[inline(always)]
     pub fn event(&mut self, event: &Event, table: &Table) {
-        // The standard does not promise it of the last three, but in MPICH and Open MPI an open
-        // duplicates the communicator, and start and end hold a barrier of the launcher.
+        // The standard promises it only of the barrier. But an open duplicates the communicator,
+        // and at the start the ranks exchange addresses. MPICH over libfabric ends without waiting.
         let synchronizes = match event.call {
-            Call::MpiBarrier | Call::MpiFileOpen | Call::MpiInit | Call::MpiFinalize => true,
+            Call::MpiBarrier | Call::MpiFileOpen | Call::MpiInit => true,
+            Call::MpiFinalize => self.run.is_open_mpi(),
             call => call.is_synchronizing() && event.bytes > 0,
         };
         if synchronizes && event.error == 0 {
@@ -168,12 +169,15 @@ fn fit(bounds: &[Bound], ends: [u64; 2], time: &Curve, correction: &mut Correcti
     }
 
     let (mut low, mut high) = slopes.unwrap_or_default();
-    // Loose bounds can hide a large drift that the exits still show.
+    let mut possible = (low, high);
+    // Loose bounds can hide a large drift that the exits still show, though only roughly.
     let (first, last) = (&bounds[0], &bounds[bounds.len() - 1]);
     if last.left - origin > (time.at(ends[1]) - time.at(ends[0])) / 2.0
         && let Some((least, most)) = feasible(width, WORST_DRIFT)
     {
         let shown = ((last.likely - first.likely) / (last.left - origin)).max(least).min(most);
+        let beyond = (2.0 * shown - shown.max(low).min(high)).max(least).min(most);
+        possible = (low.min(beyond), high.max(beyond));
         (low, high) = (low.min(shown), high.max(shown));
     }
     let slope = (low + high) / 2.0;
@@ -184,7 +188,8 @@ fn fit(bounds: &[Bound], ends: [u64; 2], time: &Curve, correction: &mut Correcti
         let since = time.at(end) - origin;
         let value = start + slope * since;
         // The lines within the bounds form a convex set, which is sampled along its slopes.
-        for other in (0..=8).map(|step| low + (high - low) * f64::from(step) / 8.0) {
+        let (from, to) = possible;
+        for other in (0..=8).map(|step| from + (to - from) * f64::from(step) / 8.0) {
             for other_start in <[f64; 2]>::from(room(other)) {
                 let apart = (other_start + other * since - value).abs();
                 correction.uncertainty = correction.uncertainty.max(apart);

@@ -20,17 +20,6 @@ fn value(pairs: &Pairs, name: &str) -> Option<String> {
 }
 
 impl Case<'_> {
-    fn library_has(&self, words: &str) -> bool {
-        self.run
-            .mpi_library
-            .as_ref()
-            .is_some_and(|text| text.to_string().to_lowercase().contains(words))
-    }
-
-    pub fn is_open_mpi(&self) -> bool {
-        self.library_has("open mpi")
-    }
-
     pub fn mpi_io(&self, file: Option<FileId>) -> MpiIo {
         // A library may echo hints that it does not know, so only one that was not asked for tells.
         let reports_romio = ["romio_ds_read", "romio_cb_read", "romio_no_indep_rw"]
@@ -39,10 +28,10 @@ impl Case<'_> {
         let chosen = self.setting("OMPI_MCA_io").unwrap_or_default();
         let chose_romio = chosen.starts_with("romio") || chosen == "^ompio";
         match () {
-            () if self.library_has("cray") => MpiIo::Cray,
+            () if self.run.library_has("cray") => MpiIo::Cray,
             () if reports_romio || chose_romio => MpiIo::Romio,
-            () if self.is_open_mpi() => MpiIo::Ompio,
-            () if ["mpich", "mvapich", "intel"].iter().any(|name| self.library_has(name)) => {
+            () if self.run.is_open_mpi() => MpiIo::Ompio,
+            () if ["mpich", "mvapich", "intel"].iter().any(|name| self.run.library_has(name)) => {
                 MpiIo::Romio
             }
             () => MpiIo::Unknown,
