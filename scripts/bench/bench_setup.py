@@ -47,10 +47,12 @@ class Bench:
     def tool(self, name: str) -> Path:
         return self.target / "release" / name
 
-    def compile(self, name: str, compiler: str) -> Path:
-        program = self.scratch / name
+    def compile(self, name: str, compiler: str, padding: int = 0) -> Path:
+        """`padding` no-ops before each function move the code, and change nothing else."""
+        program = self.scratch / f"{name}-{padding}"
         if not program.exists():
-            run([compiler, "-O2", "-pthread", WORKLOADS / f"{name}.c", "-o", program])
+            flags = ["-O2", "-pthread", f"-fpatchable-function-entry={padding},{padding}"]
+            run([compiler, *flags, WORKLOADS / f"{name}.c", "-o", program])
         return program
 
     def log(self, tracer: str) -> Path:

@@ -4,28 +4,36 @@ import json
 import math
 import time
 from collections.abc import Callable, Iterator
-from statistics import mean, median, stdev
+from pathlib import Path
+from statistics import median
 
 from bench_setup import Bench, Command, Row, mebibytes, run
 
 CALLS = 500_000
 
 
-def medians(rounds: int, tracers: list[str], once: Callable[[str], float]) -> dict[str, float]:
-    """Each tracer's median, less that of an untraced run. They take turns, so drift cancels."""
-    results = [{tracer: once(tracer) for tracer in tracers} for _ in range(rounds)]
-    middle = {tracer: median(result[tracer] for result in results) for tracer in tracers}
-    return {tracer: value - middle.get("none", 0.0) for tracer, value in middle.items()}
+def medians(rounds: int, tracers: list[str], once: Callable[[str, int], float]) -> dict[str, float]:
+    """Each tracer's median excess over an untraced run. They take turns, so drift cancels."""
+    results = [{tracer: once(tracer, turn) for tracer in tracers} for turn in range(rounds)]
+    return {
+        tracer: median(result[tracer] - result["none"] for result in results) for tracer in tracers
+    }
+
+
+def workload(bench: Bench, name: str, turn: int) -> Path:
+    """Where a loop lies in memory changes its cost by a quarter, so each turn has another place."""
+    return bench.compile(name, "mpicc.mpich" if name == "overhead" else "cc", 16 * turn)
 
 
 def added(
     bench: Bench, command: Command, tracers: list[str], layer: str = "", writes: int = CALLS
 ) -> dict[str, float]:
     """Nanoseconds added per call of a workload that ends its output with `extra_ns N`."""
-    mpi = "overhead" in str(command[0])
+    name, *arguments = command
 
-    def once(tracer: str) -> float:
-        output = run([*bench.prefix(tracer, mpi), *command])
+    def once(tracer: str, turn: int) -> float:
+        program = workload(bench, str(name), turn)
+        output = run([*bench.prefix(tracer, name == "overhead"), program, *arguments])
         if layer:
             bench.check_writes(tracer, layer, writes)
         return float(output.split()[-1])
@@ -40,19 +48,22 @@ def against_darshan(name: str, cost: dict[str, float], unit: str = "ns", digits:
 
 
 def calls(bench: Bench) -> Iterator[Row]:
-    hotloop, overhead = bench.compile("hotloop", "cc"), bench.compile("overhead", "mpicc.mpich")
     everyone, ours = bench.tracers(), ["none", "iotrace"]
 
     def kind(name: str, tracers: list[str], layer: str = "") -> dict[str, float]:
-        return added(bench, [overhead, name, bench.data, CALLS], tracers, layer)
+        return added(bench, ["overhead", name, bench.data, CALLS], tracers, layer)
 
-    single = added(bench, [hotloop, bench.data, CALLS], everyone, "posix")
+    single = added(bench, ["hotloop", bench.data, CALLS], everyone, "posix")
     pwrite, size = single["iotrace"], bench.log("iotrace").stat().st_size
     yield against_darshan("Added per `pwrite`", single)
-    double = added(bench, [hotloop, bench.data, CALLS, 2], everyone, "posix", 2 * CALLS)
+    double = added(bench, ["hotloop", bench.data, CALLS, 2], everyone, "posix", 2 * CALLS)
     yield against_darshan("The same with 2 threads", double)
-    command: Command = [overhead, "clock", bench.data, CALLS]
-    clock = median(float(run(command).split()[-1]) for _ in range(bench.rounds))
+    scattered = added(bench, ["hotloop", bench.data, CALLS, 1, "rand"], everyone, "posix")
+    yield against_darshan("The same at scattered offsets", scattered)
+    clock = median(
+        float(run([workload(bench, "overhead", turn), "clock", bench.data, CALLS]).split()[-1])
+        for turn in range(bench.rounds)
+    )
     yield Row("Two bare cycle-counter reads", f"{clock:.0f} ns", f"`pwrite`: {pwrite / clock:.1f}x")
     yield against_darshan(
         "Added per `MPI_File_write_at`, its `pwrite` included", kind("mpiio", everyone, "mpiio")
@@ -68,7 +79,7 @@ def calls(bench: Bench) -> Iterator[Row]:
 
 
 def process(bench: Bench) -> Iterator[Row]:
-    def start(tracer: str) -> float:
+    def start(tracer: str, _turn: int) -> float:
         command = [*bench.prefix(tracer), "true"]
         before = time.perf_counter()
         run(command)
@@ -82,7 +93,7 @@ def process(bench: Bench) -> Iterator[Row]:
         return medians(
             3,
             ["none", "iotrace"],
-            lambda tracer: bench.usage([*bench.prefix(tracer), *command]).peak_bytes,
+            lambda tracer, _: bench.usage([*bench.prefix(tracer), *command]).peak_bytes,
         )["iotrace"]
 
     per_thread = (memory(2000, 64) - memory(2000, 1)) / 63
@@ -90,22 +101,43 @@ def process(bench: Bench) -> Iterator[Row]:
     yield Row("Memory per process, spool included", figure)
 
 
+def middle_of(values: list[float]) -> tuple[float, float, float]:
+    """The median, and the ends of its 95% interval, whatever the distribution."""
+    ordered = sorted(values)
+    outside = max(0, math.floor(len(values) / 2 - 0.98 * math.sqrt(len(values))) - 1)
+    return median(values), ordered[outside], ordered[-1 - outside]
+
+
 def darray(bench: Bench) -> Iterator[Row]:
+    for edge, pairs in ((128, 100 * bench.rounds), (256, 30 * bench.rounds)):
+        yield from darray_of(bench, "x".join([str(edge)] * 3), pairs)
+
+
+def darray_of(bench: Bench, size: str, pairs: int) -> Iterator[Row]:
     program = bench.target / "mpich" / "release" / "iotrace-bench"
-    job: Command = ["mpirun.mpich", "-n", 2, program, "-fname", bench.data / "darray", "--json"]
+    job: Command = ["mpirun.mpich", "-bind-to", "core", "-n", 2, program, "--json"]
+    job += ["-fname", bench.data / "darray", "--size", size]
 
-    def seconds(tracer: str) -> float:
-        result = json.loads(run([*bench.prefix(tracer), *job]))
-        return float(result["write"]["seconds"] + result["read"]["seconds"])
+    def seconds(tracer: str) -> tuple[float, float]:
+        """What the benchmark reports, and the whole job."""
+        command = [*bench.prefix(tracer), *job]
+        start = time.perf_counter()
+        result = json.loads(run(command))
+        return result["write"]["seconds"] + result["read"]["seconds"], time.perf_counter() - start
 
-    def log_ratio(pair: int) -> float:
-        order = ["none", "iotrace"] if pair % 2 else ["iotrace", "none"]
-        taken = {tracer: seconds(tracer) for tracer in order}
-        return math.log(taken["iotrace"] / taken["none"])
-
-    ratios = [log_ratio(pair) for pair in range(60 * bench.rounds)]
+    orders = (["none", "iotrace"], ["iotrace", "none"])
+    taken = [{tracer: seconds(tracer) for tracer in orders[pair % 2]} for pair in range(pairs)]
     bench.check_writes("iotrace", "mpiio", 4)
-    middle, margin = mean(ratios), 1.96 * stdev(ratios) / math.sqrt(len(ratios))
-    low, high = math.expm1(middle - margin), math.expm1(middle + margin)
-    interval = f"95% interval {low:+.1%} to {high:+.1%}, {len(ratios)} pairs"
-    yield Row("Slowdown of the darray benchmark", f"{math.expm1(middle):+.1%}", interval)
+    middle, low, high = middle_of([pair["iotrace"][0] / pair["none"][0] - 1 for pair in taken])
+    timed, whole = (median(pair["none"][part] for pair in taken) * 1e3 for part in (0, 1))
+    yield Row(
+        f"Slowdown of the darray benchmark, {size}",
+        f"{middle:+.2%} of {timed:.1f} ms",
+        f"95% interval {low:+.2%} to {high:+.2%}, {pairs} pairs",
+    )
+    middle, low, high = middle_of([1e3 * (pair["iotrace"][1] - pair["none"][1]) for pair in taken])
+    yield Row(
+        "Added to that whole job",
+        f"{middle:.1f} ms of {whole:.0f} ms",
+        f"95% interval {low:.1f} to {high:.1f} ms",
+    )

@@ -37,7 +37,7 @@ def main() -> None:
     parser.add_argument(
         "--only", nargs="+", choices=PARTS, default=list(PARTS), help="parts to run"
     )
-    parser.add_argument("--rounds", type=int, default=9, help="runs behind each median (default 9)")
+    parser.add_argument("--rounds", type=int, default=15, help="runs per median (default 15)")
     options = parser.parse_args()
     with (
         tempfile.TemporaryDirectory(prefix="bench-", dir="/dev/shm") as data,
