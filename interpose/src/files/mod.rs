@@ -61,7 +61,7 @@ pub fn by_resolved_path(path: &[u8]) -> Option<ObjectId> {
     if session.owns(path) {
         return None;
     }
-    record::expect_new_site(record::Novelty::File);
+    record::expect_new_site(record::Novelty::Path);
     Some(objects::intern(session, &("file", path), |id| Note::File { id, path: path.to_vec() }))
 }
 
@@ -73,6 +73,7 @@ fn describe(session: &'static Session, file: ObjectId, fd: BorrowedFd<'_>, statu
         layout::note(session, file, fd);
     }
     if opens == 1 {
+        record::expect_new_site(record::Novelty::File);
         let (magic, block_size) = (magic(fd, status.st_dev), status.st_blksize as u64);
         record::note(session, &Note::FileSystem(FileSystem { file, magic, block_size }));
     }

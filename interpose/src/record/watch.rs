@@ -12,7 +12,14 @@ use crate::sys::thread::{self, Thread};
 /// After this many files or datasets, ever fewer new ones are a reason to sample.
 const ALWAYS_NEW: u32 = 32;
 
+/// The samples that come in quick succession after something new.
+const BURST: u32 = 4;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Novelty {
+    /// A path is named. It is worth one sample, and no burst: a job may open its file at each step.
+    Path,
+    /// A file is open for the first time.
     File,
     Dataset,
 }
@@ -24,7 +31,7 @@ pub struct Watch {
     next_sample: Cell<Ticks>,
     /// Samples since the last new file or dataset, and how many of those there have been.
     samples: Cell<u32>,
-    novelties: [Cell<u32>; 2],
+    novelties: [Cell<u32>; 3],
     pub regions: Regions,
 }
 
@@ -58,7 +65,11 @@ pub fn expect_new_site(novelty: Novelty) {
     let count = seen.get().wrapping_add(1);
     seen.set(count);
     if count <= ALWAYS_NEW || count.trailing_zeros() + 2 >= count.ilog2() {
-        watch.samples.set(0);
+        watch.samples.set(if novelty == Novelty::Path {
+            watch.samples.get().min(BURST)
+        } else {
+            0
+        });
         watch.next_sample.set(0);
         watch.rearm();
     }
