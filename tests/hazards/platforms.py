@@ -9,9 +9,9 @@ import run
 STARTS_A_PROGRAM = {"exec", "exec_lists", "lock_on_program", "spawn_system", "vfork_dup2"}
 NEEDS_A_LIBRARY = {"address_sanitizer", "jemalloc"}
 NEEDS_WIPE_ON_FORK = {"fork_without_handlers"}
-# Each emulated fork stops all threads, so the library's start can outlast its own time limit.
-FORKS_TOO_SLOWLY = {"fork_threaded"}
-NOT_EMULATED = STARTS_A_PROGRAM | NEEDS_A_LIBRARY | NEEDS_WIPE_ON_FORK | FORKS_TOO_SLOWLY
+# qemu makes a fork of a vfork.
+NEEDS_VFORK = {"loop_in_children"}
+NOT_EMULATED = STARTS_A_PROGRAM | NEEDS_A_LIBRARY | NEEDS_WIPE_ON_FORK | NEEDS_VFORK
 
 
 class OneMpi(run.Tracer):
