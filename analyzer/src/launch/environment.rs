@@ -2,6 +2,8 @@
 
 use std::ffi::OsString;
 
+use iotrace_format::names::JOB_IDS;
+
 /// Pairs of a rank and the number of ranks. Slurm comes last, since it starts the others' daemons.
 const PLACES: [(&str, &str); 4] = [
     ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
@@ -9,7 +11,6 @@ const PLACES: [(&str, &str); 4] = [
     ("PALS_RANKID", "PALS_NRANKS"),
     ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS"),
 ];
-const JOB_IDS: [&str; 4] = ["SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "FLUX_JOB_ID"];
 
 /// An empty variable counts as unset, as it does for the library.
 pub fn variable(name: &str) -> Option<OsString> {

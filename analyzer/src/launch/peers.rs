@@ -72,7 +72,7 @@ pub fn await_peers(
 /// With the other hosts' parts.
 fn size(trace: &Path) -> u64 {
     let mut parts = trace.as_os_str().to_owned();
-    parts.push(".d");
+    parts.push(iotrace_format::names::PARTS_ENDING);
     let parts = fs::read_dir(parts).into_iter().flatten().flatten().map(|part| part.metadata());
     parts.chain([trace.metadata()]).flatten().map(|status| status.len()).sum()
 }

@@ -15,6 +15,7 @@ pub mod event;
 pub mod fold;
 pub mod frame;
 pub mod lustre;
+pub mod names;
 pub mod note;
 pub mod program;
 pub mod spool;

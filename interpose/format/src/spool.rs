@@ -27,11 +27,6 @@ pub const SLOTS_AT: usize = 8192;
 pub const SIZE: usize = SLOTS_AT + SLOTS * SLOT_SIZE;
 pub const MAX_OUTPUT_PATH: usize = TABLE_AT - PATH_AT;
 
-/// The start of the name of every spool that is bound for `output`, an absolute path.
-pub fn name_prefix(output: &[u8]) -> String {
-    format!("{:016x}-", crate::hash(output.iter().copied()))
-}
-
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Header {
     pub process: ProcessId,

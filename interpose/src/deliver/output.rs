@@ -6,6 +6,7 @@ use std::os::fd::AsFd;
 use std::time::Duration;
 
 use iotrace_format::frame::{self, Frame, HEADER_SIZE, Header, Kind};
+use iotrace_format::names;
 use rustix::fs::{FileType, Mode, OFlags};
 use rustix::io::Errno;
 
@@ -62,13 +63,10 @@ pub struct Output {
 impl Output {
     pub fn new(path: Vec<u8>, host: &Host) -> Self {
         let host_key = frame::host_key(&host.name, &host.boot_id);
-        let plain =
-            host.name.iter().filter(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(byte));
-        let name: String = plain.map(|&byte| char::from(byte)).collect();
         Self {
             path,
             host_key,
-            part_name: format!("{name}-{host_key:016x}.bin"),
+            part_name: names::part(&host.name, &host.boot_id),
             target: None,
             last: None,
         }
@@ -87,7 +85,7 @@ impl Output {
             self.target = Some(self.path.clone());
             return Ok(file);
         }
-        let folder = [&self.path[..], b".d"].concat();
+        let folder = [&self.path[..], names::PARTS_ENDING.as_bytes()].concat();
         let part = [&folder[..], b"/", self.part_name.as_bytes()].concat();
         // Only the first few of a job's ranks need trouble the metadata server with this.
         let claimed = self.claim(signals, &part).or_else(|_| {

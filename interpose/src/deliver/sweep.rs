@@ -4,6 +4,7 @@ use std::mem::MaybeUninit;
 use std::os::fd::AsFd;
 
 use iotrace_format::frame::{COLLECTOR, Frame, Kind};
+use iotrace_format::names::{SPOOL_ENDING, pid_of_spool};
 use iotrace_format::note::Note;
 use iotrace_format::spool::{self, Header};
 use rustix::fs::{AtFlags, FlockOperation, OFlags, RawDir};
@@ -12,7 +13,6 @@ use super::output::Output;
 use crate::process::Host;
 use crate::settings::Settings;
 use crate::spool::folder;
-use crate::sys::environment::number;
 use crate::sys::signals::Blocked;
 use crate::sys::{self, clock, file};
 
@@ -48,8 +48,8 @@ fn abandoned(folder: &file::Fd) -> Vec<Vec<u8>> {
     for _ in 0..MAX_SPOOLS {
         let Some(Ok(entry)) = entries.next() else { break };
         let name = entry.file_name().to_bytes();
-        let pid = name.split(|&byte| byte == b'-').nth(1).and_then(number::<u32>);
-        if [".spool", folder::WARNED].iter().any(|end| name.ends_with(end.as_bytes()))
+        let pid = pid_of_spool(name);
+        if [SPOOL_ENDING, folder::WARNED].iter().any(|end| name.ends_with(end.as_bytes()))
             && pid.is_some_and(|pid| pid == sys::pid() || !sys::exists(pid))
         {
             names.push(name.to_vec());

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use iotrace_format::frame::ProcessId;
 use iotrace_format::note::Process;
 use iotrace_format::spool::{Header, MAX_OUTPUT_PATH};
-use iotrace_format::{Event, Ticks};
+use iotrace_format::{Event, Ticks, names};
 use rustix::rand::{GetRandomFlags, getrandom};
 
 use super::describe::{self, Host};
@@ -124,10 +124,10 @@ impl Session {
 
     /// Whether a path is the trace, one of its parts, or a spool.
     pub fn owns(&self, path: &[u8]) -> bool {
-        path.strip_prefix(&self.output[..])
-            .is_some_and(|rest| rest.is_empty() || below(rest, b".d").is_some())
-            || path.ends_with(b".spool")
-                && paths::split_name(path).0 == paths::split_name(&self.spool.path).0
+        path.strip_prefix(&self.output[..]).is_some_and(|rest| {
+            rest.is_empty() || below(rest, names::PARTS_ENDING.as_bytes()).is_some()
+        }) || path.ends_with(names::SPOOL_ENDING.as_bytes())
+            && paths::split_name(path).0 == paths::split_name(&self.spool.path).0
     }
 }
 

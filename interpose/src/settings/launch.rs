@@ -1,12 +1,12 @@
 //! What the environment says about the job that started this process.
 
+use iotrace_format::names::JOB_IDS;
 use iotrace_format::note::Pairs;
 
 use crate::sys::environment::{self, contains, number};
 
 const RANKS: [&str; 5] =
     ["OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "PALS_RANKID", "SLURM_PROCID"];
-const JOB_IDS: [&str; 4] = ["SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "FLUX_JOB_ID"];
 const OTHER_CLUES: [&str; 5] =
     ["IOTRACE_RUN", "PMIX_NAMESPACE", "PALS_APID", "SLURM_STEP_ID", "SLURM_RESTART_COUNT"];
 const LAUNCHERS: [&str; 11] = [

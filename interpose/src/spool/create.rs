@@ -4,6 +4,7 @@ use std::mem::MaybeUninit;
 use std::os::fd::AsFd;
 use std::sync::atomic::AtomicU32;
 
+use iotrace_format::names;
 use iotrace_format::spool::{self, Header, SLOT_SIZE, SLOTS, SLOTS_AT};
 use rustix::fs::{AtFlags, FallocateFlags, FlockOperation, OFlags};
 use rustix::io::{Errno, Result};
@@ -53,8 +54,7 @@ impl Spool {
         if file::size_limit() < spool::SIZE as u64 {
             return Err(Errno::FBIG);
         }
-        let prefix = spool::name_prefix(&header.output);
-        let name = format!("{prefix}{}-{:016x}.spool", sys::pid(), header.process.0);
+        let name = names::spool(&header.output, sys::pid(), header.process);
         let flags = OFlags::RDWR | OFlags::CREATE | OFlags::EXCL | OFlags::NOFOLLOW;
         let fd = file::open_at(folder.fd.as_fd(), name.as_bytes(), flags, 0o600)?;
         let start = map(&fd, header).inspect_err(|_| {

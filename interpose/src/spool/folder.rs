@@ -2,6 +2,7 @@
 
 use std::os::fd::{AsFd, BorrowedFd};
 
+use iotrace_format::names;
 use rustix::fs::{CWD, Mode, OFlags};
 
 use crate::files::paths;
@@ -19,7 +20,7 @@ pub fn candidates(settings: &Settings) -> Vec<Vec<u8>> {
     match &settings.spool {
         Some(path) => vec![paths::normalized(&paths::joined(&settings.directory, path))],
         None => {
-            ["/dev/shm/", "/tmp/"].map(|base| (base.to_owned() + &private_name()).into()).into()
+            names::SPOOL_PLACES.map(|place| format!("{place}/{}", private_name()).into()).into()
         }
     }
 }
@@ -40,7 +41,7 @@ pub fn first_to_warn(settings: &Settings, pid: u32, start_time: u64) -> bool {
 }
 
 fn private_name() -> String {
-    format!("iotrace-spool-{}", rustix::process::geteuid().as_raw())
+    names::spool_folder(rustix::process::geteuid().as_raw())
 }
 
 /// Opens `path` if it is private. In a folder of the user's that others can see, or a shared one

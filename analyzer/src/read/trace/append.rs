@@ -5,6 +5,7 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use iotrace_format::frame::{Frame, HEADER_SIZE, Header, Kind};
+use iotrace_format::names;
 
 use super::piece::parts_folder;
 use super::this_host::ThisHost;
@@ -23,10 +24,7 @@ pub fn destination(trace: &Path, host: &ThisHost) -> Option<PathBuf> {
     if owner(trace)? == host.key() {
         return Some(trace.to_owned());
     }
-    let plain =
-        host.name.iter().filter(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(byte));
-    let name = String::from_iter(plain.map(|&byte| char::from(byte)));
-    Some(parts_folder(trace).join(format!("{name}-{:016x}.bin", host.key())))
+    Some(parts_folder(trace).join(names::part(&host.name, &host.boot_id)))
 }
 
 /// Appends whole frames in one write, so that no other writer's can land inside them, and waits

@@ -38,7 +38,7 @@ pub fn assemble(gathered: Gathered, asked: Option<usize>) -> Result<Run, Problem
     run.command = run.runs[chosen].command.clone();
     let library = members.iter().find_map(|identity| identity.mpi.as_ref());
     run.mpi_library = library.map(|mpi| Text(mpi.library.clone())).filter(|name| !name.is_empty());
-    run.job_id = ["SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "FLUX_JOB_ID"]
+    run.job_id = iotrace_format::names::JOB_IDS
         .iter()
         .find_map(|name| members[0].clue(name))
         .map(Text::from);

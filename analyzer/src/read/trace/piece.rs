@@ -65,7 +65,7 @@ impl Piece {
 /// The folder of the other hosts' parts of `trace`.
 pub fn parts_folder(trace: &Path) -> PathBuf {
     let mut name = trace.as_os_str().to_owned();
-    name.push(".d");
+    name.push(iotrace_format::names::PARTS_ENDING);
     name.into()
 }
 

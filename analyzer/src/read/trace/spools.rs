@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use iotrace_format::frame::{COLLECTOR, Frame, Kind, ProcessId};
+use iotrace_format::names;
 use iotrace_format::note::{self, Note};
 use iotrace_format::spool::{self, Header};
 use rustc_hash::FxHashMap;
@@ -34,9 +35,8 @@ pub struct Found {
 }
 
 impl Found {
-    /// From its name, `PREFIX-PID-PROCESS.spool`.
     pub fn pid(&self) -> Option<u32> {
-        self.path.file_name()?.to_str()?.split('-').nth(1)?.parse().ok()
+        names::pid_of_spool(self.path.file_name()?.as_bytes())
     }
 
     /// Takes it to be this host's without asking the trace, if it was written after `since` and
@@ -80,11 +80,11 @@ pub fn find(trace: &Path, processes: &[Identity], host: &ThisHost) -> Vec<Found>
     let usual = usual_folders();
     folders.extend(usual.iter().map(PathBuf::as_path));
 
-    let prefix = spool::name_prefix(trace.as_os_str().as_bytes());
+    let prefix = names::spool_prefix(trace.as_os_str().as_bytes());
     let entries = folders.into_iter().flat_map(fs::read_dir).flatten().flatten();
     let wanted = entries.filter(|entry| {
         let name = entry.file_name();
-        name.as_bytes().ends_with(b".spool")
+        name.as_bytes().ends_with(names::SPOOL_ENDING.as_bytes())
             && (name.as_bytes().starts_with(prefix.as_bytes())
                 || named.contains_key(&*entry.path()))
     });
@@ -98,9 +98,9 @@ pub fn find(trace: &Path, processes: &[Identity], host: &ThisHost) -> Vec<Found>
 
 /// Where the library puts spools, for a process that the trace has not heard of.
 fn usual_folders() -> Vec<PathBuf> {
-    let private = format!("iotrace-spool-{}", rustix::process::geteuid().as_raw());
+    let private = names::spool_folder(rustix::process::geteuid().as_raw());
     let chosen = std::env::var_os("IOTRACE_SPOOL").map(PathBuf::from);
-    let tops = chosen.iter().map(PathBuf::as_path).chain(["/dev/shm", "/tmp"].map(Path::new));
+    let tops = chosen.iter().map(PathBuf::as_path).chain(names::SPOOL_PLACES.map(Path::new));
     tops.map(|top| top.join(&private)).chain(chosen.clone()).collect()
 }
 
