@@ -38,3 +38,23 @@ fn version_1_opens_whole() {
         }
     }
 }
+
+/// `blocks_h5 out.h5 block collective` on two ranks, and then `phases 10`.
+const VERSION_1_LAYERS: &[u8] = include_bytes!("../../../tests/traces/version-1-layers.bin");
+
+#[test]
+fn version_1_keeps_its_datasets_and_regions() {
+    let [hdf5, regions] = [1, 2].map(|number| {
+        let options = Options { run: Some(number), ..Options::default() };
+        let run = read::from_bytes(VERSION_1_LAYERS.to_vec(), &options).unwrap();
+        assert_eq!((run.is_complete(), warnings(&run)), (true, String::new()));
+        iotrace::analyze(&run)
+    });
+    let [dataset] = &hdf5.datasets[..] else { panic!("{:?}", hdf5.datasets) };
+    assert_eq!((&*dataset.name, &dataset.chunk_shape[..]), ("/state", &[1, 5, 16, 16, 16][..]));
+    let of_all = regions.regions.iter().filter(|region| region.thread.is_none());
+    assert_eq!(
+        Vec::from_iter(of_all.map(|region| (&*region.name, region.count))),
+        [("main", 1), ("solve", 3), ("output", 3), ("left open", 3), ("worker", 1)]
+    );
+}
