@@ -154,6 +154,9 @@ fn two_private_copies_of_hdf5_in_one_python_are_kept_apart() {
         );
     }
     assert_eq!(report.dataset("/g/field")["filters"], json!(["deflate"]));
+    // How Python reads its script is a note, and not a warning.
+    assert!(report["notes"].to_string().contains("wheels.py"), "{}", report["notes"]);
+    assert!(!report["warnings"].to_string().contains("wheels.py"), "{}", report["warnings"]);
 }
 
 #[test]

@@ -152,7 +152,8 @@ fn output_status_and_other_preloads_pass_through() {
     let job = run(&sandbox, ["sh", "-c", "echo $LD_PRELOAD; echo >out; exit 42"]);
     let done = job.preload(&theirs).run().expect_code(42);
     assert_eq!(done.stdout, format!("{}:{}\n", product::library().display(), theirs.display()));
-    assert!(done.stderr.ends_with("Next: iotrace analyze trace.bin\n"), "{}", done.stderr);
+    let failed = "iotrace: no verdict: the command failed (exit status: 42).";
+    assert_eq!(done.stderr, format!("{failed}\nNext: iotrace analyze trace.bin\n"));
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
+use std::process::{ExitCode, ExitStatus};
 
 use anyhow::{Context, Result, bail, ensure};
 use rustix::fs::Access;
@@ -12,6 +12,7 @@ use super::{Outcome, input, output, progress, tell};
 use crate::launch::{self, Ended, Plan, Role, library};
 use crate::model::Run;
 use crate::render::terminal;
+use crate::render::verdict::{Tone, Verdict};
 use crate::{read, text};
 
 const EXAMPLES: &str = "\
@@ -66,7 +67,7 @@ pub fn run(args: Args) -> Outcome {
     match plan.role {
         Role::Job if args.quiet => drop(read::collect(&plan.trace)),
         // Whatever happens to the analysis, the exit status is the job's.
-        Role::Job => drop(std::panic::catch_unwind(|| conclude(&plan))),
+        Role::Job => drop(std::panic::catch_unwind(|| conclude(&plan, ended.status))),
         Role::Rank(0) if !args.quiet => {
             drop(std::panic::catch_unwind(|| conclude_as_rank_0(&plan, ended)));
         }
@@ -108,9 +109,9 @@ fn not_started(program: &Path, error: &std::io::Error) -> ExitCode {
     ExitCode::from(127)
 }
 
-fn conclude(plan: &Plan) {
+fn conclude(plan: &Plan, status: ExitStatus) {
     match progress::show("Gathering", || None, || launch::gather(plan)) {
-        Ok(Some(run)) => give_verdict(plan, &run),
+        Ok(Some(run)) => give_verdict(plan, &run, status),
         Ok(None) if !plan.static_programs.is_empty() => tell("iotrace: nothing was recorded."),
         Ok(None) => tell(
             "iotrace: nothing was recorded: the command used no traced file, or the library did not \
@@ -121,7 +122,8 @@ fn conclude(plan: &Plan) {
 }
 
 fn conclude_as_rank_0(plan: &Plan, ended: Ended) {
-    if let Err(why) = launch::await_peers(plan, ended, |run| give_verdict(plan, run)) {
+    if let Err(why) = launch::await_peers(plan, ended, |run| give_verdict(plan, run, ended.status))
+    {
         tell(&format!("iotrace: no verdict: {why}."));
         if plan.trace.exists() {
             tell(&format!(
@@ -132,9 +134,14 @@ fn conclude_as_rank_0(plan: &Plan, ended: Ended) {
     }
 }
 
-fn give_verdict(plan: &Plan, run: &Run) {
-    let verdict = terminal::brief(&input::report(run, false));
-    verdict.lines().for_each(|line| tell(&format!("iotrace: {line}")));
+fn give_verdict(plan: &Plan, run: &Run, status: ExitStatus) {
+    let report = input::report(run, false);
+    // A job that failed, perhaps before it began, is not to be called healthy.
+    if !status.success() && matches!(Verdict::of(&report).tone, Tone::Healthy | Tone::Neutral) {
+        tell(&format!("iotrace: no verdict: the command failed ({status})."));
+    } else {
+        terminal::brief(&report).lines().for_each(|line| tell(&format!("iotrace: {line}")));
+    }
     let which = if run.runs.len() > 1 { format!(" --run {}", run.number) } else { String::new() };
     tell(&format!("Next: iotrace analyze {}{which}", typed(&plan.trace)));
 }

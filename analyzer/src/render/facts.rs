@@ -64,10 +64,12 @@ pub fn finding(report: &Report, finding: &Finding) -> Facts {
 
 /// The files of which more is known than their totals, most time first.
 pub fn described_files(report: &Report) -> impl Iterator<Item = &FileSummary> {
-    report.files.iter().filter(|file| {
+    // An interpreter opens hundreds of files, and where it did so is of no interest.
+    let least = report.files.iter().map(|file| file.seconds).fold(0.0, f64::max) / 100.0;
+    report.files.iter().filter(move |file| {
         file.detail.as_ref().is_some_and(|detail| {
             let mpi = detail.collectives.is_some() || !detail.hints_in_effect.is_empty();
-            mpi || !detail.stripes.is_empty() || detail.opened_at.is_some()
+            mpi || !detail.stripes.is_empty() || detail.opened_at.is_some() && file.seconds >= least
         })
     })
 }

@@ -9,7 +9,7 @@ pub fn warnings(case: &Case) -> Vec<String> {
     let mut all: Vec<String> = run.warnings().map(str::to_owned).collect();
     all.extend(folded(case).filter(|_| run.origin == Origin::Trace));
     all.extend(cut_short(case));
-    all.extend(run.unseen.iter().map(|unseen| explain(case, unseen)));
+    all.extend(run.unseen.iter().filter(|it| !is_script(case, it)).map(|it| explain(case, it)));
     if let Some((_, maps)) = case.analysis.calls.iter().find(|(call, _)| *call == Call::Mmap) {
         let times = text::plural(maps.calls - maps.failed, "time");
         let said = format!(
@@ -34,7 +34,13 @@ pub fn notes(case: &Case) -> Vec<String> {
         let (ranks, cores) = (host.ranks, text::plural(host.cores.unwrap_or(0).into(), "core"));
         format!("{ranks} ranks shared {cores} on {}, so waiting for a core shows as waiting for a rank or as time in the MPI library.", host.name)
     });
-    crowded.into_iter().collect()
+    let scripts = case.run.unseen.iter().filter(|unseen| is_script(case, unseen));
+    crowded.into_iter().chain(scripts.map(|unseen| explain(case, unseen))).collect()
+}
+
+/// Python reads every script through inlined `getc`, which is no cause for a warning.
+fn is_script(case: &Case, unseen: &Unseen) -> bool {
+    matches!(unseen, Unseen::InlineStdio(file) if case.path(*file).ends_with(".py"))
 }
 
 fn chosen(case: &Case, test: impl Fn(&Process) -> bool) -> Vec<ProcessId> {
