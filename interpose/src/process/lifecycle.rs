@@ -65,11 +65,11 @@ pub fn in_forked_child() {
     let thread = thread::current();
     thread.vfork_parent.set(0);
     let Some(parent) = INHERITED.get().filter(|parent| parent.pid != sys::pid()) else { return };
-    // A signal handler forked, and returns into the middle of a record.
-    if thread.with_writer(|_| ()).is_none() {
+    // The writer is busy if a signal handler forked, and returns into the middle of a record.
+    if thread.with_writer(|_| thread.stack.clear()).is_none() {
         parent.spool.detach();
     }
-    if session().is_some() {
+    if session().or(super::running_session()).is_some() {
         SESSION.wipe();
         RUNNING.wipe();
         descriptors::TABLE.wipe();

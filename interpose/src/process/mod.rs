@@ -47,6 +47,9 @@ pub fn running_session() -> Option<&'static Session> {
 fn set_due(session: &'static Session, due: Ticks) {
     session.due.store(due, Ordering::Relaxed);
     RUNNING.value.set((due != 0).then_some(session));
+    if has_stopped() {
+        RUNNING.value.set(None);
+    }
 }
 
 /// The settings, if this process is to be traced.

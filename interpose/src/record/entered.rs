@@ -7,7 +7,8 @@ use super::{Record, any_leaf, lose_call, shortcut, write};
 use crate::process::{self, Session};
 use crate::sys::{clock, thread};
 
-/// A call in progress. If it is unwound through, it is recorded as cancelled.
+/// A call in progress. If it is unwound through, it is recorded as cancelled, or counted as lost if
+/// it is not on the stack.
 #[must_use]
 pub struct Entered {
     /// The call so far, with its start.
@@ -52,7 +53,7 @@ pub fn enter_quietly(call: Call, object: ObjectId, aux: u64) -> Entered {
 #[cold]
 #[inline(never)]
 fn pop(session: Option<&'static Session>, event: &Event) {
-    // The stack had no room.
+    // The stack had no room, or the session began during the call.
     let Some(session) = session else { return any_leaf(event) };
     // A forked child returns from calls that its parent entered.
     if process::session().is_some_and(|current| std::ptr::eq(current, session))
@@ -109,11 +110,11 @@ impl Drop for Pushed {
 #[cold]
 #[inline(never)]
 fn cancel(session: Option<&'static Session>) {
-    let Some((_, Scope { call, object, aux, .. })) =
-        session.zip(thread::current().stack.innermost())
-    else {
+    if session.is_none() {
         return lose_call();
-    };
+    }
+    // A forked child's stack is empty.
+    let Some(Scope { call, object, aux, .. }) = thread::current().stack.innermost() else { return };
     let now = clock::now();
     pop(
         session,

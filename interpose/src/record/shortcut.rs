@@ -5,6 +5,7 @@
 //! settled beforehand, and folded into one time limit.
 
 use std::cell::Cell;
+use std::sync::atomic::{Ordering::SeqCst, compiler_fence};
 
 use iotrace_format::Ticks;
 
@@ -12,13 +13,16 @@ use super::Record;
 use crate::process::{self, Session};
 use crate::sys::thread::{self, Thread};
 
-/// Before this time the thread's block is of the current period and has its calls open, no sample
-/// is due, and the thread is in no region and has made no `vfork`. Zero is closed.
+/// Before this time the thread's block has its calls open, no delivery or sample is due, and the
+/// thread is in no region and has made no `vfork`. Zero is closed. It does not say that there still
+/// is a block, or whose session that is: each write checks those.
 pub struct Shortcut(Cell<Ticks>);
 
-/// For whoever ends one of those conditions.
+/// For whoever has just ended one of those conditions.
 #[inline(always)]
 pub fn close() {
+    // A signal handler that came in between would open it again on the old conditions.
+    compiler_fence(SeqCst);
     thread::current().shortcut.0.set(0);
 }
 

@@ -9,7 +9,7 @@ use super::{Record, shortcut, sites};
 use crate::process::Session;
 use crate::sys::thread::{self, Thread};
 
-/// After this many files or datasets, ever fewer new ones are a reason to sample.
+/// After this many novelties of a kind, ever fewer are a reason to sample.
 const ALWAYS_NEW: u32 = 32;
 
 /// The samples that come in quick succession after something new.
@@ -29,7 +29,7 @@ pub struct Watch {
     /// Calls that end before this need nothing. It is zero inside a region.
     quiet_until: Cell<Ticks>,
     next_sample: Cell<Ticks>,
-    /// Samples since the last new file or dataset, and how many of those there have been.
+    /// Samples since the last novelty, and how many novelties of each kind there have been.
     samples: Cell<u32>,
     novelties: [Cell<u32>; 3],
     pub regions: Regions,
@@ -42,8 +42,8 @@ impl Watch {
     }
 
     pub fn rearm(&self) {
-        shortcut::close();
         self.quiet_until.set(if self.regions.is_empty() { self.next_sample.get() } else { 0 });
+        shortcut::close();
     }
 
     /// Sampling by time finds the calls that take the time. The gap grows from nothing to
