@@ -11,7 +11,9 @@ NEEDS_A_LIBRARY = {"address_sanitizer", "jemalloc"}
 NEEDS_WIPE_ON_FORK = {"fork_without_handlers"}
 # qemu makes a fork of a vfork.
 NEEDS_VFORK = {"loop_in_children"}
-NOT_EMULATED = STARTS_A_PROGRAM | NEEDS_A_LIBRARY | NEEDS_WIPE_ON_FORK | NEEDS_VFORK
+# A child can inherit qemu's own lock on its table of paths from another thread, and hang in qemu.
+HANGS_QEMU = {"fork_threaded"}
+NOT_EMULATED = STARTS_A_PROGRAM | NEEDS_A_LIBRARY | NEEDS_WIPE_ON_FORK | NEEDS_VFORK | HANGS_QEMU
 
 
 class OneMpi(run.Tracer):
