@@ -1,6 +1,6 @@
 //! The rule `collective-storm`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::support::code::Interface;
 use super::support::price::STORM;
@@ -106,9 +106,18 @@ fn tell(case: &Case, saving: &Saving) -> Option<Story> {
     } else {
         String::new()
     };
+    let objects = BTreeSet::from_iter(own.activities().map(|it| it.doing.object));
+    let of_any_size = case.of_kind(Kind::Exchange).map(|it| it.1).filter(|it| {
+        (it.process, it.doing.call) == (worst.process, call) && objects.contains(&it.doing.object)
+    });
+    let all = of_any_size.map(|it| it.amount.calls).sum::<u64>().max(amount.calls);
+    let size = text::bytes(like.amount().mean_size());
     let carried = match like.amount().mean_size() {
+        _ if all > amount.calls => {
+            format!(", {} of them with {size} a rank on average", text::count(amount.calls))
+        }
         0 => String::new(),
-        size => format!(", with {} a rank on average", text::bytes(size)),
+        _ => format!(", with {size} a rank on average"),
     };
     let mut evidence = vec![format!(
         "Each call took {} on {}, {}.",
@@ -123,7 +132,8 @@ fn tell(case: &Case, saving: &Saving) -> Option<Story> {
             .filter(|it| it.0 != call && it.1 >= exchanges.nanos() / 20.0),
     );
     evidence.extend(others.iter().map(|&(other, _)| {
-        let calls = exchanges.only(|it| it.call == other).of_worst_process().amount().calls;
+        let own = exchanges.only(|it| it.call == other).of_worst_process();
+        let calls = own.with_like_calls(case).amount().calls;
         format!(
             "The estimate includes {} of {}, which are as small.",
             text::plural(calls, "call"),
@@ -139,11 +149,7 @@ fn tell(case: &Case, saving: &Saving) -> Option<Story> {
         );
     }
     Some(Story {
-        summary: format!(
-            "{}{on} was called {}{carried}.",
-            call.name(),
-            text::plural(amount.calls, "time")
-        ),
+        summary: format!("{}{on} was called {}{carried}.", call.name(), text::plural(all, "time")),
         evidence,
         advice: advice(case, worst).into(),
         culprits: Some(like.activities().map(|it| it.process).collect()),

@@ -158,10 +158,11 @@ fn tell(case: &Case, saving: &Saving) -> Option<Story> {
         "The estimate is for the extra work shared evenly among the ranks.".to_owned(),
     ];
     evidence.extend(function.is_none().then(|| calls_around(case, late)).flatten());
+    let files = own.iter().map(|it| it.call.file).filter(Option::is_some).collect();
     Some(Story {
         summary: format!(
             "Ranks waited in {call}{} for {who}, which {} {doing}{within}.",
-            late.call.file.map(|file| format!(" on {}", case.name(Some(file)))).unwrap_or_default(),
+            late.call.file.map(|file| format!(" on {}", case.names(Some(file), &files))).unwrap_or_default(),
             if culprits.len() > 1 { "were" } else { "was" },
         ),
         evidence,

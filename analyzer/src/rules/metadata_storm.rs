@@ -103,10 +103,21 @@ fn tell(case: &Case, saving: &Saving) -> Option<Story> {
         .map_or(0.0, |&it| share(it, lookups.nanos()));
     let is_reopened =
         worst.amount.calls / u64::from(worst.files.max(1)) / u64::from(case.stands_for(worst)) >= 4;
-    let (who, total) = (lookups.subject(case), text::count(lookups.amount().calls));
+    // "And other files" takes in those on which nothing is saved.
+    let culprits = lookups.culprits();
+    let is_theirs =
+        |it: &&Activity| is_lookup(&it.doing) && culprits.binary_search(&it.process).is_ok();
+    let total = match lookups.activities().any(|it| it.files > 1) {
+        true => case.activities().map(|it| it.1).filter(is_theirs).map(|it| it.amount.calls).sum(),
+        false => lookups.amount().calls,
+    };
+    let (who, total) = (lookups.subject(case), text::count(total));
+    let mostly = calls.first().filter(|it| calls.len() > 1 && it.1 > lookups.nanos() / 2.0);
+    let mostly = mostly.map(|it| format!(", with most of the time in {}", it.0.name()));
     let mut summary = format!(
-        "{who} made {total} opens, closes and other metadata calls on {}.",
-        lookups.files(case)
+        "{who} made {total} opens, closes and other metadata calls on {}{}.",
+        lookups.files(case),
+        mostly.unwrap_or_default()
     );
     let advice = match worst.doing.outer {
         _ if importing > 0.5 => {
@@ -126,7 +137,7 @@ fn tell(case: &Case, saving: &Saving) -> Option<Story> {
         summary,
         evidence,
         advice: advice.into(),
-        culprits: Some(lookups.culprits()),
+        culprits: Some(culprits),
         ..Story::default()
     })
 }

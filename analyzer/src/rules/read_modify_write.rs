@@ -128,13 +128,15 @@ fn tell(case: &Case, saving: &Saving) -> Option<Story> {
             .then(|| "The reads found no data, since they lay past the end of the file.".into()),
     );
     evidence.extend(case.view_evidence(file));
+    let is_summed_up = |it: &&Activity| key(case, it) == key(case, worst);
+    let files = requests.activities().filter(is_summed_up).map(|it| it.doing.file).collect();
     let (asked, written) = (text::bytes(writes.asked), text::bytes(writes.written));
     let times = Some(writes.written as f64 / writes.asked as f64).filter(|&times| times >= 1.1);
     let times = times.map(|times| format!(": {times:.1} times as much")).unwrap_or_default();
     Some(Story {
         summary: format!(
             "Writes with gaps made the MPI library read {} back, and write {written} to store {asked}{times}.",
-            case.name(file)
+            case.names(file, &files)
         ),
         evidence,
         file,

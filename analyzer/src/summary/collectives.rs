@@ -126,6 +126,11 @@ fn sentence(case: &Case, subject: &str, parts: &Parts, ranks: usize, delays: &[&
     if matters(parts.late) {
         let who = case.who_was_late(delays);
         words += &format!(" Of the rest, {} went to waiting for {who}.", time(parts.late));
+        // A finding gives only this figure, and would seem to contradict the whole.
+        let waited = seconds(parts.late) / ranks.max(1) as f64;
+        if let Some(lag) = worst_lag(delays).filter(|&lag| lag < 0.9 * waited) {
+            words += &format!(" That rank lagged the typical one by {}.", text::seconds(lag));
+        }
     }
     if matters(parts.peer_io) {
         words += &format!(" Waiting for other ranks' I/O took {}.", time(parts.peer_io));
@@ -140,4 +145,11 @@ fn sentence(case: &Case, subject: &str, parts: &Parts, ranks: usize, delays: &[&
         );
     }
     words
+}
+
+/// How far the rank that delayed the others most was behind the typical one, over all calls.
+fn worst_lag(delays: &[&Delay]) -> Option<f64> {
+    let mut by_rank = BTreeMap::<ProcessId, f64>::new();
+    delays.iter().for_each(|it| *by_rank.entry(it.last).or_default() += seconds(it.nanos));
+    by_rank.into_values().max_by(f64::total_cmp)
 }

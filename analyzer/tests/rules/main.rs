@@ -2,6 +2,7 @@
 
 mod account;
 mod collectives;
+mod counts;
 mod hostile;
 mod lateness;
 mod requests;

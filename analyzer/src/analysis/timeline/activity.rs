@@ -200,7 +200,8 @@ impl Activity {
         self.amount += other.amount;
         self.nanos += other.nanos;
         self.span.join(other.span);
-        self.files += other.files;
+        // Activities on two datasets may share their file.
+        self.files += other.files.saturating_sub(u32::from(other.doing.file == self.doing.file));
         self.usual.add(other.usual.leader, other.usual.lead);
         self.samples.append(&mut other.samples);
     }

@@ -58,9 +58,10 @@ impl Story {
         let (file, span) =
             (self.file.or_else(|| named.file()), named.span().within(window(case.run)));
         let main = named.heaviest(|it| (it.doing.call, it.doing.mpi_call));
+        let (meant, slowest) =
+            (named.heaviest(|it| it.doing.mpi_call).flatten(), &case.analysis.collectives.slowest);
         let shows_it = |slow: &Slow| {
-            let is_like = main.is_some_and(|main| main.1 == Some(slow.call));
-            is_like
+            meant == Some(slow.call)
                 && case.family(file_of(case.run, slow.key.0)) == case.family(file)
                 && slow.cost.span.overlap(span) > 0
         };
@@ -88,7 +89,10 @@ impl Story {
             settings: self.advice.offer.map(|offer| offer.settings).unwrap_or_default(),
             interval: Some(span.interval()),
             layer: main.and_then(|main| layer_of(main.0)),
-            close_up: case.analysis.collectives.slowest.iter().position(shows_it),
+            close_up: slowest
+                .iter()
+                .position(|slow| shows_it(slow) && file_of(case.run, slow.key.0) == file)
+                .or_else(|| slowest.iter().position(shows_it)),
             dataset: dataset.map(|id| case.run.program.dataset(id).title()),
             source: stack.first().cloned(),
             stack,

@@ -67,12 +67,15 @@ impl<'a> Saving<'a> {
         }
     }
 
-    /// With the calls that differ only in being slow or first, so that counts are whole.
+    /// With the calls that differ only in being slow or first, or in their dataset, so that counts
+    /// are whole.
     pub fn with_like_calls<'b>(&self, case: &'b Case) -> Saving<'b>
     where
         'a: 'b,
     {
-        let class = |it: &Activity| (it.process, Doing { pace: 0, first: false, ..it.doing });
+        let class = |it: &Activity| {
+            (it.process, Doing { pace: 0, first: false, dataset: None, ..it.doing })
+        };
         let classes = FxHashSet::from_iter(self.activities().map(class));
         let known = FxHashSet::from_iter(self.activities().map(|it| (it.process, it.doing)));
         let like = case
