@@ -8,6 +8,7 @@ from pathlib import Path
 import analysis_cost
 import job_cost
 import message_cost
+import page_cost
 import patterns
 import sampling_cost
 from bench_setup import Bench
@@ -21,6 +22,7 @@ PARTS = {
     "sampling": sampling_cost.sampling,
     "report": analysis_cost.report,
     "large": analysis_cost.large,
+    "page": page_cost.page,
 }
 
 
