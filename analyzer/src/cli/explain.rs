@@ -38,6 +38,6 @@ pub fn run(args: Args) -> Outcome {
         let hint = nearest.map(|known| format!("did you mean {known}? ")).unwrap_or_default();
         bail!("there is no rule {typed:?}; {hint}`iotrace explain` lists them");
     };
-    output::print(&format!("{}\n\n{}\n", rule.name, rule.text().trim_end()))?;
+    output::print(&format!("{}\n\n{}\n", rule.name, rule.text().trim_end().replace("**", "")))?;
     Ok(ExitCode::SUCCESS)
 }

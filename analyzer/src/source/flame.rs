@@ -30,7 +30,7 @@ impl Sources<'_> {
         }
         let stack = |(mut functions, seconds): (Vec<String>, f64)| {
             if functions.is_empty() {
-                functions.push("(other code)".into());
+                functions.push("(the kernel, or other code)".into());
             }
             SampledStack { functions, seconds }
         };

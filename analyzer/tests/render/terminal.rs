@@ -75,7 +75,7 @@ fn the_short_report_keeps_its_length_and_its_parts() {
 #[test]
 fn top_gives_the_short_report_that_many_files() {
     let text = render(&crowded(&[]), Options { top_files: Some(11), ..Options::default() });
-    assert!(text.contains("of 1,611 files") && text.contains("\n  /j "), "{text}");
+    assert!(text.contains("1,611 files in all") && text.contains("\n  /j "), "{text}");
 }
 
 #[test]

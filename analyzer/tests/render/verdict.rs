@@ -88,3 +88,15 @@ fn a_job_that_hangs_is_told_where() {
     assert_eq!(hung.headline, wanted);
     assert!(hung.detail.starts_with("Look at rank 3 first. I/O cost 500 ms"), "{}", hung.detail);
 }
+
+#[test]
+fn a_loss_above_the_cost_of_io_is_not_all_in_io() {
+    let Verdict { detail, .. } = verdict(|it| {
+        (it.account.io, it.account.computing, it.account.transfer) = (0.01, 3.88, None);
+        it.findings = vec![finding("collective-storm", Severity::Low, 0.03)];
+    });
+    assert!(
+        detail.contains("30 ms was lost to collective-storm, not all of it in I/O."),
+        "{detail}"
+    );
+}

@@ -88,7 +88,11 @@ export function describeView(panels, view) {
     held.calls === null
       ? "Darshan's heatmaps have only bytes, so the time in calls cannot be drawn."
       : `In the view below, some ${run.member} is in a call for at least ${seconds(held.calls)}.`;
-  const path = held.path > 0 ? ` The critical path is mostly I/O for ${seconds(held.path)}.` : "";
+  // Steps are only mostly I/O, so their sum differs from the account's, and is told only if needed.
+  const path =
+    held.path > (held.calls ?? 0) / ENOUGH
+      ? ` The critical path is mostly I/O for ${seconds(held.path)}.`
+      : "";
   const named =
     held.named > 0
       ? ` The rows marked red are in a call, or set the pace, for at least ${seconds(held.named)}.`

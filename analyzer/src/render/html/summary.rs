@@ -50,7 +50,8 @@ pub struct Slice {
 
 pub struct LayerBar {
     pub name: &'static str,
-    pub mean: String,
+    /// `None` if the input does not tell.
+    pub mean: Option<String>,
     pub slowest: String,
     pub mean_percent: f32,
     pub max_percent: f32,
@@ -143,7 +144,7 @@ fn layer_bar(report: &Report, layer: &LayerSummary) -> LayerBar {
     let who = time.max_rank.map_or("slowest".into(), |rank| verdict::who(&report.job, &[rank]));
     LayerBar {
         name: layer.layer.title(),
-        mean: if known::is_measured(report, layer) { seconds(time.mean) } else { "unknown".into() },
+        mean: known::is_measured(report, layer).then(|| seconds(time.mean)),
         slowest: if time.max > 0.0 {
             format!("{who}: {}", seconds(time.max))
         } else {

@@ -84,7 +84,7 @@ fn within(report: &Report, options: Options, room: &Room, files: &Table) -> Stri
     if !files.rows.is_empty() {
         let omitted = Table { omitted: 0, ..files };
         let count = plural(facts::file_count(report), "file");
-        page.heading("Top files", &format!("of {count}; time is summed over processes"));
+        page.heading("Top files", &format!("{count} in all; time is summed over processes"));
         page.table(&omitted);
     }
     page.blank();
@@ -108,7 +108,10 @@ fn nesting(page: &mut Page, report: &Report) {
     let parts = parts
         .iter()
         .map(|(part, time)| format!("{} {}", percent(time / split.seconds()), part.title()));
-    let shares = (split.unattributed < split.seconds())
+    // Where the data goes through independent calls, the split is only that of opens and closes.
+    let matters = main
+        .is_none_or(|it| facts::per_rank(report, split.seconds()) >= it.upper_seconds.mean / 10.0);
+    let shares = (matters && split.unattributed < split.seconds())
         .then(|| format!("Collective file calls: {}.", Vec::from_iter(parts).join(", ")));
     let inside =
         report.collectives.inside.as_ref().filter(|_| split.library >= split.seconds() / 4.0);

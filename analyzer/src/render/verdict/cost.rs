@@ -34,8 +34,8 @@ pub fn causes(report: &Report) -> Option<String> {
     // A late rank's computing is no I/O, although the others wait for it in a file call.
     let account = &report.account;
     let curable = account.io - account.transfer.map_or(0.0, |transfer| transfer.seconds);
-    let is_more =
-        account.seconds() > 0.0 && total(all) > 1.25 * curable + account.seconds() / 100.0;
+    let most = (1.25 * curable + account.seconds() / 100.0).min(1.05 * account.io);
+    let is_more = account.seconds() > 0.0 && total(all) > most;
     Some(listed(clauses) + if is_more { ", not all of it in I/O." } else { "." })
 }
 
