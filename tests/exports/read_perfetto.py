@@ -1,6 +1,7 @@
 """Parses a Perfetto trace with the project's own definitions, and prints its slices as JSON.
 
 Each key is a process's track and a chain of nested calls; its value is their count and bytes.
+`arguments` has, for each name of a call, the arguments of such slices, with 0 for text.
 """
 
 import json
@@ -16,7 +17,7 @@ trace.DiscardUnknownFields()
 assert trace.ByteSize() == len(data), "the trace has fields that Perfetto does not know"
 
 tracks, stacks, now = {}, defaultdict(list), defaultdict(int)
-slices = defaultdict(lambda: [0, 0])
+slices, arguments = defaultdict(lambda: [0, 0]), defaultdict(dict)
 for packet in trace.packet:
     if packet.HasField("track_descriptor"):
         tracks[packet.track_descriptor.uuid] = packet.track_descriptor
@@ -32,10 +33,12 @@ for packet in trace.packet:
     assert event.type == TrackEvent.TYPE_SLICE_END
     process = tracks[tracks[track].parent_uuid].name.split(" (")[0]
     total = slices[" > ".join([process] + [name for name, _ in stack])]
-    numbers |= stack.pop()[1]
+    name, first = stack.pop()
+    numbers |= first
+    arguments[name] |= numbers
     # A slice whose end was folded is also in a sum.
     total[0] += numbers.get("calls", 0 if "end" in numbers else 1)
     total[1] += numbers.get("bytes", 0)
 
 unended = [name for stack in stacks.values() for name, _ in stack]
-json.dump({"slices": slices, "unended": unended}, sys.stdout)
+json.dump({"slices": slices, "unended": unended, "arguments": arguments}, sys.stdout)

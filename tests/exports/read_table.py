@@ -17,11 +17,13 @@ totals = duckdb.sql(
     WHERE errno = 0 AND op IN ('read', 'write') GROUP BY ALL
     """
 )
+opens = table.filter("call = 'MPI_File_open'").order("rank")
 page = Path(sys.argv[2]).read_text() if len(sys.argv) > 2 else ""
 queries = re.findall(r"```sql\n(.*?)```", page, re.DOTALL)
 summary = {
     "types": dict(zip(table.columns, map(str, table.types), strict=True)),
     "totals": totals.fetchall(),
+    "opens": [dict(zip(table.columns, row, strict=True)) for row in opens.fetchall()],
     "backwards": len(table.filter('"end" < start')),
     "answers": [len(duckdb.sql(query).fetchall()) for query in queries],
 }

@@ -109,6 +109,35 @@ fn the_manual_s_queries_give_answers() {
 }
 
 #[test]
+fn an_open_has_the_facts_of_its_file() {
+    let program = Program::new("programs/waits/views.c").mpi(Mpi::Mpich).build();
+    let sandbox = Sandbox::new();
+    let job = sandbox.mpirun(Mpi::Mpich, 2, &program);
+    job.env("IOTRACE_HINTS", "ex*:romio_cb_write=enable").env("IOTRACE_EVERY_RANK", "1").succeed();
+    let (report, only) = (sandbox.report(), ["--file", "exchange.dat"]);
+    let inside = &report.file("exchange.dat")["collectives"]["inside"];
+    for format in ["csv", "parquet"] {
+        let read = table(&sandbox, format, &only);
+        let [first, second] = &read["opens"].as_array().unwrap()[..] else { panic!("{read}") };
+        assert_eq!(first["mpi_modes"], "MPI_MODE_CREATE|MPI_MODE_EXCL|MPI_MODE_RDWR");
+        assert_eq!(first["added_hints"], "romio_cb_write=enable");
+        let view = ["view_piece", "view_gap", "view_pieces"].map(|key| &first[key]);
+        assert_eq!(json!(view), json!([24, 24, 50_001]));
+        for key in ["rounds", "posting", "waiting", "meeting", "datatypes"] {
+            let [exported, reported] = [first, inside].map(|it| it[key].as_f64().unwrap());
+            assert!((exported - reported).abs() < 1e-6, "{key}: {first} and {inside}");
+        }
+        let sent = [first, second].map(|it| it["bytes_sent"].as_u64().unwrap());
+        assert_eq!(inside["bytes_sent"], sent[0] + sent[1]);
+    }
+    let file = export(&sandbox, "perfetto", &[only, ["--ranks", "0"]].concat());
+    let read = reader(&sandbox, "read_perfetto.py", &file).succeed().json();
+    let open = &read["arguments"]["MPI_File_open"];
+    assert_eq!((&open["rounds"], &open["view_piece"]), (&inside["rounds"], &json!(24)));
+    assert!(["mpi_modes", "added_hints", "waiting_ns"].iter().all(|key| !open[key].is_null()));
+}
+
+#[test]
 fn perfetto_shows_the_sampled_code_and_the_wait_for_a_core() {
     let program = Program::new("programs/sampling/work.c").flags(["-lz"]).build();
     let sandbox = Sandbox::new();

@@ -2,15 +2,18 @@
 
 use std::io;
 
+use rustc_hash::FxHashSet;
+
 use super::columns::Type;
 use super::peers::Peers;
 use super::stays::{self, Stays};
 use super::{check_whole, layer_key};
 use crate::model::{
-    Call, Event, Nanos, Object, Op, OpenFlags, Process, Row, Run, Scope, Sink, Text,
+    Call, Event, FileId, Inside, MpiFile, MpiFileId, Nanos, Object, Op, OpenFlags, ProcessId, Row,
+    Run, Scope, Sink, Text,
 };
 
-pub const COLUMNS: [(&str, Type); 24] = [
+pub const COLUMNS: [(&str, Type); 36] = [
     ("rank", Type::Integer),
     ("pid", Type::Integer),
     ("tid", Type::Integer),
@@ -35,7 +38,21 @@ pub const COLUMNS: [(&str, Type); 24] = [
     ("peers", Type::Text),
     ("dataset", Type::Text),
     ("region", Type::Text),
+    ("child", Type::Integer),
+    ("added_hints", Type::Text),
+    ("mpi_modes", Type::Text),
+    ("view_piece", Type::Integer),
+    ("view_gap", Type::Integer),
+    ("view_pieces", Type::Integer),
+    ("rounds", Type::Integer),
+    ("bytes_sent", Type::Integer),
+    ("posting", Type::Real),
+    ("waiting", Type::Real),
+    ("meeting", Type::Real),
+    ("datatypes", Type::Real),
 ];
+/// The columns from `open_flags` on are facts that only some calls have.
+pub const FIRST_FACT: usize = 17;
 
 /// Text from the job stands as an id, so that each format prepares it once.
 #[derive(Clone, Copy)]
@@ -59,11 +76,16 @@ pub enum List {
     /// For each file.
     OpenFlags,
     Targets,
+    AddedHints,
+    /// For each MPI file.
+    MpiModes,
 }
 
 /// The job's text as a format wants it, by [`List`].
-pub fn texts<T>(run: &Run, prepare: impl Fn(&Text) -> T) -> [Vec<T>; 6] {
+pub fn texts<T>(run: &Run, prepare: impl Fn(&Text) -> T) -> [Vec<T>; 8] {
     let targets = |all: &[u32]| Vec::from_iter(all.iter().map(u32::to_string)).join("|");
+    let hints = |at| Vec::from_iter(added_hints(run, FileId::at(at))).join("|");
+    let modes = |it: &MpiFile| Vec::from_iter(it.mode.unwrap_or_default().names()).join("|");
     [
         run.files.iter().map(|file| prepare(&file.path)).collect(),
         run.hosts.iter().map(|host| prepare(&host.name)).collect(),
@@ -71,7 +93,14 @@ pub fn texts<T>(run: &Run, prepare: impl Fn(&Text) -> T) -> [Vec<T>; 6] {
         stays::names(run).iter().map(&prepare).collect(),
         run.files.iter().map(|file| prepare(&file.opened.names().join("|").into())).collect(),
         run.files.iter().map(|file| prepare(&targets(&file.targets).into())).collect(),
+        (0..run.files.len()).map(|at| prepare(&hints(at).into())).collect(),
+        run.mpi_files.iter().map(|file| prepare(&modes(file).into())).collect(),
     ]
+}
+
+fn added_hints(run: &Run, file: FileId) -> impl Iterator<Item = String> {
+    let added = run.added_hints.iter().filter(move |added| added.files.contains(&file));
+    added.map(|added| format!("{}={}", added.hint.key, added.hint.value))
 }
 
 /// One row, in the order of [`COLUMNS`].
@@ -80,8 +109,7 @@ pub type Cells = [Cell; COLUMNS.len()];
 /// Visits the rows process by process, until `visit` fails.
 pub fn for_each(run: &Run, mut visit: impl FnMut(&Cells) -> io::Result<()>) -> io::Result<()> {
     for id in run.process_ids() {
-        let (process, stays) = (run.process(id), Stays::of(run, id));
-        let mut rows = Rows { run, process, stays, visit: &mut visit, outcome: Ok(()) };
+        let mut rows = Rows { maker: RowMaker::new(run, id), visit: &mut visit, outcome: Ok(()) };
         run.stream(id, &mut rows);
         rows.outcome?;
     }
@@ -89,11 +117,18 @@ pub fn for_each(run: &Run, mut visit: impl FnMut(&Cells) -> io::Result<()>) -> i
 }
 
 struct Rows<'a, F> {
-    run: &'a Run,
-    process: &'a Process,
-    stays: Stays,
+    maker: RowMaker<'a>,
     visit: F,
     outcome: io::Result<()>,
+}
+
+/// Makes the rows of one process, in the order of its stream.
+pub struct RowMaker<'a> {
+    run: &'a Run,
+    id: ProcessId,
+    stays: Stays,
+    /// The files whose [`Inside`] a row has had.
+    told: FxHashSet<MpiFileId>,
 }
 
 /// What a row has beyond an event.
@@ -104,24 +139,44 @@ struct Sum {
     busy: Nanos,
 }
 
-impl<F: FnMut(&Cells) -> io::Result<()>> Rows<'_, F> {
-    fn add(&mut self, event: &Event, inside: &[Scope], sum: Sum) {
-        let (call, process) = (event.call, self.process);
-        if call.is_pseudo() || self.outcome.is_err() {
-            return;
-        }
+impl<'a> RowMaker<'a> {
+    pub fn new(run: &'a Run, id: ProcessId) -> Self {
+        Self { run, id, stays: Stays::of(run, id), told: FxHashSet::default() }
+    }
+
+    pub fn of_event(&mut self, event: &Event, inside: &[Scope]) -> Cells {
+        let (parent, errno) = (inside.last().map(|scope| scope.call), Some(event.error));
+        self.cells(event, inside, Sum { inside: parent, errno, calls: 1, busy: event.duration() })
+    }
+
+    pub fn of_row(&mut self, row: &Row) -> Cells {
+        let Row { call, object, file, bytes, first: start, last: end, .. } = *row;
+        let errno = (!row.failed).then_some(0);
+        let sum = Sum { inside: row.parent, errno, calls: row.count, busy: row.busy };
+        self.cells(&Event { call, object, file, bytes, start, end, ..Event::default() }, &[], sum)
+    }
+
+    /// The sums are those of the whole run, so one row has them, and none in a part of the run.
+    fn inside_once(&mut self, file: MpiFileId) -> Option<Inside> {
+        let all = &self.run.mpi_file(file).inside;
+        let at = all.binary_search_by_key(&self.id, |&(process, _)| process).ok()?;
+        (self.run.window() == (0..self.run.duration) && self.told.insert(file)).then(|| all[at].1)
+    }
+
+    fn cells(&mut self, event: &Event, inside: &[Scope], sum: Sum) -> Cells {
+        let (run, call, process) = (self.run, event.call, self.run.process(self.id));
         let integer = |value: Option<u64>| {
             value.filter(|&value| value <= i64::MAX as u64).map_or(Cell::Unknown, Cell::Integer)
         };
         let id = |id: u32| integer((id != 0).then_some(id.into()));
         let moved = matches!(call.op(), Op::Read | Op::Write | Op::Communicate);
-        let has_host = !process.shared && !self.run.host(process.host).name.is_empty();
-        let file = event.file.map(|id| (id.index(), self.run.file(id)));
+        let has_host = !process.shared && !run.host(process.host).name.is_empty();
+        let file = event.file.map(|id| (id.index(), run.file(id)));
         let flagged = file.filter(|(_, file)| file.opened != OpenFlags::default());
         let opened = file.filter(|_| call.op() == Op::Open);
         let placed = opened.filter(|(_, file)| !file.targets.is_empty());
         let chunk_cache = match event.object {
-            Object::Dataset(id) => self.run.program.dataset(id).chunk_cache,
+            Object::Dataset(id) => run.program.dataset(id).chunk_cache,
             _ => None,
         };
         let text = |list, at: Option<usize>| at.map_or(Cell::Unknown, |at| Cell::Text(list, at));
@@ -130,8 +185,17 @@ impl<F: FnMut(&Cells) -> io::Result<()>> Rows<'_, F> {
             Object::Dataset(id) => Some(id.index()),
             _ => None,
         });
-        self.outcome = (self.visit)(&[
-            integer(self.run.rank_of(process).map(|rank| rank.0.into())),
+        let hinted = event.file.filter(|&id| opened.is_some() && added_hints(run, id).count() > 0);
+        let mpi_file = match event.object {
+            Object::MpiFile(id) if call == Call::MpiFileOpen => Some((id, run.mpi_file(id))),
+            _ => None,
+        };
+        let with_mode = mpi_file.filter(|(_, file)| file.mode.is_some());
+        let view = mpi_file.and_then(|(_, file)| file.views.iter().find(|view| view.piece > 0));
+        let work = mpi_file.and_then(|(id, _)| self.inside_once(id));
+        let part = |of: fn(Inside) -> Nanos| work.map(of).map_or(Cell::Unknown, Cell::Seconds);
+        [
+            integer(run.rank_of(process).map(|rank| rank.0.into())),
             id(process.pid),
             id(event.thread),
             Cell::Name(layer_key(call.layer())),
@@ -157,21 +221,33 @@ impl<F: FnMut(&Cells) -> io::Result<()>> Rows<'_, F> {
             Peers::of(event).map_or(Cell::Unknown, Cell::Peers),
             text(List::Datasets, dataset),
             text(List::Regions, self.stays.around(event).map(|region| region.index())),
-        ]);
+            integer((call == Call::WaitChild && event.aux != 0).then_some(event.aux)),
+            text(List::AddedHints, hinted.map(FileId::index)),
+            text(List::MpiModes, with_mode.map(|(id, _)| id.index())),
+            integer(view.map(|view| view.piece)),
+            integer(view.map(|view| view.gap)),
+            integer(view.and_then(|view| Some(view.pieces?.count))),
+            integer(work.map(|work| work.rounds).filter(|&rounds| rounds > 0)),
+            integer(work.map(|work| work.bytes_sent)),
+            part(|work| work.posting),
+            part(|work| work.waiting),
+            part(|work| work.meeting),
+            part(|work| work.datatypes),
+        ]
     }
 }
 
 impl<F: FnMut(&Cells) -> io::Result<()>> Sink for Rows<'_, F> {
     fn event(&mut self, event: &Event, inside: &[Scope]) {
-        let (parent, errno) = (inside.last().map(|scope| scope.call), Some(event.error));
-        self.add(event, inside, Sum { inside: parent, errno, calls: 1, busy: event.duration() });
+        if !event.call.is_pseudo() && self.outcome.is_ok() {
+            self.outcome = (self.visit)(&self.maker.of_event(event, inside));
+        }
     }
 
     fn row(&mut self, row: &Row) {
-        let Row { call, object, file, bytes, first: start, last: end, .. } = *row;
-        let errno = (!row.failed).then_some(0);
-        let sum = Sum { inside: row.parent, errno, calls: row.count, busy: row.busy };
-        self.add(&Event { call, object, file, bytes, start, end, ..Event::default() }, &[], sum);
+        if !row.call.is_pseudo() && self.outcome.is_ok() {
+            self.outcome = (self.visit)(&self.maker.of_row(row));
+        }
     }
 }
 

@@ -12,6 +12,7 @@ use std::io::{self, Write};
 
 use self::tracks::{Details, Track, Tracks};
 use super::check_whole;
+use super::table::{self, COLUMNS, Cell, Cells, FIRST_FACT, RowMaker};
 use crate::model::{Call, Event, FileId, Nanos, Object, Process, Row, Run, Scope, Sink, Text};
 use crate::text;
 
@@ -25,11 +26,13 @@ pub fn write(run: &Run, out: impl Write) -> io::Result<()> {
     let job = tracks
         .add(None, if command.is_empty() { "job".into() } else { text::command_line(&command) });
     let sources = crate::source::Sources::new(&run.program);
+    let texts = &table::texts(run, Text::to_string);
     for id in run.process_ids().filter(|&id| run.keeps_process(id)) {
         let process = run.process(id);
         let parent = tracks.add(Some(job), title(run, process));
         let (threads, lanes) = Default::default();
-        let mut slices = Slices { run, tracks: &mut tracks, parent, threads, lanes };
+        let rows = RowMaker::new(run, id);
+        let mut slices = Slices { run, rows, texts, tracks: &mut tracks, parent, threads, lanes };
         run.stream(id, &mut slices);
         slices.finish(process);
         samples::write(run, &sources, id, &mut tracks, parent);
@@ -62,6 +65,8 @@ struct Thread {
 
 struct Slices<'a, W> {
     run: &'a Run,
+    rows: RowMaker<'a>,
+    texts: &'a [Vec<String>],
     tracks: &'a mut Tracks<W>,
     parent: Track,
     threads: BTreeMap<u32, Thread>,
@@ -69,11 +74,21 @@ struct Slices<'a, W> {
     lanes: BTreeMap<&'static str, Vec<(Track, Nanos)>>,
 }
 
-fn about(run: &Run, file: Option<FileId>) -> Details {
-    Details::default().text("path", file.map(|file| run.file(file).path.to_string()))
-}
-
 impl<W: Write> Slices<'_, W> {
+    /// The path, and the facts in the call's row of the table.
+    fn about(&self, file: Option<FileId>, cells: Cells) -> Details {
+        let path = file.map(|file| self.run.file(file).path.to_string());
+        let facts = COLUMNS.iter().zip(cells).skip(FIRST_FACT);
+        facts.fold(Details::default().text("path", path), |all, (&(name, _), cell)| match cell {
+            Cell::Unknown => all,
+            Cell::Integer(value) => all.number(name, Some(value)),
+            Cell::Seconds(nanos) => all.number(&format!("{name}_ns"), Some(nanos)),
+            Cell::Name(text) => all.text(name, Some(text.into())),
+            Cell::Text(list, at) => all.text(name, Some(self.texts[list as usize][at].clone())),
+            Cell::Peers(peers) => all.text(name, Some(peers.to_string())),
+        })
+    }
+
     /// Brings a thread's track into the calls `inside`, and then into `leaving` if it is there.
     fn enter(&mut self, id: u32, inside: &[Scope], leaving: Option<(Call, Nanos)>) -> &mut Thread {
         let thread = self.threads.entry(id).or_insert_with(|| {
@@ -152,10 +167,10 @@ impl<W: Write> Sink for Slices<'_, W> {
                 Details::default().number("io_ns", Some(event.bytes)),
             );
         }
-        let details = about(self.run, event.file)
+        let cells = self.rows.of_event(event, inside);
+        let details = self
+            .about(event.file, cells)
             .number("offset", event.offset.filter(|_| !call.is_message()))
-            .text("peers", super::peers::Peers::of(event).map(|peers| peers.to_string()))
-            .number("child", Some(event.aux).filter(|&pid| call == Call::WaitChild && pid != 0))
             .number("bytes", Some(event.bytes).filter(|&bytes| bytes > 0))
             .number("errno", Some(event.error.into()).filter(|&errno| errno != 0));
         if call.is_span() {
@@ -177,7 +192,9 @@ impl<W: Write> Sink for Slices<'_, W> {
     }
 
     fn row(&mut self, row: &Row) {
-        let details = about(self.run, row.file)
+        let cells = self.rows.of_row(row);
+        let details = self
+            .about(row.file, cells)
             .number("calls", Some(row.count))
             .number("bytes", Some(row.bytes))
             .number("busy_ns", Some(row.busy))
