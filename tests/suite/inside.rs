@@ -16,7 +16,9 @@ fn views_and_the_exchange_are_described(mpi: Mpi) {
         ("c.dat", json!([24, 96, 20, 24, 24])),
         ("fortran.dat", json!([16, 24, 30, 16, 16])),
         ("nested.dat", json!([12, 4, 151, 12, 500])),
-        ("darray.dat", json!([20, 20, null, null, null])),
+        ("darray.dat", json!([20, 20, 4, 20, 20])),
+        ("darray_c.dat", json!([12, 12, 12, 4, 12])),
+        ("darray_fortran.dat", json!([12, 16, 9, 12, 12])),
     ] {
         let view = &report.file(file)["view"];
         let found = ["piece", "gap", "pieces", "smallest", "largest"].map(|key| &view[key]);

@@ -2,9 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use iotrace_tests::{Mpi, Program, Sandbox, under_both_mpis};
+use iotrace_tests::{Mpi, Program, Sandbox, Signal, under_both_mpis};
+use serde_json::json;
 
-under_both_mpis!(each_wait_is_kept_and_short_calls_are_summed, computing_between_tests_is_no_wait);
+under_both_mpis!(
+    each_wait_is_kept_and_short_calls_are_summed,
+    computing_between_tests_is_no_wait,
+    a_flood_hides_no_wait_and_no_hang,
+    short_waits_between_floods_add_up
+);
 
 /// The rows of the export, each by the names of its columns.
 fn exported(sandbox: &Sandbox) -> Vec<BTreeMap<String, String>> {
@@ -51,7 +57,12 @@ fn each_wait_is_kept_and_short_calls_are_summed(mpi: Mpi) {
     assert_eq!(marks.count(), 9, "each late send is kept");
 
     // ROMIO's own messages, under MPICH, would add to these.
-    for (call, calls, bytes) in [("MPI_Isend", 20_000, 480_000), ("MPI_Waitall", 20_001, 0)] {
+    for (call, calls, bytes) in [
+        ("MPI_Isend", 20_000, 480_000),
+        ("MPI_Waitall", 20_005, 0),
+        ("MPI_Start", 5, 72),
+        ("start of a nonblocking collective", 3, 24 + 16),
+    ] {
         let own = || of_rank("0").filter(|row| row["call"] == call);
         let total = |column| own().map(|row| number(row, column)).sum::<f64>() as u64;
         assert_eq!((total("calls"), total("bytes")), (calls, bytes), "{call}");
@@ -72,6 +83,52 @@ fn computing_between_tests_is_no_wait(mpi: Mpi) {
     let span = tests().map(|row| number(row, "end")).fold(0.0, f64::max) - from;
     let waited: f64 = tests().map(|row| number(row, "seconds")).sum();
     assert!(span > 0.29 && waited < span / 5.0, "{waited} s of {span} s");
+}
+
+fn a_flood_hides_no_wait_and_no_hang(mpi: Mpi) {
+    let program = Program::new("programs/waits/flood.c").mpi(mpi).build();
+    let sandbox = Sandbox::alone();
+    let running = sandbox.mpirun(mpi, 2, &program).spawn();
+    let places = || {
+        let groups = sandbox.report()["job"]["unfinished"].as_array().unwrap().clone();
+        json!(Vec::from_iter(groups.iter().map(|it| json!([it["call"], it["ranks"]]))))
+    };
+    // Rank 0 has left its last receive, and sleeps.
+    let expected = json!([["MPI_Recv", [1]], [null, [0]]]);
+    running.wait_until("the floods", || sandbox.path("ready").exists());
+    running.wait_until("the hang", || places() == expected);
+    running.signal(Signal::TERM);
+    running.wait();
+    assert_eq!(places(), expected);
+
+    let rows = exported(&sandbox);
+    let of = |call: &'static str| {
+        rows.iter().filter(move |row| row["rank"] == "0" && row["call"] == call)
+    };
+    let total = |call, column| of(call).map(|row| number(row, column)).sum::<f64>();
+    assert_eq!([total("MPI_Recv", "calls"), total("MPI_Isend", "calls")], [40_101.0, 40_100.0]);
+    assert_eq!(total("MPI_Isend", "bytes"), 160_400.0);
+    let each = total("MPI_Isend", "seconds") / 40_100.0;
+    assert!(each > 5e-9, "untimed calls have their share of time: {each} s");
+    let [wait] = Vec::from_iter(of("MPI_Recv").filter(|row| row["peers"] == "1"))[..] else {
+        panic!("the wait is not kept once");
+    };
+    let late = rows.iter().find(|row| row["rank"] == "1" && row["peers"] == "0").unwrap();
+    assert!(number(wait, "start") >= number(of("mkdir").next().unwrap(), "end"));
+    assert!(number(wait, "seconds") > 0.05 && number(wait, "end") >= number(late, "start"));
+    // The sleep between the floods is in no call.
+    let calls = ["MPI_Isend", "MPI_Recv", "MPI_Wait"].into_iter().flat_map(of);
+    assert_eq!(calls.filter(|&row| row != wait).find(|row| number(row, "seconds") > 0.19), None);
+}
+
+fn short_waits_between_floods_add_up(mpi: Mpi) {
+    let program = Program::new("programs/waits/flood.c").mpi(mpi).build();
+    let sandbox = Sandbox::alone();
+    let printed = sandbox.mpirun(mpi, 2, &program).arg("steps").succeed().stdout;
+    let (rows, waited) = (exported(&sandbox), printed.trim().parse::<f64>().unwrap());
+    let kept = rows.iter().filter(|row| row["call"] == "MPI_Recv" && row["peers"] == "1");
+    let kept: f64 = kept.map(|row| number(row, "seconds")).sum();
+    assert!((0.8..1.2).contains(&(kept / waited)), "{kept} s of {waited} s");
 }
 
 #[test]

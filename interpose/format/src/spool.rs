@@ -4,6 +4,7 @@
 //!    0   header: magic, version, counter, had-trace flag, length of the output path, process,
 //!        done flag, place, the path
 //! 4096   one 64-bit entry per slot: state, kind and number of its block or fold
+//! 6144   the marks, one cache line each: a thread, and the message call that it is in
 //! 8192   the slots: a 32-bit length, four unused bytes, the block
 //! ```
 //!
@@ -11,9 +12,10 @@
 //! that lock may deliver the spool and remove it. The file is named `OUTPUT-PID-PROCESS.spool`,
 //! with the hash of the output path and the process id in 16 hexadecimal digits.
 
-use crate::VERSION;
-use crate::frame::{Frame, Kind, ProcessId};
+use crate::frame::{COLLECTOR, Frame, Kind, ProcessId};
 use crate::note::Counter;
+use crate::writer::BlockWriter;
+use crate::{Call, ObjectId, Scope, VERSION};
 
 const MAGIC: [u8; 8] = *b"\x89IOSPOOL";
 pub const SLOTS: usize = 256;
@@ -26,7 +28,11 @@ pub const DONE_AT: usize = 24;
 pub const HAD_TRACE_AT: usize = 11;
 const PATH_AT: usize = 32;
 pub const TABLE_AT: usize = 4096;
-pub const SLOTS_AT: usize = 8192;
+pub const MARKS_AT: usize = TABLE_AT + 8 * SLOTS;
+pub const MARKS: usize = 32;
+/// The first is a [`mark_owner`], and the second a [`marked_call`] or zero.
+pub const MARK_WORDS: usize = 8;
+pub const SLOTS_AT: usize = MARKS_AT + 8 * MARK_WORDS * MARKS;
 pub const SIZE: usize = SLOTS_AT + SLOTS * SLOT_SIZE;
 pub const MAX_OUTPUT_PATH: usize = TABLE_AT - PATH_AT;
 
@@ -107,9 +113,38 @@ impl Entry {
     }
 }
 
+/// The thread that has a mark, and how its process's counter readings become ticks.
+pub fn mark_owner(thread: u32, tick_shift: u8) -> u64 {
+    u64::from(tick_shift) << 32 | u64::from(thread)
+}
+
+/// A message call under way. Its code takes the last 8 bits of the counter at its start.
+#[inline(always)]
+pub fn marked_call(call: Call, start: u64) -> u64 {
+    start & !0xff | u64::from(call.code() as u8)
+}
+
+/// A block which says that each marked thread stands in its call. Any later record overrules it.
+fn marked_calls(read_at: &impl Fn(&mut [u8], usize) -> bool) -> BlockWriter {
+    let (mut bytes, mut block) = (vec![0; SLOTS_AT - MARKS_AT], BlockWriter::default());
+    read_at(&mut bytes, MARKS_AT);
+    for mark in bytes.as_chunks::<8>().0.as_chunks::<MARK_WORDS>().0 {
+        let [owner, word, ..] = mark.map(u64::from_le_bytes);
+        let call = Call::from_code(word & 0xff);
+        if call.is_message() {
+            // Rounded up, so that the record before the call is not taken for a later one.
+            let start = (word | 0xff).wrapping_shr((owner >> 32) as u32);
+            let scope = Scope { call, object: ObjectId::NONE, start, aux: 0 };
+            block.stands(owner as u32, start, &[scope]);
+        }
+    }
+    block
+}
+
 /// Visits each block and fold of a spool as a frame, in order of number. The process may be alive.
 /// A block that leaves its slot meanwhile is in a fold that is visited, or is in the trace by then,
-/// so read the trace afterwards. A frame may come more than once.
+/// so read the trace afterwards. A frame may come more than once. The marks come last, as a block
+/// numbered [`COLLECTOR`].
 pub fn read_frames(
     process: ProcessId,
     read_at: &impl Fn(&mut [u8], usize) -> bool,
@@ -142,8 +177,12 @@ pub fn read_frames(
         }
         let folds = Vec::from_iter(table().into_iter().filter(is_fold));
         if folds.iter().all(|fold| wanted.contains(fold)) {
-            return;
+            break;
         }
         wanted = folds;
+    }
+    let marked = marked_calls(read_at);
+    if let payload @ [_, ..] = marked.bytes() {
+        visit(Frame { kind: Kind::Events, process, number: COLLECTOR, payload });
     }
 }

@@ -3,6 +3,8 @@
 pub mod datasets;
 pub mod delivery;
 mod entered;
+mod floods;
+pub mod marks;
 pub mod messages;
 pub mod objects;
 pub mod polls;
@@ -81,6 +83,7 @@ fn write(session: &'static Session, record: Record) {
     if thread.polls.is_open() {
         polls::end();
     }
+    thread.messages.flood.end();
     let written = thread.with_writer(
         #[inline(always)]
         |writer| {

@@ -29,7 +29,9 @@ const RESPITE: Ticks = 1 << 18;
 /// A loop earns one part in this many of its time as credit, up to about 1 ms.
 const EARNING: u64 = 16;
 const MOST_CREDIT: Ticks = 1 << 15;
-const MOST_UNTIMED: u32 = 63;
+/// At most this many polls add to the time that may pass between two timed ones.
+const MOST_ALLOWED: u32 = 64;
+const MOST_UNTIMED: u32 = 255;
 
 /// All zeros is a thread in no loop.
 pub struct Polls {
@@ -67,12 +69,16 @@ impl Polls {
     fn lasts_until(&self, now: u64, shift: u8) -> Option<Loop> {
         let mut state = self.is_open().then(|| self.state.get())?;
         let gap = now.saturating_sub(state.wait.end);
-        let polls = u64::from(state.stride.saturating_sub(self.untimed.get())) + 1;
+        let polls = state.stride.saturating_sub(self.untimed.get()) + 1;
+        let polls = u64::from(polls.min(MOST_ALLOWED));
         let allowed = polls * (2 * state.poll.min(LONG << shift) + (SLACK << shift));
         let is_unread = state.reading == [0; 3];
         let earned = (state.credit + gap / EARNING).min(MOST_CREDIT << shift);
         if gap <= allowed {
-            state.stride = (2 * state.stride + 1).min(MOST_UNTIMED);
+            // Twice as many must still fit, with room to spare.
+            if state.stride + 1 < MOST_ALLOWED || gap <= allowed / 4 {
+                state.stride = (2 * state.stride + 1).min(MOST_UNTIMED);
+            }
             // An old reading would count earlier time off the core toward the next pause.
             let is_stale = now.saturating_sub(state.reading[0]) >= MOST_CREDIT << shift;
             if is_stale && now.saturating_sub(state.wait.start) >= ASLEEP << shift {
@@ -119,13 +125,17 @@ fn off_core(
     (counter_now.saturating_sub(counter) as f64 * share) as u64
 }
 
+/// Counts a poll if it may go untimed, and says whether it may.
+#[inline(always)]
+pub fn take_untimed() -> bool {
+    let untimed = &thread::current().polls.untimed;
+    untimed.get().checked_sub(1).map(|left| untimed.set(left)).is_some()
+}
+
 /// The start of a poll, unless it may go untimed.
 #[inline(always)]
 pub fn start() -> Option<u64> {
-    let untimed = &thread::current().polls.untimed;
-    let Some(left) = untimed.get().checked_sub(1) else { return Some(clock::now()) };
-    untimed.set(left);
-    None
+    (!take_untimed()).then(clock::now)
 }
 
 /// Adds a timed poll that found nothing. `subject` stands for what it asked about.

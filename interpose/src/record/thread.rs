@@ -22,6 +22,7 @@ pub struct Thread {
     pub stack: Stack,
     /// The thread is in a call of HDF5 or PnetCDF.
     pub in_library: Cell<bool>,
+    pub mark: super::marks::Own,
     pub messages: Messages,
     pub polls: Polls,
     /// What MPI has done so far inside a collective read or write, and how many types it has freed.

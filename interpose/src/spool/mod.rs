@@ -50,6 +50,11 @@ impl Spool {
         unsafe { &*self.start.add(spool::TABLE_AT).cast() }
     }
 
+    pub fn marks(&self) -> &[[AtomicU64; spool::MARK_WORDS]; spool::MARKS] {
+        // SAFETY: the marks are within the mapping, aligned and backed.
+        unsafe { &*self.start.add(spool::MARKS_AT).cast() }
+    }
+
     fn slot_start(&self, slot: usize) -> *mut u8 {
         self.start.wrapping_add(spool::SLOTS_AT + slot * SLOT_SIZE)
     }

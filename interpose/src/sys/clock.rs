@@ -38,15 +38,22 @@ pub fn on_core_ns() -> u64 {
     super::keeping_errno(|| read(libc::CLOCK_THREAD_CPUTIME_ID))
 }
 
+/// The monotonic clock as of the kernel's last tick, in a few nanoseconds.
+#[inline(always)]
+pub fn coarse_ns() -> u64 {
+    read(libc::CLOCK_MONOTONIC_COARSE)
+}
+
 /// The monotonic clock's whole seconds, in a few nanoseconds and never with a system call.
 pub fn coarse_seconds() -> u64 {
-    read(libc::CLOCK_MONOTONIC_COARSE) / 1_000_000_000
+    coarse_ns() / 1_000_000_000
 }
 
 pub fn wall_ns() -> u64 {
     read(libc::CLOCK_REALTIME)
 }
 
+#[inline(always)]
 fn read(clock: libc::clockid_t) -> u64 {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: `time` is valid for writing.

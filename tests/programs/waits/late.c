@@ -100,6 +100,16 @@ int main(int argc, char **argv) {
         MPI_Waitall(1, &request, MPI_STATUSES_IGNORE);
     }
 
+    MPI_Request two[2];
+    MPI_Status statuses[2];
+    MPI_Send_init(numbers[0], 3, MPI_DOUBLE, rank, 0, MPI_COMM_WORLD, two);
+    MPI_Recv_init(numbers[1], 3, MPI_DOUBLE, rank, 0, MPI_COMM_WORLD, two + 1);
+    for (int i = 0; i < 3; i++) MPI_Startall(2, two), MPI_Waitall(2, two, statuses);
+    MPI_Request_free(two), MPI_Request_free(two + 1);
+    MPI_Ibcast(numbers[0], 3, MPI_DOUBLE, 0, reversed, two);
+    MPI_Ialltoall(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, numbers[1], 1, MPI_DOUBLE, reversed, two + 1);
+    MPI_Waitall(2, two, statuses);
+
     MPI_File file;
     MPI_Datatype every_other;
     MPI_Type_vector(3, 1, 2, MPI_DOUBLE, &every_other);

@@ -52,7 +52,13 @@ int main(int argc, char **argv) {
     MPI_Type_create_struct(2, (int[]){500, 3}, (MPI_Aint[]){0, 1000}, (MPI_Datatype[]){MPI_CHAR, wider}, &type);
     write_through("nested.dat", type);
 
-    // This kind is not followed, and may get the handle of one that was.
+    // Rank 1 has blocks of 3 ints, of which each row's last is cut to 1, in rows 0 to 3 of 7.
+    int kinds[] = {MPI_DISTRIBUTE_BLOCK, MPI_DISTRIBUTE_CYCLIC}, blocks[] = {MPI_DISTRIBUTE_DFLT_DARG, 3};
+    MPI_Type_create_darray(4, 1, 2, (int[]){7, 16}, kinds, blocks, (int[]){2, 2}, MPI_ORDER_C, MPI_INT, &type);
+    write_through("darray_c.dat", type);
+    // Rank 2 has elements 4 to 6 of 7, in 9 columns of 16.
+    MPI_Type_create_darray(4, 2, 2, (int[]){7, 16}, kinds, blocks, (int[]){2, 2}, MPI_ORDER_FORTRAN, MPI_INT, &type);
+    write_through("darray_fortran.dat", type);
     MPI_Type_create_darray(2, 0, 1, (int[]){40}, (int[]){MPI_DISTRIBUTE_CYCLIC}, (int[]){5}, (int[]){2}, MPI_ORDER_C, MPI_INT, &type);
     write_through("darray.dat", type);
     return MPI_Finalize();

@@ -4,7 +4,7 @@ use std::collections::hash_map::Entry;
 use std::io;
 use std::sync::Arc;
 
-use iotrace_format::frame::{Header, Kind, ProcessId};
+use iotrace_format::frame::{COLLECTOR, Header, Kind, ProcessId};
 use rustc_hash::FxHashMap;
 
 use super::frames::{Flaws, find_frames};
@@ -14,6 +14,8 @@ use crate::read::Problem;
 
 /// Pieces past this many are not held open, as a process often may have only 1,024 descriptors.
 const OPEN_PIECES: usize = 256;
+/// The block that says which message calls a process's threads were in when its spool was read.
+const MARKS: (Kind, u32) = (Kind::Events, COLLECTOR);
 
 /// The place of one frame's payload.
 #[derive(Clone, Copy, Debug)]
@@ -86,12 +88,12 @@ impl Index {
     }
 
     /// Drops the duplicates of blocks. Of equal copies the earliest stays. A later version of a
-    /// fold may be the shorter, so folds all stay.
+    /// fold may be the shorter, so folds all stay. So do the marks from each reading of a spool.
     pub fn finish(&mut self) {
+        let grows = |it: &Place| it.kind != Kind::Fold && (it.kind, it.number) != MARKS;
         for Frames { places, .. } in &mut self.processes {
             places.sort_by_key(|place| (place.kind, place.number, u32::MAX - place.length));
-            places
-                .dedup_by(|a, b| a.kind != Kind::Fold && (a.kind, a.number) == (b.kind, b.number));
+            places.dedup_by(|a, b| grows(a) && (a.kind, a.number) == (b.kind, b.number));
         }
     }
 

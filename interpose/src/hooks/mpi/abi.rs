@@ -16,6 +16,8 @@ pub const SUCCESS: c_int = 0;
 #[derive(Clone, Copy)]
 pub struct Abi {
     int_handles: bool,
+    /// The bits of a register that a handle has.
+    handle_bits: Handle,
     pub world: Handle,
     pub comm_null: Handle,
     pub info_null: Handle,
@@ -33,10 +35,14 @@ pub struct Abi {
     pub seek_set: Option<c_int>,
     /// The value of each of [`OPEN_MODES`](iotrace_format::fact::OPEN_MODES).
     modes: [c_int; 9],
+    /// `MPI_DISTRIBUTE_CYCLIC` and `MPI_DISTRIBUTE_DFLT_DARG`.
+    pub cyclic: c_int,
+    pub default_block: c_int,
 }
 
 const MPICH: Abi = Abi {
     int_handles: true,
+    handle_bits: u32::MAX as Handle,
     world: 0x4400_0000,
     comm_null: 0x0400_0000,
     info_null: 0x1c00_0000,
@@ -50,11 +56,14 @@ const MPICH: Abi = Abi {
     request_empty: 0,
     seek_set: Some(600),
     modes: [128, 1, 16, 64, 2, 8, 256, 32, 4],
+    cyclic: 122,
+    default_block: -49767,
 };
 
 /// The standard ABI of MPI 5.
 const STANDARD: Abi = Abi {
     int_handles: false,
+    handle_bits: Handle::MAX,
     world: 0x101,
     comm_null: 0x100,
     info_null: 0x130,
@@ -68,6 +77,8 @@ const STANDARD: Abi = Abi {
     request_empty: 0,
     seek_set: None,
     modes: [1, 2, 4, 8, 16, 32, 64, 128, 256],
+    cyclic: 18,
+    default_block: 19,
 };
 
 impl Abi {
@@ -94,6 +105,8 @@ impl Abi {
                 request_empty: object(c"ompi_request_empty").unwrap_or(0),
                 seek_set: Some(600),
                 modes: MPICH.modes,
+                cyclic: 1,
+                default_block: -1,
                 ..STANDARD
             })
         } else {
@@ -109,7 +122,7 @@ impl Abi {
     /// A handle that can be compared.
     #[inline(always)]
     pub fn clean(&self, handle: Handle) -> Handle {
-        if self.int_handles { handle as u32 as Handle } else { handle }
+        handle & self.handle_bits
     }
 
     #[inline(always)]
@@ -182,6 +195,14 @@ foreign! {
     pub fn PMPI_Info_get_nthkey(info: Handle, index: c_int, key: *mut c_char) -> c_int;
     pub fn PMPI_Info_get(info: Handle, key: *const c_char, room: c_int, value: *mut c_char, found: *mut c_int) -> c_int;
     pub fn PMPI_Info_free(info: *mut Handle) -> c_int;
+}
+
+/// A handle's place in a cache. It goes by the bits that every interface's handles have, so that the
+/// look-up need not wait for [`Abi::clean`].
+#[inline(always)]
+#[allow(clippy::indexing_slicing, reason = "the shift leaves a number below N")]
+pub fn entry_for<T, const N: usize>(cache: &[T; N], handle: Handle) -> &T {
+    &cache[((handle as u32).wrapping_mul(0x9e37_79b9) >> (u32::BITS - N.ilog2())) as usize]
 }
 
 /// Runs a query that stores one value.

@@ -1,13 +1,14 @@
 //! Names communicators and windows by their members, which every rank works out alike on its own.
 
 use std::ffi::c_int;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use iotrace_format::ObjectId;
 use iotrace_format::note::{Communicator, Note, RankRun};
 
-use super::abi::{self, Handle, query};
+use super::abi::{self, Abi, Handle, query};
 use super::{Outermost, world};
+use crate::process::Session;
 use crate::record::objects;
 use crate::sys::table::Table;
 
@@ -17,6 +18,9 @@ const SAMPLE: u32 = 64;
 
 static COMMUNICATORS: Table<Member, 4096> = Table::new();
 static WINDOWS: Table<Member, 4096> = Table::new();
+/// A cache of the first table for calls that need only the id, which lies below the handle.
+static IDS: [AtomicU64; 64] = [const { AtomicU64::new(0) }; 64];
+const ID_BITS: u32 = ObjectId::LIMIT.ilog2();
 /// How many threads are freeing a communicator or a window.
 static FREEING: AtomicUsize = AtomicUsize::new(0);
 
@@ -32,8 +36,6 @@ pub struct Member {
     /// `NONE` for an intercommunicator, or one with ranks from outside the world.
     pub id: ObjectId,
     pub rank: u32,
-    /// Never the length of an array of the program's: a handle may have changed hands unseen.
-    pub size: u32,
 }
 
 mpi_hooks! {
@@ -55,7 +57,9 @@ pub unsafe fn forget_window(handle: *mut u8) {
 unsafe fn forget(table: &Table<Member, 4096>, handle: *mut u8) {
     if let Some(abi) = world::abi().filter(|_| !handle.is_null()) {
         // SAFETY: the program passes its handle.
-        table.take(unsafe { abi.handle_at(handle, 0) });
+        let handle = unsafe { abi.handle_at(handle, 0) };
+        table.take(handle);
+        cached_id(handle).store(0, Relaxed);
     }
 }
 
@@ -125,14 +129,43 @@ impl Drop for Group {
 }
 
 #[inline(always)]
-pub fn of_communicator(mpi: &Outermost, comm: Handle) -> Member {
-    let comm = mpi.abi.clean(comm);
-    COMMUNICATORS.get(comm).unwrap_or_else(|| first_use(mpi, comm))
+fn cached_id(comm: Handle) -> &'static AtomicU64 {
+    abi::entry_for(&IDS, comm)
+}
+
+/// The id of [`of_communicator`], in a few instructions.
+#[inline(always)]
+pub fn id(mpi: &Outermost, comm: Handle) -> ObjectId {
+    let id = cached_id(comm).load(Relaxed) ^ (mpi.abi.clean(comm) as u64) << ID_BITS;
+    if id < ObjectId::LIMIT.into() {
+        ObjectId(id as u32)
+    } else {
+        cache(mpi.abi, mpi.session, comm)
+    }
 }
 
 #[cold]
-fn first_use(mpi: &Outermost, comm: Handle) -> Member {
-    if comm == mpi.abi.comm_null || comm == 0 || !world::is_running() {
+#[inline(never)]
+fn cache(abi: &Abi, session: &'static Session, comm: Handle) -> ObjectId {
+    let (id, comm) = (member(abi, session, comm).id, abi.clean(comm));
+    if COMMUNICATORS.get(comm).is_some() {
+        cached_id(comm).store((comm as u64) << ID_BITS | u64::from(id.0), Relaxed);
+    }
+    id
+}
+
+pub fn of_communicator(mpi: &Outermost, comm: Handle) -> Member {
+    member(mpi.abi, mpi.session, comm)
+}
+
+fn member(abi: &Abi, session: &'static Session, comm: Handle) -> Member {
+    let comm = abi.clean(comm);
+    COMMUNICATORS.get(comm).unwrap_or_else(|| first_use(abi, session, comm))
+}
+
+#[cold]
+fn first_use(abi: &Abi, session: &'static Session, comm: Handle) -> Member {
+    if comm == abi.comm_null || comm == 0 || !world::is_running() {
         return Member::default();
     }
     // SAFETY: the program is about to use the same handle.
@@ -140,8 +173,9 @@ fn first_use(mpi: &Outermost, comm: Handle) -> Member {
         let inter = query(|inter| abi::PMPI_Comm_test_inter(comm, inter));
         (inter == Some(0)).then(|| Group::from(|group| abi::PMPI_Comm_group(comm, group))).flatten()
     };
-    let member =
-        group.and_then(|group| describe(mpi, &group, comm == mpi.abi.world, 0)).unwrap_or_default();
+    let member = group
+        .and_then(|group| describe(abi, session, &group, comm == abi.world, 0))
+        .unwrap_or_default();
     remember(&COMMUNICATORS, comm, member)
 }
 
@@ -151,12 +185,20 @@ pub fn of_window(mpi: &Outermost, window: Handle) -> Member {
         // SAFETY: the program is about to use the same handle.
         let group = Group::from(|group| unsafe { abi::PMPI_Win_get_group(window, group) });
         // Fences need not be ordered with the collectives of the same ranks, so they count apart.
-        let member = group.and_then(|group| describe(mpi, &group, false, 1)).unwrap_or_default();
+        let member = group
+            .and_then(|group| describe(mpi.abi, mpi.session, &group, false, 1))
+            .unwrap_or_default();
         remember(&WINDOWS, window, member)
     })
 }
 
-fn describe(mpi: &Outermost, group: &Group, is_world: bool, kind: u32) -> Option<Member> {
+fn describe(
+    abi: &Abi,
+    session: &'static Session,
+    group: &Group,
+    is_world: bool,
+    kind: u32,
+) -> Option<Member> {
     let (rank, size) = group.place()?;
     let whole = size <= TRANSLATED_WHOLE;
     let spread = |step: u32| (u64::from(step) * u64::from(size - 1) / u64::from(SAMPLE - 1)) as u32;
@@ -167,12 +209,12 @@ fn describe(mpi: &Outermost, group: &Group, is_world: bool, kind: u32) -> Option
     } else {
         group.translate(
             &asked.iter().map(|&rank| rank as c_int).collect::<Vec<_>>(),
-            &world::group(mpi.abi)?,
+            &world::group(abi)?,
         )?
     };
     let key =
         iotrace_format::hash([kind, size].iter().chain(&ranks).flat_map(|rank| rank.to_le_bytes()));
-    let id = objects::intern(mpi.session, &("communicator", key), |id| {
+    let id = objects::intern(session, &("communicator", key), |id| {
         let members = match (is_world, whole) {
             (true, _) => vec![RankRun { first: 0, count: size, stride: 1 }],
             (false, true) => runs(&ranks),
@@ -189,7 +231,7 @@ fn describe(mpi: &Outermost, group: &Group, is_world: bool, kind: u32) -> Option
         RUNS.fetch_add(members.len().max(1), Relaxed);
         MEMBERS.insert(id.0 as usize, Box::leak(members.into_boxed_slice()));
     }
-    Some(Member { id, rank, size })
+    Some(Member { id, rank })
 }
 
 /// The members of a large group, if its sample shows them to be evenly spaced in the world.

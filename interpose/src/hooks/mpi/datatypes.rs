@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::abi::{Abi, Handle, bytes_of};
+use super::abi::{Abi, Handle, bytes_of, entry_for};
 use super::{IN_CALL, inside, shapes, world};
 use crate::sys::thread;
 
@@ -13,22 +13,15 @@ mpi_hooks! {
     MPI_Type_free (datatype: *mut u8) = |call| free(datatype, call);
 }
 
-#[inline(always)]
-fn entry(datatype: Handle) -> Option<&'static AtomicU64> {
-    SIZES.get(datatype.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (usize::BITS - SIZES.len().ilog2()))
-}
-
 /// Like [`bytes_of`], and under the same condition.
 #[inline(always)]
 pub unsafe fn payload(abi: &Abi, count: impl Into<i64>, datatype: Handle) -> u64 {
-    let (count, datatype) = (count.into(), abi.clean(datatype));
-    match entry(datatype).map(|entry| entry.load(Relaxed)) {
-        Some(known) if known >> 16 == datatype as u64 => {
-            (count as u64).wrapping_mul(known & 0xffff)
-        }
-        // SAFETY: see above.
-        _ => unsafe { learn(count, datatype) },
+    let (count, known) = (count.into(), entry_for(&SIZES, datatype).load(Relaxed));
+    if known >> 16 == abi.clean(datatype) as u64 {
+        return (count.max(0) as u64).wrapping_mul(known & 0xffff);
     }
+    // SAFETY: see above.
+    unsafe { learn(count, abi.clean(datatype)) }
 }
 
 #[cold]
@@ -36,7 +29,7 @@ unsafe fn learn(count: i64, datatype: Handle) -> u64 {
     // SAFETY: as for `payload`.
     let size = unsafe { bytes_of(count.min(1), datatype) };
     if (1..1 << 16).contains(&size) && datatype >> 48 == 0 {
-        entry(datatype).inspect(|entry| entry.store((datatype as u64) << 16 | size, Relaxed));
+        entry_for(&SIZES, datatype).store((datatype as u64) << 16 | size, Relaxed);
     }
     size.saturating_mul(count as u64)
 }
@@ -49,8 +42,7 @@ unsafe fn free(datatype: *mut u8, call: impl FnOnce() -> i32) -> i32 {
     if thread::current().in_mpi.get() < IN_CALL {
         shapes::forget(handle);
     }
-    let entry = entry(handle);
-    let forget = || entry.inspect(|entry| entry.store(0, Relaxed));
+    let forget = || entry_for(&SIZES, handle).store(0, Relaxed);
     forget();
     let code = inside::freed(call);
     // An attribute's callback may have used the type once more.

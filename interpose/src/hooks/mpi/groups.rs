@@ -2,42 +2,26 @@
 
 use std::ffi::c_int;
 
-use iotrace_format::Call;
+use iotrace_format::{Call, ObjectId};
 
-use super::abi::{Handle, SUCCESS};
-use super::messages::{polled, timed};
+use super::abi::{Abi, Handle, SUCCESS};
 use super::peers::{self, Party};
+use super::timing::{polled, timed};
 use super::{Outermost, communicators};
 
 /// An argument that is only passed on. Each takes one register or one word of the stack.
 type W = usize;
 type Out = *mut u8;
 
-/// Rows of `name [_c] (the arguments before the communicator)`.
+/// Rows of `name [_c] (the arguments before the communicator)`, for calls whose bytes are not counted.
 macro_rules! nonblocking {
     ($($name:ident $([$large:ident])? ($($word:ident)*),)*) => {mpi_hooks! {$(
-        $name $([$large])? ($($word: W,)* comm: Handle, request: Out) = |call| start(comm, request, &call);
+        $name $([$large])? ($($word: W,)* comm: Handle, request: Out) = |call| start(comm, request, &call, &|_| 0);
     )*}};
 }
 
 nonblocking! {
     MPI_Ibarrier (),
-    MPI_Ibcast [_c] (data count of root),
-    MPI_Ireduce [_c] (from to count of op root),
-    MPI_Iallreduce [_c] (from to count of op),
-    MPI_Iscan [_c] (from to count of op),
-    MPI_Iexscan [_c] (from to count of op),
-    MPI_Ireduce_scatter [_c] (from to counts of op),
-    MPI_Ireduce_scatter_block [_c] (from to count of op),
-    MPI_Igather [_c] (from sent sent_of to got got_of root),
-    MPI_Igatherv [_c] (from sent sent_of to got at got_of root),
-    MPI_Iscatter [_c] (from sent sent_of to got got_of root),
-    MPI_Iscatterv [_c] (from sent at sent_of to got got_of root),
-    MPI_Iallgather [_c] (from sent sent_of to got got_of),
-    MPI_Iallgatherv [_c] (from sent sent_of to got at got_of),
-    MPI_Ialltoall [_c] (from sent sent_of to got got_of),
-    MPI_Ialltoallv [_c] (from sent sent_at sent_of to got got_at got_of),
-    MPI_Ialltoallw [_c] (from sent sent_at sent_of to got got_at got_of),
     MPI_Ineighbor_allgather [_c] (from sent sent_of to got got_of),
     MPI_Ineighbor_allgatherv [_c] (from sent sent_of to got at got_of),
     MPI_Ineighbor_alltoall [_c] (from sent sent_of to got got_of),
@@ -89,18 +73,25 @@ type Real<'a> = &'a dyn Fn() -> c_int;
 #[inline(never)]
 fn among(kind: Call, comm: Handle, call: Real<'_>) -> c_int {
     let Some(mpi) = Outermost::of_program() else { return call() };
-    let party = Party::among(communicators::of_communicator(&mpi, comm));
+    let party = Party::among(communicators::id(&mpi, comm));
     timed(kind, call, || 0, || [party])
 }
 
+/// `bytes` runs only after the call has succeeded, and never for an intercommunicator.
 #[inline(never)]
-unsafe fn start(comm: Handle, request: Out, call: Real<'_>) -> c_int {
+pub unsafe fn start(
+    comm: Handle,
+    request: Out,
+    call: Real<'_>,
+    bytes: &dyn Fn(&Abi) -> u64,
+) -> c_int {
     let Some(mpi) = Outermost::of_program() else { return call() };
-    let party = Party::among(communicators::of_communicator(&mpi, comm));
+    let group = communicators::id(&mpi, comm);
+    let party = Party::among(group);
     let posted = || {
         // SAFETY: the call has succeeded, so it stored a request.
         peers::post(unsafe { mpi.abi.handle_at(request, 0) }, party);
-        0
+        if group == ObjectId::NONE { 0 } else { bytes(mpi.abi) }
     };
     timed(Call::MpiIcollective, call, posted, || [party])
 }
@@ -134,7 +125,7 @@ fn on_window(kind: Call, window: Handle, rank: Option<c_int>, call: Real<'_>) ->
         call,
         || 0,
         || {
-            let me = communicators::of_window(&mpi, window);
+            let me = communicators::of_window(&mpi, window).id;
             [rank.map_or(Party::among(me), |rank| Party::of(mpi.abi, me, rank))]
         },
     )
@@ -142,7 +133,7 @@ fn on_window(kind: Call, window: Handle, rank: Option<c_int>, call: Real<'_>) ->
 
 unsafe fn test_window(window: Handle, done: *mut c_int, call: Real<'_>) -> c_int {
     let Some(mpi) = Outermost::of_program() else { return call() };
-    let parties = || [Party::among(communicators::of_window(&mpi, window))];
+    let parties = || [Party::among(communicators::of_window(&mpi, window).id)];
     // SAFETY: the call has succeeded, so it set the flag.
     polled(Call::MpiTest, mpi.abi.clean(window), call, || unsafe { *done != 0 }, parties).0
 }

@@ -9,6 +9,7 @@ use iotrace_format::fact::{Fact, Inside};
 use super::abi::{Abi, Handle, SUCCESS};
 use super::{IN_COLLECTIVE, IN_ITS_CALL, Level, Outermost, world};
 use crate::record::{self, thread};
+use crate::sys::branch::rarely;
 use crate::sys::clock;
 use crate::sys::table::Table;
 
@@ -36,6 +37,7 @@ pub enum Part {
 /// Forwards a call that is not the program's. `bytes` runs only after it has succeeded.
 #[inline(always)]
 pub fn timed(part: Part, call: impl FnOnce() -> c_int, bytes: impl FnOnce(&Abi) -> u64) -> c_int {
+    rarely();
     if thread::current().in_mpi.get() == IN_COLLECTIVE {
         measure(part, call, bytes)
     } else {
@@ -43,8 +45,8 @@ pub fn timed(part: Part, call: impl FnOnce() -> c_int, bytes: impl FnOnce(&Abi) 
     }
 }
 
-#[cold]
-#[inline(never)]
+/// Inline, since passing `call` on would keep its arguments in memory on the hook's usual path too.
+#[inline(always)]
 fn measure(part: Part, call: impl FnOnce() -> c_int, bytes: impl FnOnce(&Abi) -> u64) -> c_int {
     let _level = Level::raise(IN_ITS_CALL);
     let start = clock::now();

@@ -3,15 +3,14 @@
 use std::ffi::{c_int, c_void};
 use std::mem::MaybeUninit;
 
-use iotrace_format::{Call, Event, ObjectId};
+use iotrace_format::Call;
 
 use super::abi::{Abi, Handle, SUCCESS, Status, StatusBuffer};
 use super::datatypes::payload;
 use super::inside::{self, Part};
 use super::peers::{self, Party};
-use super::{Outermost, communicators};
-use crate::record::{self, messages, polls};
-use crate::sys::clock;
+use super::timing::{after_poll, polled, timed};
+use super::{Outermost, communicators, persistent, spinning};
 
 type Buffer = *const c_void;
 type Type = Handle;
@@ -26,7 +25,7 @@ macro_rules! sends {
         $started [_c] (data: Buffer, count: Count, of: Type, to: c_int, tag: c_int, comm: Handle, request: Out)
             = |call| post(Call::MpiIsend, comm, to, request, call, |abi| payload(abi, count, of));
         $persistent [_c] (data: Buffer, count: Count, of: Type, to: c_int, tag: c_int, comm: Handle, request: Out)
-            = |call| prepare(comm, to, request, call);
+            = |call| persistent::prepare(comm, to, request, call, |abi| sent(abi, to, |abi| payload(abi, count, of)));
     )*}};
 }
 
@@ -43,7 +42,7 @@ mpi_hooks! {
     MPI_Irecv [_c] (data: Buffer, count: Count, of: Type, from: c_int, tag: c_int, comm: Handle, request: Out)
         = |call| post(Call::MpiIrecv, comm, from, request, call, |_| 0);
     MPI_Recv_init [_c] (data: Buffer, count: Count, of: Type, from: c_int, tag: c_int, comm: Handle, request: Out)
-        = |call| prepare(comm, from, request, call);
+        = |call| persistent::prepare(comm, from, request, call, |_| 0);
     MPI_Sendrecv [_c] (data: Buffer, count: Count, of: Type, to: c_int, tag: c_int, room: Buffer, most: Count, room_of: Type, from: c_int, wanted: c_int, comm: Handle, status: Status)
         = |_, real| receive(Call::MpiSendrecv, comm, Some(to), from, status,
             |status| real(data, count, of, to, tag, room, most, room_of, from, wanted, comm, status), |abi| payload(abi, count, of));
@@ -55,79 +54,11 @@ mpi_hooks! {
     MPI_Mprobe (from: c_int, tag: c_int, comm: Handle, message: Out, status: Status)
         = |_, real| receive(Call::MpiProbe, comm, None, from, status, |status| real(from, tag, comm, message, status), |_| 0);
     MPI_Iprobe (from: c_int, tag: c_int, comm: Handle, found: Flag, status: Status)
-        = |_, real| probe(comm, from, found, status, |status| real(from, tag, comm, found, status));
+        = |_, real| probe(comm, from, found, status, move |status| real(from, tag, comm, found, status));
     MPI_Improbe (from: c_int, tag: c_int, comm: Handle, found: Flag, message: Out, status: Status)
-        = |_, real| probe(comm, from, found, status, |status| real(from, tag, comm, found, message, status));
+        = |_, real| probe(comm, from, found, status, move |status| real(from, tag, comm, found, message, status));
     MPI_Mrecv [_c] (data: Buffer, count: Count, of: Type, message: Out, status: Status) = |call| anonymous(Call::MpiRecv, call);
     MPI_Imrecv [_c] (data: Buffer, count: Count, of: Type, message: Out, request: Out) = |call| anonymous(Call::MpiIrecv, call);
-    MPI_Start (request: Out) = |call| anonymous(Call::MpiStart, call);
-    MPI_Startall (count: c_int, list: Out) = |call| anonymous(Call::MpiStart, call);
-}
-
-/// Records a call of the program's own. `bytes` and `parties` run only after it has succeeded.
-#[inline(always)]
-pub fn timed<Parties: IntoIterator<Item = Party>>(
-    kind: Call,
-    call: impl FnOnce() -> c_int,
-    bytes: impl FnOnce() -> u64,
-    parties: impl Fn() -> Parties,
-) -> c_int {
-    let start = clock::now();
-    let code = call();
-    let end = clock::now();
-    if code == SUCCESS {
-        messages::add(
-            kind,
-            start,
-            end,
-            bytes(),
-            #[inline(always)]
-            |event| peers::describe(event, parties().into_iter()),
-        );
-    } else {
-        failed(kind, Some(start), code);
-    }
-    code
-}
-
-#[cold]
-pub fn failed(kind: Call, start: Option<u64>, code: c_int) {
-    let end = clock::now();
-    let event = Event::new(kind, ObjectId::NONE, start.unwrap_or(end), end);
-    record::any_leaf(&Event { error: code as u32, ..event });
-}
-
-/// Records a poll of the program's own. `found` runs only after it has succeeded, and `parties`
-/// only if it has found something. It returns that too.
-#[inline(always)]
-pub fn polled<Parties: IntoIterator<Item = Party>>(
-    kind: Call,
-    subject: usize,
-    call: impl FnOnce() -> c_int,
-    found: impl FnOnce() -> bool,
-    parties: impl Fn() -> Parties,
-) -> (c_int, bool) {
-    let start = polls::start();
-    let code = call();
-    if code != SUCCESS {
-        failed(kind, start, code);
-    } else if found() {
-        let (start, end) = polls::success(start, subject);
-        messages::add(
-            kind,
-            start,
-            end,
-            0,
-            #[inline(always)]
-            |event| peers::describe(event, parties().into_iter()),
-        );
-    } else {
-        if let Some(start) = start {
-            polls::fruitless(&Event::new(kind, ObjectId::NONE, start, clock::now()), subject);
-        }
-        return (code, false);
-    }
-    (code, true)
 }
 
 /// A call whose peers are not known.
@@ -138,7 +69,7 @@ fn anonymous(kind: Call, call: impl FnOnce() -> c_int) -> c_int {
 
 #[inline(always)]
 fn party(mpi: &Outermost, comm: Handle, rank: c_int) -> Party {
-    Party::of(mpi.abi, communicators::of_communicator(mpi, comm), rank)
+    Party::of(mpi.abi, communicators::id(mpi, comm), rank)
 }
 
 /// Nothing is sent to `MPI_PROC_NULL`.
@@ -157,7 +88,7 @@ fn send(
     let Some(mpi) = Outermost::of_program() else {
         return inside::timed(Part::Waiting, call, |abi| sent(abi, to, bytes));
     };
-    let (abi, me) = (mpi.abi, communicators::of_communicator(&mpi, comm));
+    let (abi, me) = (mpi.abi, communicators::id(&mpi, comm));
     timed(Call::MpiSend, call, || sent(abi, to, bytes), move || [Party::of(abi, me, to)])
 }
 
@@ -193,8 +124,7 @@ unsafe fn receive(
             |abi| to.map_or(0, |to| sent(abi, to, bytes)),
         );
     };
-    let (abi, me, mut ours) =
-        (mpi.abi, communicators::of_communicator(&mpi, comm), MaybeUninit::uninit());
+    let (abi, me, mut ours) = (mpi.abi, communicators::id(&mpi, comm), MaybeUninit::uninit());
     let status = status_for(abi, from, status, &mut ours);
     let parties = move || {
         // SAFETY: the call has succeeded, so it filled the status.
@@ -204,8 +134,49 @@ unsafe fn receive(
     timed(kind, || call(status), || to.map_or(0, |to| sent(abi, to, bytes)), parties)
 }
 
+/// Only what an untimed poll that finds nothing needs is inline, which keeps the hook's frame small.
 #[inline(always)]
+#[allow(clippy::redundant_closure, reason = "passing `call` itself would keep it in memory")]
 unsafe fn probe(
+    comm: Handle,
+    from: c_int,
+    found: Flag,
+    status: Status,
+    call: impl Fn(Status) -> c_int,
+) -> c_int {
+    // SAFETY: the program's own arguments. A call that has succeeded has set the flag.
+    unsafe {
+        let Some((abi, level)) = spinning() else {
+            return probe_timed(comm, from, found, status, move |status| call(status));
+        };
+        let mut ours = MaybeUninit::uninit();
+        let status = status_for(abi, from, status, &mut ours);
+        let code = call(status);
+        drop(level);
+        if code != SUCCESS || *found != 0 {
+            end_spinning(comm, from, status, code);
+        }
+        code
+    }
+}
+
+/// Tells one loop of probes from another.
+fn subject(abi: &Abi, comm: Handle, from: c_int) -> usize {
+    abi.clean(comm) ^ (from as usize) << 32
+}
+
+#[cold]
+#[inline(never)]
+unsafe fn end_spinning(comm: Handle, from: c_int, status: Status, code: c_int) {
+    let Some(mpi) = Outermost::of_program() else { return };
+    // SAFETY: this runs only if the call has found a message, and so filled the status.
+    let sender = || [unsafe { party(&mpi, comm, from).heard(mpi.abi, status) }];
+    after_poll(Call::MpiIprobe, subject(mpi.abi, comm, from), None, code, || true, sender);
+}
+
+#[cold]
+#[inline(never)]
+unsafe fn probe_timed(
     comm: Handle,
     from: c_int,
     found: Flag,
@@ -215,11 +186,10 @@ unsafe fn probe(
     let Some(mpi) = Outermost::of_program() else { return call(status) };
     let (abi, mut ours) = (mpi.abi, MaybeUninit::uninit());
     let status = status_for(abi, from, status, &mut ours);
-    let subject = abi.clean(comm) ^ (from as usize) << 32;
     // SAFETY: the call has succeeded, so it set the flag, and with that it filled the status.
     unsafe {
         let sender = || [party(&mpi, comm, from).heard(abi, status)];
-        polled(Call::MpiIprobe, subject, || call(status), || *found != 0, sender).0
+        polled(Call::MpiIprobe, subject(abi, comm, from), || call(status), || *found != 0, sender).0
     }
 }
 
@@ -236,21 +206,10 @@ unsafe fn post(
         return inside::timed(Part::Posting, call, |abi| sent(abi, rank, bytes));
     };
     let (abi, party) = (mpi.abi, party(&mpi, comm, rank));
-    let posted = || {
+    let posted = move || {
         // SAFETY: the call has succeeded, so it stored a request.
         peers::post(unsafe { abi.handle_at(request, 0) }, party);
         sent(abi, rank, bytes)
     };
     timed(kind, call, posted, move || [party])
-}
-
-/// Makes a persistent request, whose peer holds until it is freed.
-unsafe fn prepare(comm: Handle, rank: c_int, request: Out, call: impl FnOnce() -> c_int) -> c_int {
-    let Some(mpi) = Outermost::of_program() else { return call() };
-    let (party, code) = (party(&mpi, comm, rank), call());
-    if code == SUCCESS {
-        // SAFETY: the call has stored a request.
-        peers::post(unsafe { mpi.abi.handle_at(request, 0) }, party);
-    }
-    code
 }

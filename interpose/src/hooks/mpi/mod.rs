@@ -13,8 +13,10 @@ mod inside;
 mod lists;
 mod messages;
 mod peers;
+mod persistent;
 mod requests;
 mod shapes;
+mod timing;
 mod transfer;
 mod view;
 mod waits;
@@ -79,6 +81,16 @@ impl Outermost {
         thread.in_mpi.set(IN_CALL);
         Some(Self { abi, session, _level: Level(0) })
     }
+}
+
+/// Like [`Outermost::of_program`], for a poll that a tight loop lets go untimed.
+#[inline(always)]
+fn spinning() -> Option<(&'static Abi, Level)> {
+    let thread = thread::current();
+    (thread.in_mpi.get() == 0 && !thread.in_library.get()).then_some(())?;
+    let abi = world::abi().filter(|_| record::polls::take_untimed())?;
+    thread.in_mpi.set(IN_CALL);
+    Some((abi, Level(0)))
 }
 
 /// Forwards a call that is not recorded, but makes MPI calls that must not be taken for the program's.

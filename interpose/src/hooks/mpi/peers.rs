@@ -7,7 +7,7 @@ use iotrace_format::event::pack_peers;
 use iotrace_format::{Event, ObjectId};
 
 use super::abi::{self, Abi, Handle, Status, query};
-use super::communicators::{self, Member};
+use super::communicators;
 use crate::sys::thread;
 
 const RANK_BITS: u32 = 21;
@@ -31,19 +31,19 @@ impl Party {
     }
 
     #[inline(always)]
-    pub fn among(me: Member) -> Self {
-        Self::new(me.id, SOME)
+    pub fn among(group: ObjectId) -> Self {
+        Self::new(group, SOME)
     }
 
     #[inline(always)]
-    pub fn of(abi: &Abi, me: Member, rank: c_int) -> Self {
+    pub fn of(abi: &Abi, group: ObjectId, rank: c_int) -> Self {
         let rank = match u32::try_from(rank) {
             Ok(rank) if rank < NOBODY => rank,
             Ok(_) => SOME,
             Err(_) if rank == abi.any_source => ANY,
             Err(_) => NOBODY,
         };
-        Self::new(me.id, rank)
+        Self::new(group, rank)
     }
 
     fn group(self) -> ObjectId {

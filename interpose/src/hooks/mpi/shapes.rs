@@ -18,6 +18,7 @@ static SHAPES: Table<(u64, Shape), 4096> = Table::new();
 
 type Type = Handle;
 type Out = *mut u8;
+type Ints = *const c_int;
 /// A displacement in bytes: `MPI_Aint`, or `MPI_Count` in a large-count call.
 type Place = i64;
 
@@ -40,7 +41,12 @@ mpi_hooks! {
     MPI_Type_create_struct [_c] (count: Count, lengths: *const Count, places: *const Place, types: *const u8, new: Out)
         = |call| made(new, &call, &|abi| mixed(abi, count, lengths, places, types));
     MPI_Type_create_subarray [_c] (dimensions: c_int, sizes: *const Count, parts: *const Count, starts: *const Count, order: c_int, old: Type, new: Out)
-        = |call| made(new, &call, &|abi| Old::of(abi, old)?.subarray(dimensions, order, |at| [sizes, parts, starts].map(|list| *list.add(at))));
+        = |call| made(new, &call, &|abi| Old::of(abi, old)?.array(dimensions, order, |row, at| row.part([sizes, parts, starts].map(|list| *list.add(at)))));
+    MPI_Type_create_darray [_c] (size: c_int, rank: c_int, dimensions: c_int, sizes: *const Count, kinds: Ints, blocks: Ints, grid: Ints, order: c_int, old: Type, new: Out)
+        = |call| made(new, &call, &|abi| Old::of(abi, old)?.array(dimensions, order, |row, at| {
+            let grid = std::slice::from_raw_parts(grid, dimensions as usize);
+            row.dealt(Deal::of(abi, *sizes.add(at), *kinds.add(at), *blocks.add(at), rank, grid.get(at..)?)?)
+        }));
     MPI_Type_commit (datatype: Out) = |call| inside::timed(Part::Datatypes, call, |_| 0);
 }
 
@@ -127,22 +133,66 @@ impl Old {
         Some(builder.finish())
     }
 
-    /// `dimension` gives the array's size, the part's, and where that starts.
-    fn subarray<C: Into<i64>>(
+    /// Part of an array. `along` makes one dimension of the rows that the faster ones have made.
+    fn array(
         self,
         dimensions: c_int,
         order: c_int,
-        dimension: impl Fn(usize) -> [C; 3],
+        along: impl Fn(Self, usize) -> Option<Self>,
     ) -> Option<Shape> {
         // In every interface `MPI_ORDER_FORTRAN` is odd and `MPI_ORDER_C` even.
         let fastest_first = |step| if order % 2 == 1 { step } else { dimensions - 1 - step };
-        let whole = (0..dimensions).map(fastest_first).try_fold(self, |row, at| {
-            let ([size, part, start], mut builder) =
-                (dimension(at as usize).map(C::into), Builder::default());
-            builder.add(&row.shape, row.extents(start)?, part as u64, row.extent)?;
-            Some(Self { shape: builder.finish(), extent: row.extents(size)? })
-        });
-        Some(whole?.shape)
+        let mut order = (0..dimensions).map(fastest_first);
+        Some(order.try_fold(self, |row, at| along(row, at as usize))?.shape)
+    }
+
+    /// A subarray's dimension, from the array's size, the part's, and where that starts.
+    fn part<C: Into<i64>>(self, dimension: [C; 3]) -> Option<Self> {
+        let ([size, part, start], mut builder) = (dimension.map(C::into), Builder::default());
+        builder.add(&self.shape, self.extents(start)?, part as u64, self.extent)?;
+        Some(Self { shape: builder.finish(), extent: self.extents(size)? })
+    }
+
+    /// A distributed array's dimension: whole blocks, and then one that the array's end cuts short.
+    fn dealt(self, Deal { size, first, block, stride }: Deal) -> Option<Self> {
+        let whole = (size - first - block + stride).checked_div(stride)?.max(0);
+        let (last, mut builder) = (first + whole * stride, Builder::default());
+        let one = self.block(block.min(size))?;
+        builder.add(&one, self.extents(first)?, whole as u64, self.extents(stride)?)?;
+        builder.add(&self.shape, self.extents(last)?, (size - last).max(0) as u64, self.extent)?;
+        Some(Self { shape: builder.finish(), extent: self.extents(size)? })
+    }
+}
+
+/// A rank's blocks along one dimension of a distributed array, in rows.
+struct Deal {
+    size: i64,
+    first: i64,
+    block: i64,
+    stride: i64,
+}
+
+impl Deal {
+    /// `grid` has the numbers of ranks along this dimension and the later ones, which count faster.
+    fn of(
+        abi: &Abi,
+        size: impl Into<i64>,
+        kind: c_int,
+        block: c_int,
+        rank: c_int,
+        grid: &[c_int],
+    ) -> Option<Self> {
+        let (size, (&ranks, later)) = (size.into(), grid.split_first()?);
+        let place = later.iter().try_fold(rank, |rank, &ranks| rank.checked_div(ranks))?;
+        let (place, ranks) = (i64::from(place.checked_rem(ranks)?), i64::from(ranks));
+        // A distribution by blocks is a cyclic one that goes round once, and so is none at all.
+        let block = match block == abi.default_block {
+            _ if ranks == 1 => size,
+            true if kind == abi.cyclic => 1,
+            true => (size + ranks - 1) / ranks,
+            false => block.into(),
+        };
+        Some(Self { size, first: place * block, block, stride: ranks * block })
     }
 }
 
