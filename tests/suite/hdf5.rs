@@ -155,6 +155,9 @@ fn two_private_copies_of_hdf5_in_one_python_are_kept_apart() {
         );
     }
     assert_eq!(report.dataset("/g/field")["filters"], json!(["deflate"]));
+    for name in ["/x", "/g/y"] {
+        assert_eq!(report.dataset(name)["bytes_written"], 800, "{name}");
+    }
     // How Python reads its script is worth neither a note nor a warning.
     assert!(!report["notes"].to_string().contains("wheels.py"), "{}", report["notes"]);
     assert!(!report["warnings"].to_string().contains("wheels.py"), "{}", report["warnings"]);

@@ -35,6 +35,8 @@ pub enum Fact {
     Pieces { view: note::View, count: u64, smallest: u64, largest: u64 },
     /// More of the process's collectives on an MPI file; the sums add up.
     Inside { mpi_file: ObjectId, sums: Inside },
+    /// A file or a dataset turned out to have this name, in place of that in its note.
+    Named { object: ObjectId, name: note::Text },
 }
 
 /// The bits of [`Fact::OpenMode`], from the lowest, as in the standard ABI of MPI 5.

@@ -1,7 +1,10 @@
 //! Notes datasets and variables, and the ways in which they are read and written.
 
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
 use iotrace_format::ObjectId;
 use iotrace_format::dataset::{Dataset, Mode};
+use iotrace_format::fact::Fact;
 use iotrace_format::note::Note;
 
 use super::objects::{self, Quota};
@@ -12,7 +15,21 @@ static DATASETS: Quota = Quota::new(1 << 16);
 
 /// The object for calls on a dataset: past the quota, its file.
 pub fn id(session: &'static Session, file: ObjectId, dataset: Dataset) -> ObjectId {
-    let key = ("dataset", file, dataset.identity());
+    intern(session, file, dataset, 0)
+}
+
+/// The same for one that is told from all others, since it may be [`named`] later.
+pub fn anonymous(session: &'static Session, file: ObjectId, dataset: Dataset) -> ObjectId {
+    static SERIAL: AtomicU64 = AtomicU64::new(1);
+    intern(session, file, dataset, SERIAL.fetch_add(1, Relaxed))
+}
+
+pub fn named(session: &'static Session, object: ObjectId, name: Vec<u8>) {
+    super::fact(session, &Fact::Named { object, name });
+}
+
+fn intern(session: &'static Session, file: ObjectId, dataset: Dataset, serial: u64) -> ObjectId {
+    let key = ("dataset", file, dataset.identity(), serial);
     let note = |id| {
         watch::expect_new_site(watch::Novelty::Dataset);
         Note::Dataset { id, file, description: Box::new(dataset) }

@@ -15,6 +15,9 @@ with h5py.File("py.h5", "w") as ours, netCDF4.Dataset("py.nc", "w") as theirs:
     for half in (slice(0, 30), slice(30, 60)):
         field[half] = values[half]
         height[half] = values[half]
+    # These are made with no name, and linked afterwards.
+    ours["x"] = values[0]
+    ours["g"]["y"] = values[1]
 
 with h5py.File("py.h5") as ours, netCDF4.Dataset("py.nc") as theirs:
     assert (ours["g/field"][:] == values).all()

@@ -87,6 +87,7 @@ impl Objects {
 
     /// Takes in all notes of the next process, and its facts about code.
     pub fn add(&mut self, run: &mut Run, mut notes: Vec<Note>, facts: &[Fact]) -> Table {
+        rename(&mut notes, facts);
         // Threads fill blocks side by side, so a note may come before one that it refers to.
         notes.sort_by_key(|note| match note {
             Note::File { id, .. } | Note::Communicator(note::Communicator { id, .. }) => (0, *id),
@@ -196,6 +197,22 @@ impl Objects {
         }
         self.program.finish(run);
         run.unseen = self.unseen.into_iter().collect();
+    }
+}
+
+/// Gives files and datasets the names that their process learnt after it had noted them.
+fn rename(notes: &mut [Note], facts: &[Fact]) {
+    let names = FxHashMap::from_iter(facts.iter().filter_map(|fact| match fact {
+        Fact::Named { object, name } => Some((*object, name)),
+        _ => None,
+    }));
+    for note in notes {
+        let (id, name) = match note {
+            Note::File { id, path } => (id, path),
+            Note::Dataset { id, description, .. } => (id, &mut description.name),
+            _ => continue,
+        };
+        names.get(id).inspect(|later| name.clone_from(later));
     }
 }
 

@@ -10,7 +10,7 @@ use std::ffi::c_char;
 
 use iotrace_format::{Call, Event, ObjectId};
 
-use self::objects::{Known, Objects};
+use self::objects::{Known, Objects, Reached};
 use self::queries::Id;
 pub use self::queries::Queries;
 use super::bound::{Invocation, bound_hook};
@@ -29,6 +29,8 @@ pub enum Form {
     OpenUnnamed,
     /// `(..) -> id` of an object that a reference points to.
     Dereference,
+    /// `(id, location, name, ..)`, which gives an anonymous object its name.
+    Link,
     /// `(id, ..) -> status`
     Use,
     Close,
@@ -85,6 +87,7 @@ table! {
     H5Oopen | H5Oopen_by_idx = H5Oopen Open;
     H5Oopen_by_addr | H5Oopen_by_token = H5Oopen OpenUnnamed;
     H5Rdereference1 | H5Rdereference2 | H5Ropen_object = H5Oopen Dereference;
+    H5Olink = H5Lookup Link;
     H5Oclose = H5Oclose Close;
     H5Idec_ref = H5Oclose Release;
     H5Lexists | H5Aexists | H5Aexists_by_name | H5Oexists_by_name | H5Gget_info = H5Lookup Use;
@@ -128,6 +131,13 @@ pub unsafe fn handle(call: &Invocation) -> i64 {
             Form::Open | Form::OpenUnnamed => open(call, objects, known, form == Form::Open),
             Form::Close | Form::Release => close(call, objects, id, known, form),
             _ if known.file == ObjectId::NONE => call.forward(),
+            Form::Link => {
+                let (result, [_, location, ..]) = (status(call), *call.words);
+                if result >= 0 && !known.named {
+                    objects.linked(id, known, location as Id);
+                }
+                result
+            }
             Form::Use => {
                 let object = if call.kind == Call::H5Lookup { known.file } else { known.object };
                 let entered = record::enter(call.kind, object, 0);
@@ -166,7 +176,11 @@ fn open(call: &Invocation, objects: Objects, location: Known, by_name: bool) -> 
     let entered = is_traced.then(|| record::enter(call.kind, location.file, 0));
     let id = call.forward();
     let event = entered.as_ref().map(|entered| outcome(entered, id));
-    let known = (id >= 0).then(|| objects.learn(id, location.file, by_name && location.named));
+    let reached = match call.kind {
+        Call::H5Dcreate | Call::H5Gcreate if !by_name => Reached::Anonymously,
+        _ => Reached::by_name_if(by_name && location.named),
+    };
+    let known = (id >= 0).then(|| objects.learn(id, location.file, reached));
     if let Some((entered, event)) = entered.zip(event) {
         entered.leave(Event { object: known.map_or(location.file, |known| known.object), ..event });
     }

@@ -31,6 +31,8 @@ pub struct Known {
     pub closed_by: Call,
     /// It was reached by names from its file, so HDF5 remembers its path.
     pub named: bool,
+    /// It was made with no name, and has got none so far.
+    pub is_anonymous: bool,
     pub resized: bool,
     pub chunked: bool,
     /// The last one that was noted.
@@ -44,10 +46,26 @@ impl Known {
             object: file,
             closed_by: Call::H5Fclose,
             named: true,
+            is_anonymous: false,
             resized: false,
             chunked: false,
             mode: None,
         }
+    }
+}
+
+/// How the program came by an id.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reached {
+    ByName,
+    /// It made an object that has no name yet, as h5py does for `f["x"] = array`.
+    Anonymously,
+    Otherwise,
+}
+
+impl Reached {
+    pub fn by_name_if(named: bool) -> Self {
+        if named { Self::ByName } else { Self::Otherwise }
     }
 }
 
@@ -97,12 +115,13 @@ impl Objects {
     /// Takes in an id that is open, and whose file we do not know.
     pub fn ask(self, id: Id, named: bool) -> Option<Known> {
         let file = files::by_name(&self.hdf5.file_name(id)?, true);
-        Some(self.learn(id, file.unwrap_or(ObjectId::NONE), named))
+        Some(self.learn(id, file.unwrap_or(ObjectId::NONE), Reached::by_name_if(named)))
     }
 
     /// Takes in an id that is open.
-    pub fn learn(self, id: Id, file: ObjectId, named: bool) -> Known {
-        let kind = self.hdf5.kind(id).unwrap_or(0);
+    pub fn learn(self, id: Id, file: ObjectId, reached: Reached) -> Known {
+        let (kind, named) = (self.hdf5.kind(id).unwrap_or(0), reached == Reached::ByName);
+        let is_anonymous = reached == Reached::Anonymously;
         if kind == GROUP && !named {
             PATHLESS_GROUPS.store(true, Relaxed);
         }
@@ -117,12 +136,25 @@ impl Objects {
         let dataset = dataset.and_then(|session| {
             let description = self.hdf5.silently(|| self.hdf5.describe(id, named))?;
             let chunked = description.storage == Storage::Chunked;
-            Some((datasets::id(session, file, description), chunked))
+            let intern = if is_anonymous { datasets::anonymous } else { datasets::id };
+            Some((intern(session, file, description), chunked))
         });
         let (object, chunked) = dataset.unwrap_or((file, false));
-        let known = Known { object, closed_by, named, chunked, ..Known::file(file) };
+        let known = Known { object, closed_by, named, is_anonymous, chunked, ..Known::file(file) };
         self.set(id, known);
         known
+    }
+
+    /// An object has got a link in `location`. If that has a path, so has an anonymous one now.
+    pub fn linked(self, id: Id, known: Known, location: Id) {
+        if known.is_anonymous && self.get(location).is_some_and(|location| location.named) {
+            if let Some(session) = process::session().filter(|_| known.object != known.file)
+                && let Some(name) = self.hdf5.silently(|| Some(self.hdf5.name(id)))
+            {
+                datasets::named(session, known.object, name);
+            }
+            self.set(id, Known { named: true, is_anonymous: false, ..known });
+        }
     }
 
     pub fn note_extent(self, id: Id, known: Known) {

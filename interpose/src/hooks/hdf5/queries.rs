@@ -151,12 +151,9 @@ impl Queries {
 
     /// HDF5 searches the whole file for the name of an object that was not opened by one.
     pub fn describe(&self, id: Id, named: bool) -> Option<Dataset> {
-        let mut name = vec![0; MAX_NAME];
+        let name = if named { self.name(id) } else { Vec::new() };
         // SAFETY: the buffers have the stated sizes, and the ids that are closed are ours.
         unsafe {
-            if named {
-                self.H5Iget_name(id, name.as_mut_ptr().cast(), name.len());
-            }
             let (shape, of) = (self.shape(id)?, self.H5Dget_type(id)?);
             let element_size = self.H5Tget_size(of).unwrap_or(0) as u64;
             self.H5Tclose(of);
@@ -173,9 +170,17 @@ impl Queries {
             let filters = 0..self.H5Pget_nfilters(list).unwrap_or(0);
             let filters = filters.filter_map(|at| self.filter(list, at as c_uint)).collect();
             self.H5Pclose(list);
-            let (name, chunk) = (until_zero(name), chunk.unwrap_or_default());
+            let chunk = chunk.unwrap_or_default();
             Some(Dataset { name, shape, element_size, storage, chunk, filters })
         }
+    }
+
+    /// Only for an object whose path HDF5 remembers: for any other it would search the file.
+    pub fn name(&self, id: Id) -> Vec<u8> {
+        let mut name = vec![0; MAX_NAME];
+        // SAFETY: the buffer has the stated size.
+        unsafe { self.H5Iget_name(id, name.as_mut_ptr().cast(), name.len()) };
+        until_zero(name)
     }
 
     fn filter(&self, list: Id, at: c_uint) -> Option<(u32, Vec<u8>)> {
