@@ -79,3 +79,51 @@ fn the_commands_of_a_script_do_not_each_wait_for_a_hung_folder() {
     assert_eq!(report.count("in.dat", "posix", "opens"), 40);
     assert!(report["warnings"].to_string().contains("stalled"), "{}", report["warnings"]);
 }
+
+#[test]
+fn a_hung_folder_does_not_hang_a_job_on_an_old_kernel() {
+    let sandbox = Sandbox::new();
+    let folder = Folder::new(&sandbox);
+    let job = folder.enter().env("IOTRACE_OUTPUT", "mount/trace.bin");
+    let job = job.arg(Program::new("programs/old_kernel.c").build()).arg("env");
+    let job = job.arg(format!("LD_PRELOAD={}", product::library().display()));
+    fs::write(sandbox.path("in.dat"), "x").unwrap();
+    // The substitution ends only when every copy of its pipe is closed.
+    let script = "cat in.dat; mkdir back/HANG; echo $(cat in.dat 7>&1 300>&1)";
+    assert_eq!(job.args(["bash", "-c", script]).succeed().stdout, "xx\n");
+    assert_eq!(folder.report().count("in.dat", "posix", "opens"), 2);
+}
+
+#[test]
+fn iotrace_run_starts_and_ends_a_job_whose_folder_hangs() {
+    let sandbox = Sandbox::new();
+    let folder = Folder::new(&sandbox);
+    fs::create_dir(sandbox.path("back/HANG")).unwrap();
+    fs::write(sandbox.path("in.dat"), "x").unwrap();
+    // The pipe ends only when nothing that is left behind holds it.
+    let script = r#"set -o pipefail; "$0" run -o mount -- sh -c 'cat in.dat; exit 3' 2>&1 | cat"#;
+    let job = folder.enter().args(["bash", "-c", script]).arg(product::iotrace());
+    let finished = job.run().expect_code(3);
+    assert!(
+        finished.stdout.starts_with('x') && finished.stdout.contains("does not answer"),
+        "{finished}"
+    );
+    assert_eq!(folder.report().count("in.dat", "posix", "opens"), 1);
+}
+
+#[test]
+fn iotrace_run_passes_signals_on_while_the_folder_hangs() {
+    let sandbox = Sandbox::new();
+    let folder = Folder::new(&sandbox);
+    let script = "trap 'echo >>warned' TERM; trap 'exit 4' USR1; mkdir back/HANG; : >ready
+        while :; do sleep 0.05; done";
+    let job = folder.enter().arg(product::iotrace()).args(["run", "-o", "mount/trace.bin", "--"]);
+    let running = job.args(["sh", "-c", script]).spawn();
+    running.wait_until("the hang", || sandbox.path("ready").exists());
+    running.signal(Signal::TERM);
+    running.wait_until("the handler", || sandbox.path("warned").exists());
+    running.signal(Signal::USR1);
+    let finished = running.wait().expect_code(4);
+    assert!(finished.stderr.contains("iotrace collect mount/trace.bin"), "{finished}");
+    assert_eq!(folder.report().count("warned", "posix", "writes"), 1);
+}

@@ -5,11 +5,11 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::process::{ExitCode, ExitStatus};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use rustix::fs::Access;
 
 use super::{Outcome, input, output, progress, tell};
-use crate::launch::{self, Ended, Plan, Role, library};
+use crate::launch::{self, Ended, Plan, Role, Wait, library};
 use crate::model::Run;
 use crate::render::terminal;
 use crate::render::verdict::{Tone, Verdict};
@@ -49,7 +49,8 @@ pub struct Args {
 
 pub fn run(args: Args) -> Outcome {
     let hints = launch::hints::gather(&args.hint)?;
-    let plan = Plan::with_hints(&args.command, &library::find()?, args.output.as_deref(), &hints)?;
+    let mut plan =
+        Plan::with_hints(&args.command, &library::find()?, args.output.as_deref(), &hints)?;
     let speaks = matches!(plan.role, Role::Job | Role::Rank(0));
     for doubt in hints.iter().filter(|_| speaks).filter_map(drivers::doubt) {
         tell(&format!("iotrace: warning: {doubt}"));
@@ -58,10 +59,15 @@ pub fn run(args: Args) -> Outcome {
         output::print(&format!("{}\n", plan.shown()))?;
         return Ok(ExitCode::SUCCESS);
     }
-    if args.output.is_some() {
-        check(&plan.trace)
-            .with_context(|| format!("cannot trace into {}", plan.trace.display()))?;
+    if args.output.is_some() && !plan.patience.has_run_out() {
+        let refusal =
+            || check(&plan.trace).err().map(|why| why.to_string().into()).unwrap_or_default();
+        let refusal =
+            plan.patience.run(&plan.trace, Wait::Short, refusal, drop).unwrap_or_default();
+        let (trace, why) = (plan.trace.display(), String::from_utf8_lossy(&refusal));
+        ensure!(why.is_empty(), "cannot trace into {trace}: {why}");
     }
+    let was_stalled = plan.patience.has_run_out();
     for program in plan.static_programs.iter().filter(|_| speaks) {
         tell(&format!(
             "iotrace: {} is statically linked, so it runs but cannot be traced. Link it without -static.",
@@ -72,14 +78,19 @@ pub fn run(args: Args) -> Outcome {
         Ok(ended) => ended,
         Err(error) => return Ok(not_started(args.command[0].as_ref(), &error)),
     };
-    match plan.role {
+    if was_stalled && !plan.patience.has_run_out() {
+        plan.look_again();
+    }
+    let finish = || match plan.role {
         Role::Job if args.quiet => drop(read::collect(&plan.trace)),
-        // Whatever happens to the analysis, the exit status is the job's.
-        Role::Job => drop(std::panic::catch_unwind(|| conclude(&plan, ended.status))),
-        Role::Rank(0) if !args.quiet => {
-            drop(std::panic::catch_unwind(|| conclude_as_rank_0(&plan, ended)));
-        }
-        Role::Rank(_) => {}
+        Role::Job => conclude(&plan, ended.status),
+        Role::Rank(_) => conclude_as_rank_0(&plan, ended),
+    };
+    let has_work = speaks && (plan.role == Role::Job || !args.quiet);
+    if has_work && (plan.patience.has_run_out() || !launch::afterwards(&plan, finish)) {
+        let trace = typed(&plan.trace);
+        tell(&format!("iotrace: no verdict: the file system of {trace} does not answer."));
+        tell(&format!("Next, on this host, once it does: iotrace collect {trace}"));
     }
     Ok(launch::exit_like(ended.status))
 }

@@ -1,5 +1,7 @@
 //! Starts a job under the library: finds the library, prepares the command, and looks after it.
 
+#[allow(unsafe_code, reason = "std has no fork")]
+mod aside;
 pub mod command;
 pub mod doctor;
 mod environment;
@@ -8,6 +10,7 @@ pub mod hints;
 pub mod library;
 mod open_mpi;
 mod outcome;
+mod patience;
 mod peers;
 mod plan;
 mod series;
@@ -16,8 +19,10 @@ mod signals;
 mod supervise;
 
 pub use outcome::gather;
+pub(crate) use patience::Wait;
 pub use peers::await_peers;
 pub use plan::{Plan, Role, without_placeholders};
 pub use series::{End, Series};
 pub use signals::exit_like;
+pub(crate) use supervise::afterwards;
 pub use supervise::{Ended, supervise};

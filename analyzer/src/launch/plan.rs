@@ -14,6 +14,7 @@ use iotrace_format::names;
 use super::command;
 use super::environment::{self, variable};
 use super::forward::{Forwarding, Variables, preload, reaches_every_host};
+use super::patience::{Patience, Wait};
 
 /// How much of the job is beneath this process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,6 +36,7 @@ pub struct Plan {
     pub started: SystemTime,
     /// The job's `IOTRACE_RUN`.
     pub(super) name: OsString,
+    pub(crate) patience: Patience,
     words: Vec<OsString>,
     variables: Variables,
 }
@@ -57,7 +59,8 @@ impl Plan {
             environment::rank_among_several().filter(|_| command::launcher(&kinds).is_none());
         let role = rank.map_or(Role::Job, Role::Rank);
         let program = command::programs(&kinds).next().unwrap_or(command[0].as_ref());
-        let trace = trace_path(output, program, role)?;
+        let patience = Patience::default();
+        let trace = in_folder(trace_path(output, program, role)?, &patience);
         let started = SystemTime::now();
         let stamp = started.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_nanos();
         let made_up = || format!("run-{stamp:x}-{}", std::process::id()).into();
@@ -98,7 +101,12 @@ impl Plan {
         let typed = crate::text::command_line(&Vec::from_iter(
             command.iter().map(|it| it.to_string_lossy()),
         ));
-        Ok(Self { role, trace, static_programs, typed, started, name, words, variables })
+        Ok(Self { role, trace, static_programs, typed, started, name, patience, words, variables })
+    }
+
+    /// For after the job, if the trace's file system did not answer before it.
+    pub(crate) fn look_again(&mut self) {
+        self.trace = in_folder(self.trace.clone(), &self.patience);
     }
 
     pub fn command(&self) -> Command {
@@ -134,11 +142,17 @@ fn trace_path(output: Option<&Path>, program: &Path, role: Role) -> Result<PathB
     if let (Ok(rest), Some(home)) = (path.strip_prefix("~"), variable("HOME")) {
         path = Path::new(&home).join(rest);
     }
-    if path.is_dir() || pattern.as_bytes().ends_with(b"/") {
+    if pattern.as_bytes().ends_with(b"/") {
         path.push("trace.bin");
     }
     std::path::absolute(path)
         .context("cannot tell the working directory; change to one that exists")
+}
+
+/// The trace, if `path` may be its folder. The library does the same where this gets no answer.
+fn in_folder(path: PathBuf, patience: &Patience) -> PathBuf {
+    let answer = patience.run(&path, Wait::Short, || vec![path.is_dir().into()], drop);
+    if answer == Some(vec![1]) { path.join("trace.bin") } else { path }
 }
 
 fn expand(pattern: &OsStr, job: &OsStr, program: &OsStr) -> PathBuf {

@@ -1,14 +1,16 @@
 //! Runs the job, passes signals on to it, and saves its spools when it is told to end.
 
 use std::ffi::c_int;
-use std::io;
+use std::io::{self, Write};
+use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::Duration;
 
-use rustix::process::{Pid, getpgid, getpgrp};
+use rustix::process::{Pid, Signal, getpgid, getpgrp, set_parent_process_death_signal};
 
+use super::aside::Aside;
 use super::signals::{self, Held};
-use super::{Plan, Role};
+use super::{Plan, Role, Wait};
 use crate::read;
 
 /// How long a sender gets to go through the job's processes one by one.
@@ -23,14 +25,15 @@ pub struct Ended {
     pub status: ExitStatus,
 }
 
-/// Returns when the command has ended and this host's spools are delivered.
+/// Returns when the command has ended and this host's spools are delivered, or the trace's file
+/// system has not answered in time.
 pub fn supervise(plan: &Plan) -> io::Result<Ended> {
     let held = Held::new();
     let mut witness = Witness::start();
     let mut command = plan.command();
     held.hand_down(&mut command);
     let mut job = command.spawn()?;
-    let mut is_ending = false;
+    let (mut is_ending, mut saver) = (false, None::<Aside>);
     loop {
         let signal = held.next(if is_ending { LAST_MOMENTS } else { Duration::from_secs(3600) });
         if let Some(signal) = signal.filter(|&signal| signal != libc::SIGCHLD) {
@@ -42,20 +45,50 @@ pub fn supervise(plan: &Plan) -> io::Result<Ended> {
             is_ending |= [libc::SIGTERM, libc::SIGXCPU].contains(&signal);
         }
         let status = job.try_wait()?;
-        if status.is_some() || is_ending {
-            // Of the live ranks on a host, each has a parent of its own to do this.
-            let own = matches!(plan.role, Role::Rank(_)).then(|| job.id());
+        // Of the live ranks on a host, each has a parent of its own to do this.
+        let own = matches!(plan.role, Role::Rank(_)).then(|| job.id());
+        let deliver = || {
             read::deliver_spools(&plan.trace, plan.started, |pid| {
                 status.is_none() && own.is_none_or(|own| descends(pid, own))
             });
-        }
+            Vec::new()
+        };
         if let Some(status) = status {
+            let wait =
+                if is_ending || status.signal().is_some() { Wait::Short } else { Wait::Long };
+            // A delivery that is left behind goes on, should the file system only be slow.
+            plan.patience.run(&plan.trace, wait, deliver, drop);
             return Ok(Ended { pid: job.id(), status });
+        }
+        saver.take_if(|saver| saver.wait(Duration::ZERO));
+        if is_ending && signal != Some(libc::SIGCHLD) && saver.is_none() {
+            saver = Aside::start(deliver).inspect_err(|_| drop(deliver())).ok();
         }
     }
 }
 
-fn status_field(pid: u32, name: &str) -> Option<String> {
+/// Does `work` on the trace of a job that has ended, and passes on what it prints to standard
+/// error. False if the trace's file system does not answer. However `work` ends, this process goes
+/// on to exit as the job did, and a rank's parent does so whatever signal comes.
+pub(crate) fn afterwards(plan: &Plan, work: impl Fn()) -> bool {
+    let held = matches!(plan.role, Role::Rank(_)).then(Held::new);
+    let pass_on = |worker| {
+        let came = std::iter::from_fn(|| held.as_ref()?.next(Duration::ZERO));
+        came.filter(|&it| it != libc::SIGCHLD).for_each(|signal| signals::send(worker, signal));
+    };
+    let parent = std::process::id();
+    let work = || {
+        if std::process::id() != parent {
+            let _ = set_parent_process_death_signal(Some(Signal::KILL));
+        }
+        let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(&work));
+        Vec::new()
+    };
+    let said = plan.patience.run(&plan.trace, Wait::Long, work, pass_on);
+    said.map(|said| io::stderr().write_all(&said)).is_some()
+}
+
+pub(super) fn status_field(pid: u32, name: &str) -> Option<String> {
     let status = std::fs::read(format!("/proc/{pid}/status")).ok()?;
     let status = String::from_utf8_lossy(&status);
     Some(status.lines().find_map(|line| line.strip_prefix(name))?.trim().to_owned())

@@ -7,14 +7,17 @@
 //! of its own, so its work makes system calls past libc and records nothing.
 
 use std::ffi::{c_int, c_void};
+use std::mem::MaybeUninit;
 use std::ptr::{NonNull, null_mut};
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::time::Duration;
 
+use rustix::fs::{Mode, OFlags, RawDir};
 use rustix::process::{Pid, Signal, WaitOptions};
-use rustix::thread::{Timespec, futex};
+use rustix::thread::{Timespec, UnshareFlags, futex};
 
+use super::file::Fd;
 use super::signals::Blocked;
 use super::{arch, clock, environment, gate, stack, thread};
 
@@ -62,14 +65,35 @@ extern "C" fn run<R>(task: *mut c_void) -> c_int {
     // SAFETY: until the runner has ended, the employer touches nothing but `is_running`.
     unsafe {
         let parent = rustix::process::getppid().map(|pid| pid.as_raw_pid() as u32);
-        // Before Linux 5.9 the runner cannot let go of the program's descriptors.
-        if parent == Some((*task).employer) && arch::leave_descriptors() {
+        if parent == Some((*task).employer)
+            && (arch::leave_descriptors() || leave_descriptors_one_by_one().is_some())
+        {
             (*task).result = (*task).work.take().map(|work| work(&Blocked::inherited()));
         } else {
             forbid();
         }
     }
     0
+}
+
+/// For Linux before 5.9. Record locks belong to a table, so closing the copies drops none.
+fn leave_descriptors_one_by_one() -> Option<()> {
+    // SAFETY: the runner has no other thread, and uses none of the descriptors that it closes.
+    unsafe {
+        rustix::thread::unshare_unsafe(UnshareFlags::FILES).ok()?;
+        // The table may be full.
+        rustix::io::close(0);
+        let flags = OFlags::RDONLY | OFlags::DIRECTORY;
+        let list = Fd::new(|| rustix::fs::open(c"/proc/self/fd", flags, Mode::empty())).ok()?;
+        let mut buffer = [MaybeUninit::uninit(); 2048];
+        let mut entries = RawDir::new(&list, &mut buffer);
+        while let Some(entry) = entries.next() {
+            if let Some(fd @ 1..) = environment::number(entry.ok()?.file_name().to_bytes()) {
+                rustix::io::close(fd);
+            }
+        }
+    }
+    Some(())
 }
 
 impl<R: Send> Errand<R> {
