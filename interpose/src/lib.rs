@@ -20,6 +20,7 @@ mod deliver;
 mod files;
 #[allow(unsafe_code)]
 mod hooks;
+mod lifecycle;
 mod process;
 mod record;
 mod settings;

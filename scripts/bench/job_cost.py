@@ -2,6 +2,7 @@
 
 import json
 import math
+import sys
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -10,6 +11,7 @@ from statistics import median
 from bench_setup import Bench, Command, Row, mebibytes, run
 
 CALLS = 500_000
+COMMANDS = 200
 
 
 def medians(rounds: int, tracers: list[str], once: Callable[[str, int], float]) -> dict[str, float]:
@@ -95,6 +97,24 @@ def process(bench: Bench) -> Iterator[Row]:
 
     cost = medians(40 * bench.rounds, bench.tracers(), start)
     yield against_darshan("Added to the start of a process that does no I/O", cost, "ms", 2)
+
+    text = bench.data / "short.txt"
+    text.write_text("x")
+
+    def cat(tracer: str, _turn: int) -> float:
+        """One of the commands of a script, which all add to one trace."""
+        script = f'for _ in $(seq {COMMANDS}); do cat "$0"; done'
+        command: Command = [*bench.prefix(tracer), "bash", "-c", script, text]
+        before = time.perf_counter()
+        run(command)
+        return (time.perf_counter() - before) * 1e3 / COMMANDS
+
+    cost = medians(bench.rounds, ["none", "iotrace"], cat)
+    files = bench.report(bench.log("iotrace"))["files"]
+    opens = sum(it["posix"]["opens"] for it in files if Path(it["path"]) == text.resolve())
+    if opens != COMMANDS:
+        sys.exit(f"iotrace recorded {opens} of {COMMANDS} runs of cat")
+    yield against_darshan("Added to a short process, `cat`", cost, "ms", 2)
 
     def memory(calls: int, threads: int) -> float:
         command: Command = [bench.compile("hotloop", "cc"), bench.data, calls, threads]

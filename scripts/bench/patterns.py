@@ -23,6 +23,7 @@ class Pattern:
 
 PATTERNS = [
     Pattern("stat", "`stat`, ten folders deep", 50_000, "posix", "stats"),
+    Pattern("names", "`stat` of ever new names", 20_000, "posix", "stats"),
     Pattern("missing", "`stat` that finds nothing", 50_000, "posix", "failed"),
     Pattern("open", "`open` and `close`", 30_000, "posix", "opens"),
     Pattern("getc", "`getc`", 4_000_000, "stdio", "reads"),
@@ -56,6 +57,9 @@ def measure(bench: Bench, pattern: Pattern, file: Path) -> Row:
             command = [program, pattern.name, pattern.rounds, file]
         return float(run([*bench.prefix(tracer), *command]))
 
+    if pattern.name == "names":
+        for number in range(pattern.rounds):
+            file.with_suffix(f".{number:07}").touch()
     turns = [{it: once(it, turn) for it in bench.tracers()} for turn in range(bench.rounds)]
     check(bench, pattern, file)
     call = median(turn["none"] for turn in turns)

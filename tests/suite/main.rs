@@ -24,6 +24,7 @@ mod inside;
 mod install;
 mod jobs;
 mod launch;
+mod layers;
 mod login_node;
 mod overlaps;
 mod planted;

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use iotrace_tests::{Mpi, Report, Sandbox, product, under_both_mpis, workloads};
+use iotrace_tests::{Mpi, Program, Report, Sandbox, product, under_both_mpis, workloads};
 
 under_both_mpis!(the_benchmark_matches, planted_matches);
 
@@ -92,4 +92,25 @@ fn planted_matches(mpi: Mpi) {
         let report = compare(mpi, 2, &workloads::planted(mpi), mode);
         assert_eq!(mpiio_totals(&report), [2, 0, writes, 0, bytes], "{mode}");
     }
+}
+
+#[test]
+fn a_stat_of_a_new_name_in_a_known_folder_adds_no_system_call() {
+    const NAMES: usize = 3000;
+    let sandbox = Sandbox::new();
+    (0..NAMES).for_each(|at| fs::write(sandbox.path(format!("in.{at:07}")), "").unwrap());
+    let preload = format!("LD_PRELOAD={}", product::library().display());
+    let strace = sandbox.job("strace").untraced().env("IOTRACE_OUTPUT", sandbox.trace());
+    let strace = strace.args(["-o", "log", "-E", &preload]);
+    let program = Program::new("workloads/patterns.c").build();
+    strace.arg(program).args(["names", &NAMES.to_string(), "in"]).succeed();
+    let log = fs::read_to_string(sandbox.path("log")).unwrap();
+    // By then the process has stopped asking, and the samples of its stack have become rare.
+    let later = log.lines().skip_while(|line| !line.contains("in.0001000"));
+    let later = later.take_while(|line| !line.contains("in.0002999"));
+    let added = Vec::from_iter(later.filter(|line| !line.contains("stat")));
+    assert!(!added.iter().any(|line| line.contains("/in.0")), "{added:#?}");
+    assert!((1..NAMES / 3).contains(&added.len()), "{added:#?}");
+    let report = sandbox.report();
+    assert_eq!(report.count("in.0002500", "posix", "stats"), 1);
 }

@@ -3,9 +3,10 @@
  *
  *   cc -O2 patterns.c -o patterns && ./patterns PATTERN ROUNDS FILE
  *
- * PATTERN is stat, missing, open, putc, getc, fwrite or alternate. FILE must exist, and for getc
- * hold ROUNDS bytes; put it about ten folders deep, as on a cluster. Every pattern is checked,
- * since a call that fails is faster.
+ * PATTERN is stat, names, missing, open, putc, getc, fwrite or alternate. FILE must exist, and for
+ * getc hold ROUNDS bytes; names looks at FILE.0000000 and so on, once each, which must exist too.
+ * Put it about ten folders deep, as on a cluster. Every pattern is checked, since a call that fails
+ * is faster.
  */
 #include <fcntl.h>
 #include <stdio.h>
@@ -31,6 +32,13 @@ int main(int argc, char **argv) {
     double start = 0;
     snprintf(other, sizeof other, "%s.none", path);
     PATTERN("stat") ROUNDS if (stat(path, &status)) return 1;
+    PATTERN("names") {
+        char *last = other + snprintf(other, sizeof other, "%s.0000000", path) - 1;
+        ROUNDS {
+            if (stat(other, &status)) return 1;
+            for (char *digit = last; ++*digit > '9'; digit--) *digit = '0';
+        }
+    }
     PATTERN("missing") ROUNDS if (!stat(other, &status)) return 1;
     PATTERN("open") ROUNDS if (close(open(path, O_RDONLY))) return 1;
     PATTERN("putc") {

@@ -88,9 +88,12 @@ impl Counts {
         }
         timed.store(timed.load(Relaxed) + 1, Relaxed);
         let new = (fd as u64 + 1) << 32 | u64::from(file.0);
+        if timed.load(Relaxed) < TIMED_FIRST {
+            return;
+        }
+        STREAMS.wipe_on_fork();
         // Once the process is ending, nobody would record them.
-        if timed.load(Relaxed) >= TIMED_FIRST
-            && record::session::running().is_some()
+        if record::session::running().is_some()
             && !thread::current().is_vfork_child()
             && subject.compare_exchange(0, new, Relaxed, Relaxed).is_ok()
         {
@@ -138,6 +141,7 @@ pub fn forget(fd: i32) {
 
 /// The process is ending.
 pub fn release_all() {
-    let all = STREAMS.value.iter().map(Counts);
+    // Most processes have counted nothing, and are spared the page faults.
+    let all = STREAMS.value.iter().filter(|_| STREAMS.is_in_use()).map(Counts);
     all.filter(|counts| counts.file() != ObjectId::NONE).for_each(Counts::release);
 }

@@ -19,6 +19,7 @@ fn slot(fd: i32) -> Option<&'static AtomicU64> {
 
 pub fn start(fd: i32) {
     if let Some(slot) = slot(fd) {
+        POSITIONS.wipe_on_fork();
         slot.store(1, Relaxed);
     }
 }

@@ -145,6 +145,7 @@ fn identify(number: i32, opening: Option<Opening<'_>>) -> Option<u32> {
         None => super::by_resolved_path(&kernel_path()),
     };
     let (Some(id), Some(session)) = (id, process::session()) else { return Some(IGNORED) };
+    TABLE.wipe_on_fork();
     let asked = || rustix::fs::fcntl_getfl(fd).map_or(0, |flags| flags.bits() as i32);
     let flags = opening.map_or_else(asked, |opening| opening.flags);
     super::describe(session, id, fd, &status);

@@ -25,8 +25,8 @@ static WANDERS: AtomicBool = AtomicBool::new(false);
 static PLAIN: [AtomicU64; 1024] = [const { AtomicU64::new(0) }; 1024];
 /// By the hash of a name, the count of changes when it was last walked through.
 static WALKED: [AtomicU32; 1024] = [const { AtomicU32::new(0) }; 1024];
-/// Targets of links and paths of descriptors: a check, a length, and the text.
-static TEXTS: [[AtomicU64; 64]; 32] = [const { [const { AtomicU64::new(0) }; 64] }; 32];
+/// Targets of links, and paths of descriptors and of folders: a check, a length, and the text.
+static TEXTS: [[AtomicU64; 64]; 128] = [const { [const { AtomicU64::new(0) }; 64] }; 128];
 
 #[inline(always)]
 pub fn hash(key: impl Hash) -> u64 {
@@ -141,6 +141,27 @@ impl Walk {
         })
     }
 
+    /// Resolves a folder. It is remembered whole, with a last byte for what it rests on, so that
+    /// the cost of a new name does not grow with its depth.
+    fn folder(&mut self, directory: i32, spelled: &[u8]) -> Option<Vec<u8>> {
+        if spelled.is_empty() {
+            return self.start(directory, spelled);
+        }
+        let key = start_of(directory, spelled).map(|start| self.key((start, spelled)));
+        if let Some(mut folder) = key.and_then(recall) {
+            let has_links = folder.pop()? != Links::None as u8;
+            self.links = if has_links { Links::Ordinary } else { Links::None };
+            return Some(folder);
+        }
+        let is_absolute = spelled.starts_with(b"/");
+        let start = if is_absolute { Vec::new() } else { self.start(directory, spelled)? };
+        let folder = paths::walk(start, spelled, true, |path, _| self.link(path, false));
+        if let Some(key) = key.filter(|_| self.links != Links::Fleeting) {
+            remember(key, &[&folder[..], &[self.links as u8]].concat());
+        }
+        Some(folder)
+    }
+
     /// A last name is not remembered as plain: there are many, and they come and go.
     fn link(&mut self, path: &[u8], is_last: bool) -> Option<Vec<u8>> {
         let key = self.key(path);
@@ -167,9 +188,11 @@ pub fn resolve(
     follow: impl Fn(&[u8]) -> bool,
 ) -> Option<(Vec<u8>, Links)> {
     let mut walk = Walk { changes: changes(), second: clock::coarse_seconds(), links: Links::None };
-    let start = if path.starts_with(b"/") { Vec::new() } else { walk.start(directory, path)? };
+    let named = path.iter().rposition(|&byte| byte != b'/').map_or(path.len(), |last| last + 1);
+    let (folder, name) = paths::split_name(path.get(..named)?);
+    let folder = walk.folder(directory, folder)?;
     let link = |path: &[u8], is_last: bool| {
         (!is_last || follow(path)).then(|| walk.link(path, is_last))?
     };
-    Some((paths::walk(start, path, true, link), walk.links))
+    Some((paths::walk(folder, name, true, link), walk.links))
 }

@@ -5,8 +5,8 @@ pub mod cursor;
 pub mod descriptors;
 pub mod folders;
 mod layout;
+pub mod links;
 mod named;
-pub mod probes;
 pub mod programs;
 pub mod spellings;
 pub mod usage;
@@ -35,14 +35,15 @@ pub fn by_resolved_path(path: &[u8]) -> Option<ObjectId> {
     if !path.starts_with(b"/") || !process::wanted()?.filter.traces(path) {
         return None;
     }
-    // `rm trace.bin` must not begin a new one.
-    let is_trace = paths::split_name(path).1 == paths::split_name(&process::wanted()?.output).1;
-    let session = if is_trace { process::session() } else { process::start() }?;
-    if session.owns(path) {
-        return None;
-    }
-    record::expect_new_site(record::Novelty::Path);
-    Some(objects::intern(session, &("file", path), |id| Note::File { id, path: path.to_vec() }))
+    objects::file(session_for(path)?, path)
+}
+
+/// The session, which a traced path starts. But `rm trace.bin` must not begin a new trace.
+fn session_for(path: &[u8]) -> Option<&'static Session> {
+    process::session().or_else(|| {
+        let trace = paths::split_name(&process::wanted()?.output).1;
+        (paths::split_name(path).1 != trace).then(process::start)?
+    })
 }
 
 /// Notes a file's file system the first time that it is open.

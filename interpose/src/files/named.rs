@@ -1,13 +1,15 @@
 //! Finds the file behind a path that the program named, and records calls on it.
 
-use iotrace_format::{Event, ObjectId};
+use iotrace_format::{Call, Event, ObjectId};
 use rustix::fs::Stat;
 
 use super::folders::{self, Links};
-use super::spellings::{Evidence, Spelling};
-use super::{by_resolved_path, probes, watches_paths};
+use super::spellings::{Evidence, Found, Spelling};
+use super::{by_resolved_path, links, paths, session_for, watches_paths};
+use crate::process::{self, probes};
+use crate::record::objects::naming::{GUESSED, SURE};
+use crate::record::{self, objects};
 use crate::sys::environment;
-use crate::{process, record};
 
 /// The arguments of an open.
 #[derive(Clone, Copy)]
@@ -42,34 +44,63 @@ pub fn record_found(
     let object = if let Some(known) = spelling.as_ref().and_then(Spelling::recall) {
         if_traced(known)
     } else {
-        let (path, links) = traced_path(directory, path, follow)?;
+        let found = if let Evidence::Stat(found) = evidence { Some(found) } else { None };
+        let may_guess = matches!(event.call, Call::Stat | Call::Access);
+        let guess = |path: &[u8]| may_guess && links::may_guess(path, found);
+        let Resolved { path, links, naming } = resolve(directory, path, follow, guess)?;
         if process::session().is_none() && path.as_ref().is_some_and(|it| probes::hold(it, event)) {
             return Some(ObjectId::NONE);
         }
-        let file = path.as_deref().and_then(by_resolved_path);
+        let file = path.and_then(|path| {
+            let session = session_for(&path)?;
+            let file = objects::file_as(session, &path, naming)?;
+            found.inspect(|&found| links::reached(session, found, file, &path, naming));
+            Some(file)
+        });
         spelling.inspect(|it| it.remember(file.unwrap_or(ObjectId::NONE), links));
         file
     };
     object.inspect(|&object| record::leaf(Event { object, ..event }))
 }
 
-/// The resolved path if it is traced, and what that rests on.
-fn traced_path(directory: i32, path: &[u8], follow: bool) -> Option<(Option<Vec<u8>>, Links)> {
+struct Resolved {
+    /// `None` if it is not traced.
+    path: Option<Vec<u8>>,
+    links: Links,
+    naming: u8,
+}
+
+/// `guess` says of a path whose folder is resolved whether to take it for no link.
+fn resolve(
+    directory: i32,
+    spelled: &[u8],
+    follow: bool,
+    guess: impl FnOnce(&[u8]) -> bool,
+) -> Option<Resolved> {
     let filter = &process::wanted()?.filter;
     // Spares the system calls for what an interpreter probes by the thousand.
-    if (path.starts_with(b"/usr/") || path.starts_with(b"/sys/"))
-        && !environment::contains(path, "..")
-        && !filter.traces(path)
+    if (spelled.starts_with(b"/usr/") || spelled.starts_with(b"/sys/"))
+        && !environment::contains(spelled, "..")
+        && !filter.traces(spelled)
     {
-        return Some((None, Links::None));
+        return Some(Resolved { path: None, links: Links::None, naming: SURE });
     }
-    filter.notice(path);
+    filter.notice(spelled);
+    let (named, links) = folders::resolve(directory, spelled, |_| false)?;
+    let is_traced = filter.traces(&named);
+    let is_guess = follow && is_traced && guess(&named);
     // A folder that is left out gets no request of ours for each of its files.
-    let follow = |last: &[u8]| {
-        follow && (last.starts_with(b"/proc/") || last.starts_with(b"/dev/") || filter.traces(last))
-    };
-    let (path, links) = folders::resolve(directory, path, follow)?;
-    Some((filter.traces(&path).then_some(path), links))
+    let is_kernels = |last: &[u8]| last.starts_with(b"/proc/") || last.starts_with(b"/dev/");
+    if !follow || is_guess || !is_traced && !is_kernels(&named) {
+        let naming = if is_guess { GUESSED } else { SURE };
+        return Some(Resolved { path: is_traced.then_some(named), links, naming });
+    }
+    let (path, links) =
+        folders::resolve(directory, spelled, |last| is_kernels(last) || filter.traces(last))?;
+    if is_traced {
+        links::learn(&named, &path);
+    }
+    Some(Resolved { path: filter.traces(&path).then_some(path), links, naming: SURE })
 }
 
 /// The id of a path that the program gave to a library, unless it is not traced. All of the file's
@@ -80,13 +111,16 @@ pub fn by_name(path: &[u8], follow: bool) -> Option<ObjectId> {
 
 pub fn by_name_at(directory: i32, path: &[u8], follow: bool) -> Option<ObjectId> {
     process::wanted().filter(|_| !path.is_empty() && watches_paths())?.filter.notice(path);
-    by_resolved_path(&super::paths::resolve(directory, path, follow)?)
+    by_resolved_path(&paths::resolve(directory, path, follow)?)
 }
 
 /// The id of a file that has just been opened. `ask` gives the kernel's path for it.
+#[allow(clippy::unnecessary_cast, reason = "the fields' types differ on Arm")]
 pub fn opened(how: Opening<'_>, status: &Stat, ask: impl FnOnce() -> Vec<u8>) -> Option<ObjectId> {
-    let changed = folders::hash((status.st_ctime, status.st_ctime_nsec));
-    let evidence = Evidence::Open((status.st_dev, status.st_ino), changed);
+    let changed = (status.st_ctime, status.st_ctime_nsec as i64);
+    let found =
+        Found::new((status.st_dev, status.st_ino), changed, status.st_mode, status.st_nlink as u64);
+    let evidence = Evidence::Open(found);
     // The path of `O_TMPFILE` is that of the folder.
     let is_named = !how.path.is_empty() && status.st_nlink > 0;
     let spelling =
@@ -97,6 +131,10 @@ pub fn opened(how: Opening<'_>, status: &Stat, ask: impl FnOnce() -> Vec<u8>) ->
     process::wanted()?.filter.notice(how.path);
     let path = ask();
     let file = by_resolved_path(&path);
+    if let Some((session, file)) = process::session().zip(file).filter(|_| is_named) {
+        links::reached(session, found, file, &path, SURE);
+        links::opened(how, &path);
+    }
     let is_plain = match path.strip_suffix(how.path.strip_prefix(b"./").unwrap_or(how.path)) {
         Some(start) => start.is_empty() || start.ends_with(b"/"),
         None => false,

@@ -39,7 +39,7 @@ pub fn note_if_static(program: &[u8], search: bool) {
     {
         // A `vfork` child cannot start a session, so it leaves the note for its parent to write.
         if thread::current().is_vfork_child() && process::session().is_none() {
-            return process::lifecycle::note_at_exit(path);
+            return process::image::note_at_exit(path);
         }
         process::unseen(Unseen::StaticProgram(path));
     }

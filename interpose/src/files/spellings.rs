@@ -21,16 +21,31 @@ const ID: u64 = ObjectId::LIMIT as u64 - 1;
 const VERSION: u64 = u64::MAX << 46;
 const INODE: u64 = !(ID | VERSION);
 
-/// A file's device and number.
-pub type Inode = (u64, u64);
+/// What a stat tells of a file.
+#[derive(Clone, Copy)]
+pub struct Found {
+    /// Its device and number.
+    pub inode: (u64, u64),
+    /// A hash of its time of change.
+    pub changed: u64,
+    /// It has no second name but through symbolic links.
+    pub has_one_name: bool,
+}
+
+impl Found {
+    #[inline(always)]
+    pub fn new(inode: (u64, u64), changed: (i64, i64), mode: u32, names: u64) -> Self {
+        let has_one_name = names == 1 || mode & libc::S_IFMT == libc::S_IFDIR;
+        Self { inode, changed: hash(changed), has_one_name }
+    }
+}
 
 /// What a call tells of the file that it reached.
 #[derive(Clone, Copy)]
 pub enum Evidence {
     Nothing,
-    Stat(Inode),
-    /// With a hash of the time of change.
-    Open(Inode, u64),
+    Stat(Found),
+    Open(Found),
 }
 
 /// One use of a path.
@@ -48,8 +63,8 @@ impl Spelling {
     pub fn new(directory: i32, path: &[u8], follow: bool, evidence: Evidence) -> Option<Self> {
         let (kind, inode, version) = match evidence {
             Evidence::Nothing => (0_u8, (0, 0), clock::coarse_seconds()),
-            Evidence::Stat(inode) => (1, inode, clock::coarse_seconds()),
-            Evidence::Open(inode, changed) => (2, inode, changed),
+            Evidence::Stat(found) => (1, found.inode, clock::coarse_seconds()),
+            Evidence::Open(found) => (2, found.inode, found.changed),
         };
         let spelled = hash((path, folders::start_of(directory, path)?, follow, kind));
         // A version of zero stands for any.

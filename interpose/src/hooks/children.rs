@@ -5,7 +5,7 @@ use std::ffi::{c_int, c_void};
 use iotrace_format::{Call, Event, ObjectId};
 
 use crate::sys::{self, clock, thread};
-use crate::{process, record};
+use crate::{lifecycle, process, record};
 
 type Any = *mut c_void;
 type Status = *mut c_int;
@@ -31,7 +31,7 @@ unsafe fn reaped(options: c_int, status: Status, call: impl FnOnce() -> c_int) -
         && libc::WIFSIGNALED(status)
         && libc::WTERMSIG(status) == libc::SIGPIPE
     {
-        process::lifecycle::child_lost_its_reader(pid as u32);
+        lifecycle::child_lost_its_reader(pid as u32);
     }
     pid
 }

@@ -4,8 +4,7 @@ use std::ffi::{c_char, c_int, c_void};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::{children, posix, process, stdio};
-use crate::process::lifecycle;
-use crate::{settings, sys};
+use crate::{lifecycle, settings, sys};
 
 #[used]
 #[unsafe(link_section = ".init_array")]

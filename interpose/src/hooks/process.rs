@@ -6,11 +6,10 @@ use iotrace_format::note::Unseen;
 
 use super::checked_path;
 use crate::files::{descriptors, folders, programs};
-use crate::process::{self, lifecycle};
-use crate::record;
 use crate::sys::arch::{self, VaList};
 use crate::sys::symbols::{Address, Symbol};
 use crate::sys::{self, thread};
+use crate::{lifecycle, process, record};
 
 type Path = *const c_char;
 type List = *const *const c_char;

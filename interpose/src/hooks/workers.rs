@@ -16,9 +16,9 @@ use iotrace_format::{Call, Event, ObjectId};
 use libc::{nfds_t, pollfd};
 use rustix::fs::FileType;
 
-use crate::process::{self, lifecycle};
 use crate::record;
 use crate::sys::{self, clock, file, thread};
+use crate::{lifecycle, process};
 
 /// Between 65 and 130 µs. The system calls that follow a longer wait are a small part of it.
 const SHORTEST_TICKS: u64 = 4096;

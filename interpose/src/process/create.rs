@@ -9,7 +9,7 @@ use iotrace_format::note::Process;
 use iotrace_format::spool::{Header, MAX_OUTPUT_PATH};
 use rustix::rand::{GetRandomFlags, getrandom};
 
-use super::{Session, describe, lifecycle, lineage, origin};
+use super::{Session, describe, image, lineage, origin};
 use crate::deliver::outbox::budget_of;
 use crate::deliver::output::Output;
 use crate::deliver::patience::Patience;
@@ -33,7 +33,8 @@ pub fn session(
     signals: &Blocked,
     is_rank: bool,
 ) -> Option<(Session, Process, Vec<String>)> {
-    let (host, lineage, started) = (Host::current(), lineage::read(), lifecycle::started(settings));
+    let (host, started) = (Host::current(), image::started(settings));
+    let lineage = lineage::read(is_rank || settings.launch.is_in_job());
     let typed = origin::output_path(settings, &lineage);
     let spool_folder = folder::usable(settings).map(|folder| folder.path);
     let mut patience = Patience::new(spool_folder.as_deref(), &paths::normalized(&typed));
@@ -87,6 +88,7 @@ pub fn session(
         objects: Objects::new()?,
         shared: SharedWriters::default(),
         sites: Sites::default(),
+        is_tool: settings.is_tool(|| Some(&process.executable)) && !is_rank,
         courier: TryLock::new(courier),
         budget: AtomicU64::new(total),
         crowd: AtomicU32::new(u32::MAX),

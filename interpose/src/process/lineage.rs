@@ -9,11 +9,13 @@ use crate::sys::{self, file};
 const MAX_ANCESTORS: usize = 12;
 const SHELLS: [&str; 8] = ["sh", "bash", "dash", "zsh", "ksh", "csh", "tcsh", "fish"];
 
-/// This process and those above it.
-pub fn read() -> Vec<Ancestor> {
+/// This process and those above it. Outside a job, those above the first that is not traced tie it
+/// to nothing, and reading them would be a fifth of what tracing costs a short process.
+pub fn read(is_in_job: bool) -> Vec<Ancestor> {
     let (mut lineage, mut pid, mut traced) = (Vec::new(), sys::pid(), true);
     while lineage.len() < MAX_ANCESTORS
         && pid != 0
+        && (traced || is_in_job)
         && let Some((ancestor, parent)) = status(pid)
     {
         traced = lineage.is_empty() || traced && is_preloaded(pid) && !is_interactive(&ancestor);

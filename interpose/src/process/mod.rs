@@ -2,23 +2,24 @@
 
 mod create;
 mod describe;
-pub mod lifecycle;
+pub mod image;
 mod lineage;
 mod origin;
+pub mod probes;
 
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use iotrace_format::note::{Note, Unseen};
 
 use crate::deliver::sweep::Duty;
-use crate::record::session::{RUNNING, SESSION, USES_MPI, has_stopped, set_due, stop};
 pub use crate::record::session::{Session, current as session, wanted};
+use crate::record::session::{USES_MPI, has_stopped, publish, stop};
 use crate::record::thread;
 use crate::settings::Settings;
 use crate::sys::lock::{self, PATIENCE};
 use crate::sys::signals::Blocked;
 use crate::sys::{self, clock};
-use crate::{deliver, files, record, warn};
+use crate::{deliver, record, warn};
 pub use origin::before_changing_directory;
 
 const TOO_SLOW: &str = "setting up took so long that it held up another thread. The job goes on \
@@ -72,7 +73,11 @@ fn begin(settings: &'static Settings, signals: &Blocked) -> Option<()> {
     let (session, process, problems) = create::session(settings, signals, is_rank)?;
     let session: &'static Session = Box::leak(Box::new(session));
     thread::current().stack.clear();
-    lifecycle::prepare_for_fork(session);
+    image::INHERITED.set(Some(session));
+    // An exit handler that comes after ours may be the first to do I/O.
+    if image::EXITED.load(Ordering::Relaxed) {
+        session.due.store(0, Ordering::Relaxed);
+    }
     let warnings = problems.iter().map(|problem| Note::Warning(problem.clone().into()));
     let environment = settings.launch.settings_without_mpi(&process).map(Note::Settings);
     for note in [Note::Process(Box::new(process))].into_iter().chain(environment).chain(warnings) {
@@ -86,14 +91,13 @@ fn begin(settings: &'static Settings, signals: &Blocked) -> Option<()> {
         session.spool.remove();
         return None;
     }
-    RUNNING.value.set((!session.is_closing()).then_some(session));
-    SESSION.value.set(Some(session));
+    publish(session);
     record::delivery::first(session, signals);
     if !problems.is_empty() && session.speaks_for_the_job() {
         warn::once(signals, &problems.join(" Also, "));
     }
     if !has_stopped() {
-        files::probes::release();
+        probes::release(session);
         record::own_time(session, signals, start);
     }
     Some(())

@@ -148,15 +148,25 @@ pub fn own_time(session: &'static Session, signals: &Blocked, start: u64) {
 }
 
 pub fn note(session: &'static Session, note: &Note) {
-    add_to_notes(session, || note.encode());
+    add_to_notes(session, note.encode());
 }
 
 pub fn fact(session: &'static Session, fact: &Fact) {
-    add_to_notes(session, || fact.encode());
+    add_to_notes(session, fact.encode());
 }
 
-fn add_to_notes(session: &'static Session, encode: impl FnOnce() -> Option<Vec<u8>>) {
-    let (signals, Some(bytes)) = (Blocked::new(), encode()) else { return };
+/// Blocking signals takes two system calls, which each new path would pay. So a note that fits is
+/// appended as a record is, with the thread's writer in use, which a handler that forks looks at.
+fn add_to_notes(session: &'static Session, note: Option<Vec<u8>>) {
+    let Some(bytes) = note else { return };
+    let quickly = |_: &mut Writer| {
+        session::running().filter(|&running| std::ptr::eq(running, session))?;
+        session.shared.quick_note(&bytes)
+    };
+    if thread::current().with_writer(quickly).flatten().is_some() {
+        return;
+    }
+    let signals = Blocked::new();
     delivery::with_room(session, &signals, || session.shared.note(session, &signals, &bytes));
     delivery::when_due(session, &signals);
 }

@@ -49,6 +49,13 @@ impl Objects {
         tiers.flatten().filter_map(|at| self.entries.get(at))
     }
 
+    fn find(&self, hash: u64) -> Option<ObjectId> {
+        let entries = self.places(hash).map(|place| place.load(Acquire));
+        let mut taken = entries.take_while(|&entry| entry != 0);
+        let found = taken.find(|entry| (entry ^ hash) & !ID_BITS == 0)?;
+        Some(ObjectId((found & ID_BITS) as u32))
+    }
+
     fn new_id(&self) -> Option<ObjectId> {
         let step = |id| (id < ObjectId::LIMIT).then_some(id + 1);
         self.next.fetch_update(Relaxed, Relaxed, step).ok().map(ObjectId)
@@ -80,11 +87,7 @@ impl Quota {
         note: impl FnOnce(ObjectId) -> Note,
     ) -> Option<ObjectId> {
         if self.used.load(Relaxed) >= self.most {
-            let hash = hash_of(key);
-            let entries = session.objects.places(hash).map(|place| place.load(Acquire));
-            let mut taken = entries.take_while(|&entry| entry != 0);
-            let found = taken.find(|entry| (entry ^ hash) & !ID_BITS == 0)?;
-            return Some(ObjectId((found & ID_BITS) as u32));
+            return session.objects.find(hash_of(key));
         }
         let counted = |id| {
             self.used.fetch_add(1, Relaxed);
@@ -92,6 +95,41 @@ impl Quota {
         };
         Some(intern(session, key, counted)).filter(|&id| id != ObjectId::OVERFLOW)
     }
+}
+
+/// The marks of a file's id beside those of `fact::usage`. A *guess* takes a path for no link
+/// without asking.
+pub mod naming {
+    pub const GUESSED: u8 = 32;
+    /// Some call was surely on this very name.
+    pub const SURE: u8 = 64;
+    /// The guess was wrong, and the id now stands for the link's target.
+    pub const CORRECTED: u8 = 128;
+}
+
+/// The id of a traced, resolved path, unless that is one of our own files.
+pub fn file(session: &'static Session, path: &[u8]) -> Option<ObjectId> {
+    file_as(session, path, naming::SURE)
+}
+
+/// The same with a mark of [`naming`].
+pub fn file_as(session: &'static Session, path: &[u8], how: u8) -> Option<ObjectId> {
+    if session.owns(path) {
+        return None;
+    }
+    super::expect_new_site(super::Novelty::Path);
+    let note = |id| Note::File { id, path: path.to_vec() };
+    let id = intern(session, &("file", path), note);
+    if marks(session, id) & naming::CORRECTED != 0 {
+        return Some(intern(session, &("link", path), note));
+    }
+    mark(session, id, if id == ObjectId::OVERFLOW { naming::SURE } else { how });
+    Some(id)
+}
+
+/// The id that a resolved path has already.
+pub fn known_file(session: &Session, path: &[u8]) -> Option<ObjectId> {
+    session.objects.find(hash_of(&("file", path)))
 }
 
 /// The id for `key`. A new one is defined by `note` before any thread can use it.
@@ -151,6 +189,11 @@ pub fn count_use(session: &Session, id: ObjectId) -> u64 {
     let count = uses.load(Relaxed) + 1;
     uses.store(count, Relaxed);
     count & ((1 << MARKS_FROM) - 1)
+}
+
+pub fn marks(session: &Session, id: ObjectId) -> u8 {
+    let uses = session.objects.uses.get(id.0 as usize);
+    uses.map_or(0, |uses| (uses.load(Relaxed) >> MARKS_FROM) as u8)
 }
 
 /// Sets marks on an object, and says whether any is new. A use at the same time may undo them.

@@ -16,29 +16,37 @@ use crate::sys::lock::TryLock;
 use crate::sys::memory::{PerProcess, Slot};
 use crate::sys::{self, paths};
 
-pub static SESSION: PerProcess<Slot<Session>> = PerProcess::new();
-/// The same, but not while the process is ending and delivers each call.
-pub static RUNNING: PerProcess<Slot<Session>> = PerProcess::new();
+/// The session; and the same, but not while the process is ending and delivers each call.
+pub static SESSIONS: PerProcess<[Slot<Session>; 2]> = PerProcess::new();
+const CURRENT: usize = 0;
+const RUNNING: usize = 1;
 static STOPPED: AtomicBool = AtomicBool::new(false);
 pub static USES_MPI: AtomicBool = AtomicBool::new(false);
 
 #[inline(always)]
 pub fn current() -> Option<&'static Session> {
-    SESSION.value.get()
+    SESSIONS.value[CURRENT].get()
 }
 
 /// The session, unless the process is ending.
 #[inline(always)]
 pub fn running() -> Option<&'static Session> {
-    RUNNING.value.get()
+    SESSIONS.value[RUNNING].get()
+}
+
+/// From here on calls are recorded.
+pub fn publish(session: &'static Session) {
+    SESSIONS.wipe_on_fork();
+    SESSIONS.value[RUNNING].set((!session.is_closing()).then_some(session));
+    SESSIONS.value[CURRENT].set(Some(session));
 }
 
 /// Sets the end of the delivery period, or with zero has each call delivered at once.
 pub fn set_due(session: &'static Session, due: Ticks) {
     session.due.store(due, Relaxed);
-    RUNNING.value.set((due != 0).then_some(session));
+    SESSIONS.value[RUNNING].set((due != 0).then_some(session));
     if has_stopped() {
-        RUNNING.value.set(None);
+        SESSIONS.value[RUNNING].set(None);
     }
 }
 
@@ -60,8 +68,8 @@ pub fn has_stopped() -> bool {
 /// Ends tracing for good, after a failure of our own.
 pub fn stop() {
     STOPPED.store(true, Relaxed);
-    SESSION.value.set(None);
-    RUNNING.value.set(None);
+    SESSIONS.value[CURRENT].set(None);
+    SESSIONS.value[RUNNING].set(None);
 }
 
 pub struct Session {
@@ -76,6 +84,8 @@ pub struct Session {
     pub objects: Objects,
     pub shared: SharedWriters,
     pub sites: Sites,
+    /// See [`Settings::is_tool`].
+    pub is_tool: bool,
     pub courier: TryLock<Courier>,
     /// In bytes. It is final once MPI has started.
     pub budget: AtomicU64,

@@ -40,6 +40,12 @@ impl SharedWriters {
         block.append(note)
     }
 
+    /// The same with signals open, and only if the first writer's block has the room.
+    pub(super) fn quick_note(&self, note: &[u8]) -> Option<()> {
+        let [first, ..] = &self.notes;
+        first.try_lock_interruptibly()?.append(note)
+    }
+
     /// Ends the blocks of events that nobody is writing to.
     pub fn seal_events(&self, session: &Session, signals: &Blocked) {
         for mut writer in self.events.iter().filter_map(|writer| writer.try_lock(signals)) {

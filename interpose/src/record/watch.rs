@@ -61,21 +61,21 @@ impl Watch {
     ///
     /// Marks lie on the clock at even strides, and a short call that is under way at one stands for
     /// a stride. So calls are found by the time that they take, whatever comes between them. A long
-    /// call, or one of a burst, is sure to be sampled and stands for itself. The stride grows from
-    /// about 3 ms to about 0.4 s.
+    /// call, or one of a burst, is sure to be sampled and stands for itself. A system tool has no
+    /// bursts. The stride grows from about 3 ms to about 0.4 s.
     ///
     /// ```text
     /// marks   |           |           |           |
     /// calls     --  -- ----- --     ----------------- --
     /// weight           stride       its length
     /// ```
-    fn weigh(&self, start: Ticks, end: Ticks) -> (Option<Ticks>, Ticks) {
+    fn weigh(&self, start: Ticks, end: Ticks, is_tool: bool) -> (Option<Ticks>, Ticks) {
         let stride = |samples: u32| 1 << (17 + samples / 8).min(24);
         let (samples, length) = (self.samples.get(), end.saturating_sub(start));
         let now: Ticks = stride(samples);
-        let is_sure = samples <= BURST || length >= now.min(LONG);
+        let is_sure = samples <= BURST && !is_tool || length >= now.min(LONG);
         let weight = if is_sure { Some(length) } else { (start / now != end / now).then_some(now) };
-        let is_counted = is_sure || self.next_sample.get().is_multiple_of(now);
+        let is_counted = is_sure || samples <= BURST || self.next_sample.get().is_multiple_of(now);
         self.samples.set(samples.saturating_add(is_counted.into()));
         let next = match samples {
             0 | 1 => end,
@@ -148,7 +148,7 @@ fn attend(session: &'static Session, Scope { call, object, start, .. }: Scope, e
     }
     let has_site = call.layer() != Layer::Mpi || call.is_collective();
     if end >= watch.next_sample.get() && (has_site || watch.samples.get() > BURST) {
-        let (weight, next) = watch.weigh(start, end);
+        let (weight, next) = watch.weigh(start, end, session.is_tool);
         // A signal handler that interrupts the sample takes none of its own.
         watch.next_sample.set(Ticks::MAX);
         if let Some(weight) = weight.filter(|_| has_site) {

@@ -53,6 +53,17 @@ pub struct Settings {
     pub loaded: Clock,
 }
 
+impl Settings {
+    /// `cat` and `sh` run by the thousand, and for less time than it takes to sample them. What
+    /// computes from its start is a program of the user's, or at least needs the maths library.
+    pub fn is_tool<P: AsRef<[u8]>>(&self, executable: impl FnOnce() -> Option<P>) -> bool {
+        let folders = ["/usr/bin/", "/usr/sbin/", "/bin/", "/sbin/", "/usr/lib/", "/usr/libexec/"];
+        let is_system = |path: P| folders.iter().any(|it| path.as_ref().starts_with(it.as_bytes()));
+        !(self.sampling == Sampling::On || self.links_maths || self.links_mpi)
+            && executable().is_some_and(is_system)
+    }
+}
+
 static SETTINGS: OnceBox<Settings> = OnceBox::new();
 
 /// `None` only for calls that come before libc is ready, or from within the reading.

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use iotrace_format::names;
 use rustix::fs::{CWD, Mode, OFlags};
+use rustix::io::Errno;
 
 use crate::settings::Settings;
 use crate::sys::paths;
@@ -50,8 +51,7 @@ pub fn first_to_warn(settings: &Settings, pid: u32, start_time: u64) -> bool {
     let name = format!("command-{pid}-{start_time}{WARNED}");
     let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL;
     usable(settings).is_none_or(|folder| {
-        file::open_at(folder.fd.as_fd(), name.as_bytes(), flags, 0o600).err()
-            != Some(rustix::io::Errno::EXIST)
+        file::open_at(folder.fd.as_fd(), name.as_bytes(), flags, 0o600).err() != Some(Errno::EXIST)
     })
 }
 
@@ -65,14 +65,15 @@ pub fn open(path: &[u8], create: bool) -> Result<Folder, String> {
     let me = rustix::process::geteuid().as_raw();
     let problem = |why: &str| format!("cannot use the spool folder {}: {why}", quoted(path));
     let step = |from: BorrowedFd<'_>, name: &[u8]| {
-        let made = if create { rustix::fs::mkdirat(from, name, Mode::RWXU) } else { Ok(()) };
-        let fd = file::open_at(from, name, OFlags::DIRECTORY | OFlags::NOFOLLOW, 0).map_err(
-            |error| {
-                problem(&cause(
-                    made.err().filter(|_| error == rustix::io::Errno::NOENT).unwrap_or(error),
-                ))
+        let open = || file::open_at(from, name, OFlags::DIRECTORY | OFlags::NOFOLLOW, 0);
+        let opened = match open() {
+            Err(Errno::NOENT) if create => match rustix::fs::mkdirat(from, name, Mode::RWXU) {
+                Ok(()) | Err(Errno::EXIST) => open(),
+                Err(error) => Err(error),
             },
-        )?;
+            opened => opened,
+        };
+        let fd = opened.map_err(|error| problem(&cause(error)))?;
         let status = rustix::fs::fstat(&fd).map_err(|error| problem(&cause(error)))?;
         Ok::<_, String>((fd, status.st_uid, status.st_mode))
     };

@@ -48,6 +48,12 @@ impl<T> TryLock<T> {
 
     /// Blocked signals guarantee that the holder is never the thread that waits.
     pub fn try_lock<'a>(&'a self, _signals: &'a Blocked) -> Option<Guard<'a, T>> {
+        self.try_lock_interruptibly()
+    }
+
+    /// For a lock that nobody waits for, and that can be done without: a signal handler may find
+    /// it held by its own thread, or jump out and leave it held.
+    pub fn try_lock_interruptibly(&self) -> Option<Guard<'_, T>> {
         (!self.held.swap(true, Ordering::Acquire)).then(|| Guard(self))
     }
 }

@@ -1,7 +1,7 @@
 //! Memory that comes straight from the kernel, and statics that a forked child finds zeroed.
 
 use std::ptr::NonNull;
-use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, Ordering};
 
 use rustix::mm::{Advice, MapFlags, ProtFlags, madvise, mmap_anonymous};
 
@@ -72,6 +72,8 @@ impl<T: Sync> Slot<T> {
 #[repr(C)]
 pub struct PerProcess<T> {
     before: [u8; PAGE],
+    /// The kernel has been told to wipe it, and this flag with it.
+    is_in_use: AtomicBool,
     pub value: T,
     after: [u8; PAGE],
 }
@@ -83,16 +85,25 @@ impl<T: Zeroable> PerProcess<T> {
     }
 
     fn pages(&self) -> (*mut u8, usize) {
-        let value = std::ptr::from_ref(&self.value).cast::<u8>().cast_mut();
-        let start = value.map_addr(|at| at / PAGE * PAGE);
-        (start, (value.addr() + size_of::<T>()).next_multiple_of(PAGE) - start.addr())
+        let start = self.is_in_use.as_ptr().cast::<u8>().map_addr(|at| at / PAGE * PAGE);
+        (start, self.after.as_ptr().addr().next_multiple_of(PAGE) - start.addr())
     }
 
-    /// Has the kernel do the wiping, which also covers `_Fork` and a raw `clone`.
+    /// Has the kernel do the wiping, which also covers `_Fork` and a raw `clone`. To be called
+    /// before each store of something that a child must not see.
+    #[inline(always)]
     pub fn wipe_on_fork(&self) {
-        let (start, size) = self.pages();
-        // SAFETY: the pages hold only this value, for which zeros are valid.
-        let _ = unsafe { madvise(start.cast(), size, Advice::LinuxWipeOnFork) };
+        if !self.is_in_use() {
+            let (start, size) = self.pages();
+            // SAFETY: the pages hold only this value, for which zeros are valid.
+            let _ = unsafe { madvise(start.cast(), size, Advice::LinuxWipeOnFork) };
+            self.is_in_use.store(true, Ordering::Release);
+        }
+    }
+
+    #[inline(always)]
+    pub fn is_in_use(&self) -> bool {
+        self.is_in_use.load(Ordering::Acquire)
     }
 
     /// For a forked child on a kernel that did not do it.

@@ -9,7 +9,7 @@ use iotrace_format::{Call, ObjectId};
 use super::abi::{self, Abi, Handle, SUCCESS, query};
 use super::communicators::Group;
 use super::{IN_LIFECYCLE, Level, recorded};
-use crate::process::{self, Session, lifecycle};
+use crate::process::{self, Session};
 use crate::settings::launch;
 use crate::sys::memory::Slot;
 use crate::sys::signals::Blocked;
@@ -31,7 +31,7 @@ mpi_hooks! {
     MPI_Session_init (info: Handle, handler: Handle, session: *mut u8) = |call| start(Call::MpiSessionInit, call, |abi| MPI_SESSION.store(abi.handle_at(session, 0), Relaxed));
     MPI_Finalize () = |call| finish(Call::MpiFinalize, call, || HAS_WORLD.store(false, Relaxed));
     MPI_Session_finalize (session: *mut u8) = |call| { forget_session(session); finish(Call::MpiSessionFinalize, call, || ()) };
-    MPI_Abort (comm: Handle, code: c_int) = |call| { lifecycle::abort_mpi(); call() };
+    MPI_Abort (comm: Handle, code: c_int) = |call| { crate::lifecycle::abort_mpi(); call() };
 }
 
 #[inline(always)]

@@ -7,8 +7,8 @@ use iotrace_format::{Call, Event, ObjectId};
 use libc::{AT_FDCWD, DIR};
 
 use super::start_time;
-use crate::files::{self, descriptors, folders};
-use crate::hooks::{checked_path, error_of, path_after};
+use crate::files::{self, descriptors, folders, links};
+use crate::hooks::{checked_path, error_of, path_after, text};
 use crate::sys::table::Table;
 use crate::sys::{self, clock};
 use crate::{process, record};
@@ -80,6 +80,13 @@ unsafe fn read(stream: *mut DIR, call: impl FnOnce() -> Any) -> Any {
     };
     let (errno, start) = (sys::errno(), clock::now());
     let name = call();
+    let entry = name.cast::<libc::dirent>();
+    // SAFETY: libc has just returned the entry, which ends with its name.
+    unsafe {
+        if !entry.is_null() && (*entry).d_type == libc::DT_LNK {
+            links::seen(text((&raw const (*entry).d_name).cast()));
+        }
+    }
     // libc hands out names from a buffer, and goes back to its start when it has refilled it.
     if name.addr() > listing.last {
         LISTINGS.update(key, |listing| listing.last = name.addr());

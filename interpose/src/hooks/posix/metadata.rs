@@ -6,8 +6,8 @@ use iotrace_format::{Call, Event, ObjectId};
 use libc::{AT_FDCWD, AT_SYMLINK_NOFOLLOW};
 
 use super::{on_descriptor, start_time};
-use crate::files::spellings::{Evidence, Inode};
-use crate::files::{self, descriptors, folders};
+use crate::files::spellings::{Evidence, Found};
+use crate::files::{self, descriptors, folders, links};
 use crate::hooks::{error_of, path_after, text};
 use crate::sys::{self, clock};
 use crate::{process, record};
@@ -41,8 +41,8 @@ hooks! {
     rename (old: Path, new: Path) -> c_int = |call| replacing(new, on_path(Call::Rename, AT_FDCWD, old, 0, call));
     renameat (at: c_int, old: Path, new_at: c_int, new: Path) -> c_int = |call| replacing(new, on_path(Call::Rename, at, old, 0, call));
     renameat2 (at: c_int, old: Path, new_at: c_int, new: Path, flags: c_uint) -> c_int = |call| replacing(new, on_path(Call::Rename, at, old, 0, call));
-    symlink (target: Path, path: Path) -> c_int = |call| linked(call());
-    symlinkat (target: Path, at: c_int, path: Path) -> c_int = |call| linked(call());
+    symlink (target: Path, path: Path) -> c_int = |call| linked(path, call());
+    symlinkat (target: Path, at: c_int, path: Path) -> c_int = |call| linked(path, call());
     unlink | remove (path: Path) -> c_int = |call| on_path(Call::Unlink, AT_FDCWD, path, 0, call);
     unlinkat (at: c_int, path: Path, flags: c_int) -> c_int
         = |call| on_path(if flags & libc::AT_REMOVEDIR == 0 { Call::Unlink } else { Call::Rmdir }, at, path, 0, call);
@@ -93,22 +93,34 @@ unsafe fn replacing(path: Path, result: c_int) -> c_int {
     result
 }
 
-fn linked(result: c_int) -> c_int {
+unsafe fn linked(path: Path, result: c_int) -> c_int {
     folders::forget();
+    if result == 0 {
+        // SAFETY: the kernel has read the path.
+        links::seen(unsafe { text(path) });
+    }
     result
 }
 
-/// The mode and the inode that a stat has stored.
-unsafe fn found(status: Status) -> (u32, Inode) {
+/// The mode that a stat has stored, and the rest.
+#[allow(clippy::useless_conversion, reason = "the count of names is narrower on Arm")]
+unsafe fn found(status: Status) -> (u32, Found) {
     // SAFETY: the call succeeded.
-    unsafe { ((*status).st_mode, ((*status).st_dev, (*status).st_ino)) }
+    let it = unsafe { &*status };
+    let (inode, changed) = ((it.st_dev, it.st_ino), (it.st_ctime, it.st_ctime_nsec));
+    (it.st_mode, Found::new(inode, changed, it.st_mode, it.st_nlink.into()))
 }
 
-unsafe fn found_extended(status: *mut libc::statx) -> (u32, Inode) {
+unsafe fn found_extended(status: *mut libc::statx) -> (u32, Found) {
     // SAFETY: the call succeeded.
-    let status = unsafe { &*status };
-    let device = libc::makedev(status.stx_dev_major, status.stx_dev_minor);
-    (status.stx_mode.into(), (device, status.stx_ino))
+    let it = unsafe { &*status };
+    let inode = (libc::makedev(it.stx_dev_major, it.stx_dev_minor), it.stx_ino);
+    let changed = (it.stx_ctime.tv_sec, it.stx_ctime.tv_nsec.into());
+    // A file system may leave out what the program did not ask for.
+    let needed = libc::STATX_INO | libc::STATX_CTIME | libc::STATX_NLINK;
+    let found = Found::new(inode, changed, it.stx_mode.into(), it.stx_nlink.into());
+    let has_one_name = found.has_one_name && it.stx_mask & needed == needed;
+    (it.stx_mode.into(), Found { has_one_name, ..found })
 }
 
 unsafe fn access(at: c_int, path: Path, flags: c_int, call: impl FnOnce() -> c_int) -> c_int {
@@ -124,7 +136,7 @@ unsafe fn stat(
     at: c_int,
     path: Path,
     flags: c_int,
-    read: impl FnOnce() -> (u32, Inode),
+    read: impl FnOnce() -> (u32, Found),
     call: impl FnOnce() -> c_int,
 ) -> c_int {
     let (result, event) = timed(Call::Stat, call);
@@ -138,7 +150,10 @@ unsafe fn stat(
         Some(_) => false,
     };
     if wanted && !path.is_empty() {
-        let evidence = found.map_or(Evidence::Nothing, |(_, inode)| Evidence::Stat(inode));
+        let evidence = found.map_or(Evidence::Nothing, |(_, found)| Evidence::Stat(found));
+        if found.is_some_and(|(mode, _)| mode & libc::S_IFMT == libc::S_IFLNK) {
+            links::seen(path);
+        }
         let follow = flags & AT_SYMLINK_NOFOLLOW == 0 && result == 0;
         files::record_found(at, path, follow, evidence, event);
     } else if wanted

@@ -47,18 +47,8 @@ fn is_wanted(settings: &Settings) -> bool {
     (is_in_job || settings.sampling == Sampling::On) && !settings.launch.is_launcher
 }
 
-/// `cat` and `sh` run by the thousand, and for less time than it takes to set rings up. What
-/// computes from its start is a program of the user's, or at least needs the maths library.
 fn starts_at_once(settings: &Settings) -> bool {
-    let is_system_tool = |path: Vec<u8>| {
-        let folders = ["/usr/bin/", "/usr/sbin/", "/bin/", "/sbin/", "/usr/lib/", "/usr/libexec/"];
-        folders.iter().any(|folder| path.starts_with(folder.as_bytes()))
-    };
-    settings.sampling == Sampling::On
-        || settings.links_maths
-        || settings.links_mpi
-        || RANKS.load(Relaxed) > 0
-        || !file::read_link("/proc/self/exe").is_some_and(is_system_tool)
+    RANKS.load(Relaxed) > 0 || !settings.is_tool(|| file::read_link("/proc/self/exe"))
 }
 
 /// This process's sampler. Its parent's rings are not mapped here.

@@ -1,49 +1,20 @@
 //! What the library does when the process forks, replaces itself or ends.
 
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use iotrace_format::note::{Clock, End, Ending, Note, Unseen};
+use iotrace_format::note::{End, Ending, Note, Unseen};
 
-use super::{RUNNING, SESSION, Session, session, set_due};
 use crate::deliver::sweep::{Duty, sweep};
 use crate::files::{buffered, cursor, descriptors};
-use crate::record::delivery;
-use crate::record::thread;
-use crate::settings::{self, Mode, Settings};
-use crate::sys::memory::Slot;
+use crate::process::image::{self, EXITED, INHERITED, STATIC_CHILD};
+use crate::process::{self, Session, session};
+use crate::record::session::{SESSIONS, running, set_due};
+use crate::record::{delivery, thread};
+use crate::settings::{self, Mode};
 use crate::sys::signals::Blocked;
 use crate::sys::{self, clock};
 
-/// The newest session of this process or of one that it was forked from.
-static INHERITED: Slot<Session> = Slot::empty();
-/// A static program that a `vfork` child started while there was no session.
-static STATIC_CHILD: Slot<Vec<u8>> = Slot::empty();
 static HAD_CHILDREN: AtomicBool = AtomicBool::new(false);
-static EXITED: AtomicBool = AtomicBool::new(false);
-/// The counter, monotonic and wall clock at the fork that made this process.
-static FORKED: [AtomicU64; 3] = [const { AtomicU64::new(0) }; 3];
-
-/// When this process image began.
-pub(super) fn started(settings: &Settings) -> Clock {
-    match FORKED.each_ref().map(|part| part.load(Relaxed)) {
-        [0, ..] => settings.loaded,
-        [counter, monotonic_ns, wall_ns] => Clock { counter, monotonic_ns, wall_ns },
-    }
-}
-
-pub(super) fn prepare_for_fork(session: &'static Session) {
-    INHERITED.set(Some(session));
-    SESSION.wipe_on_fork();
-    RUNNING.wipe_on_fork();
-    descriptors::TABLE.wipe_on_fork();
-    cursor::POSITIONS.wipe_on_fork();
-    buffered::STREAMS.wipe_on_fork();
-    // An exit handler that comes after ours may be the first to do I/O.
-    if EXITED.load(Relaxed) {
-        set_due(session, 0);
-    }
-}
 
 pub fn before_child() {
     HAD_CHILDREN.store(true, Relaxed);
@@ -54,20 +25,9 @@ pub fn has_had_children() -> bool {
     HAD_CHILDREN.load(Relaxed)
 }
 
-pub fn note_at_exit(static_program: Vec<u8>) {
-    if STATIC_CHILD.get().is_none() {
-        STATIC_CHILD.set(Some(Box::leak(Box::new(static_program))));
-    }
-}
-
 pub fn in_forked_child() {
-    let Clock { counter, monotonic_ns, wall_ns } = clock::reading();
-    FORKED
-        .iter()
-        .zip([counter, monotonic_ns, wall_ns])
-        .for_each(|(part, value)| part.store(value, Relaxed));
+    image::begin_anew();
     HAD_CHILDREN.store(false, Relaxed);
-    STATIC_CHILD.set(None);
     sys::gate::reset();
     crate::record::profile::in_forked_child();
     let thread = thread::current();
@@ -77,9 +37,8 @@ pub fn in_forked_child() {
     if thread.with_writer(|_| thread.stack.clear()).is_none() {
         parent.spool.detach();
     }
-    if session().or(RUNNING.value.get()).is_some() {
-        SESSION.wipe();
-        RUNNING.wipe();
+    if session().or(running()).is_some() {
+        SESSIONS.wipe();
         descriptors::TABLE.wipe();
         cursor::POSITIONS.wipe();
         buffered::STREAMS.wipe();
@@ -111,7 +70,7 @@ pub fn exit() {
         return;
     }
     if let Some(path) = STATIC_CHILD.get() {
-        super::unseen(Unseen::StaticProgram(path.clone()));
+        process::unseen(Unseen::StaticProgram(path.clone()));
     }
     let (session, had_children) = (own_session(), HAD_CHILDREN.load(Relaxed));
     if EXITED.swap(true, Relaxed) || session.is_none() && !had_children {

@@ -6,7 +6,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use iotrace_format::{Call, Event};
 
-use crate::record;
+use super::Session;
+use crate::record::{self, objects};
 use crate::sys::memory::Slot;
 use crate::sys::{self, thread};
 
@@ -33,9 +34,9 @@ pub fn hold(path: &[u8], event: Event) -> bool {
 }
 
 /// Records those of the thread that has just started the session.
-pub fn release() {
+pub(super) fn release(session: &'static Session) {
     for probe in HELD.iter().filter_map(Slot::get).filter(|probe| probe.thread == sys::tid()) {
-        if let Some(object) = super::by_resolved_path(&probe.path) {
+        if let Some(object) = objects::file(session, &probe.path) {
             record::leaf(Event { object, ..probe.event });
         }
     }
