@@ -1,6 +1,5 @@
-"""fields_h5py.py blocks|columns|collective: computes and saves fields with parallel h5py."""
+"""fields_h5py.py blocks|columns: computes and saves fields with parallel h5py."""
 
-import contextlib
 import sys
 import time
 
@@ -23,8 +22,7 @@ with h5py.File("fields.h5", "w", driver="mpio", comm=world) as file:
             dataset[world.rank] = field
         else:
             dataset = file.create_dataset(f"step{step}", (rows, world.size * columns), "f8")
-            with dataset.collective if mode == "collective" else contextlib.nullcontext():
-                dataset[:, world.rank * columns : (world.rank + 1) * columns] = field
+            dataset[:, world.rank * columns : (world.rank + 1) * columns] = field
         saving += time.perf_counter() - start
 saving = world.allreduce(saving, MPI.MAX)
 if world.rank == 0:

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use iotrace_tests::{Sandbox, product};
+use iotrace_tests::{Job, Program, Sandbox, product};
 
 /// The estimates are left to `scripts/accuracy.sh`, since their truth is a timing.
 #[test]
@@ -11,4 +11,53 @@ fn each_case_gets_its_cause_and_advice_that_fits() {
     let runner = sandbox.job(folder.join("run.py")).untraced().time_limit(Duration::from_secs(900));
     let finished = runner.args(["--runs", "0", "--cli"]).arg(product::iotrace()).succeed();
     assert!(finished.stdout.contains("21 of 21 right"), "{finished}");
+}
+
+/// The summary and the advice of one rule's finding on a job.
+fn told(rule: &str, job: impl Fn(&Sandbox) -> Job) -> String {
+    let sandbox = Sandbox::alone();
+    job(&sandbox).succeed();
+    let report = sandbox.report();
+    let found = report.finding(rule).unwrap_or_else(|| panic!("{:#}", report["findings"]));
+    format!("{} {}", found["summary"], found["advice"])
+}
+
+#[test]
+fn netcdf_s_ways_of_writing_bytes_again_are_told_apart() {
+    let program = Program::new("programs/causes/netcdf_passes.c").flags(["-lnetcdf"]).build();
+    for (way, words) in
+        [("fill", "NC_NOFILL"), ("header", "nc__enddef"), ("columns", "last dimension")]
+    {
+        let told = told("rewritten-data", |sandbox| sandbox.job(&program).arg(way));
+        assert!(told.contains(words), "{way}: {told}");
+    }
+}
+
+#[test]
+fn sampled_text_is_put_on_the_file_that_its_code_writes() {
+    let program = Program::new("programs/causes/dump.c").build();
+    let told =
+        told("text-formatting", |sandbox| sandbox.job(&program).env("IOTRACE_SAMPLING", "on"));
+    assert!(told.contains("formatted text for atoms.txt, in "), "{told}");
+}
+
+#[test]
+fn python_s_ways_of_saving_at_each_step_get_their_causes() {
+    let script = product::root().join("tests/programs/causes/steps.py");
+    for (way, rule, words) in [
+        ("anew", "rewritten-data", "80 MiB for 8 MiB of different bytes"),
+        ("reopen", "metadata-storm", "Open it once"),
+        ("chunks", "rewritten-data", "32 MiB of chunks"),
+    ] {
+        let told =
+            told(rule, |sandbox| sandbox.job(product::python_tool("python")).arg(&script).arg(way));
+        assert!(told.contains(words), "{way}: {told}");
+    }
+}
+
+#[test]
+fn a_cpp_stream_that_is_flushed_at_each_line_is_told_so() {
+    let program = Program::new("programs/causes/endl.cpp").build();
+    let told = told("small-write-storm", |sandbox| sandbox.job(&program));
+    assert!(told.contains("in place of std::endl"), "{told}");
 }

@@ -140,6 +140,27 @@ struct Use {
     /// Those of the opens that are known to have emptied the file, and known not to have.
     emptying: [u64; 2],
     seeks: bool,
+    /// Where the descriptor last was, and what streams had moved by then.
+    told: (Bytes, [Bytes; 2]),
+}
+
+impl Use {
+    /// NumPy lends a descriptor to a stream, and then seeks to where that ended.
+    #[cold]
+    fn place_stream(&mut self, offset: Bytes) {
+        let (start, before) = self.told;
+        for (way, before) in before.into_iter().enumerate() {
+            let bytes = self.streamed[way] - before;
+            if bytes > 0 && offset.checked_sub(start) == Some(bytes) {
+                self.ranges[way].add(start, offset);
+                (self.moved[way], self.streamed[way]) =
+                    (self.moved[way].saturating_add(bytes), before);
+            } else if bytes > 0 && offset == start {
+                return;
+            }
+        }
+        self.told = (offset, self.streamed);
+    }
 }
 
 #[derive(Default)]
@@ -155,6 +176,10 @@ impl Scanner {
                 own.ranges[way].add(offset, offset.saturating_add(event.bytes));
                 own.moved[way] = own.moved[way].saturating_add(event.bytes);
             }
+            (Layer::Posix, Op::Seek, Some(offset)) => match self.0.at(file) {
+                own if own.streamed == own.told.1 => own.told.0 = offset,
+                own => own.place_stream(offset),
+            },
             (Layer::Stdio, op, offset) => {
                 if op == Op::Open {
                     self.0.at(file).emptying[usize::from(offset.is_none())] += 1;

@@ -23,6 +23,11 @@ pub enum Lever {
     NoSieving {
         write: bool,
     },
+    /// Each rank moves the whole range of its pieces at once, in collective calls or in others.
+    Sieve {
+        write: bool,
+        collective: bool,
+    },
     /// An aggregator moves this many bytes in a round.
     LargerRounds(u64),
     /// A file that the job creates gets this many stripes. One that exists keeps its own.
@@ -130,6 +135,13 @@ impl Setup<'_> {
             Lever::NoSieving { write } => {
                 if_honoured(&format!("romio_ds_{}", way(write)), "disable".into())
             }
+            // It sieves whatever it does not exchange, unless it is told not to.
+            Lever::Sieve { write, collective } => {
+                let is_off = |key: &str| self.has(key, "disable");
+                let (exchange, sieve) =
+                    (format!("romio_cb_{}", way(write)), format!("romio_ds_{}", way(write)));
+                one(&exchange, "disable").filter(|_| collective && !is_off(&sieve))
+            }
             // On Lustre a round is one stripe for each aggregator.
             Lever::LargerRounds(bytes) if by_stripes => {
                 let bytes = bytes.min(LARGEST_ROUND).next_multiple_of(STRIPE_STEP);
@@ -192,6 +204,14 @@ impl Setup<'_> {
                 safely(one("OMPI_MCA_fcoll", merging)?)
             }
             Lever::NoAggregation { .. } if merges => one("OMPI_MCA_fcoll", "individual"),
+            // Its own sieve takes no locks, so only ROMIO's is safe.
+            Lever::Sieve { write, collective } => {
+                let mut settings = self.for_ompio(Lever::OtherDriver)?;
+                settings.extend(
+                    collective.then(|| pair(&format!("romio_cb_{}", way(write)), "disable")),
+                );
+                Some(settings)
+            }
             // It sieves writes only where it merges them.
             Lever::NoSieving { write } if can_sieve && (merges || !write) => {
                 one(&format!("OMPI_MCA_fbtl_posix_{}_datasieving", way(write)), 0)

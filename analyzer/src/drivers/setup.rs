@@ -128,6 +128,15 @@ impl<'a> Setup<'a> {
         self.merges(true)
     }
 
+    /// Whether it does so because the user turned that on for this run.
+    pub fn was_told_to_merge(&self) -> bool {
+        let is_added = |key| self.added(key).is_some_and(|way| way.eq_ignore_ascii_case("enable"));
+        match self.io {
+            Io::Ompio => self.variable("OMPI_MCA_fcoll").is_some() && self.merges_collectives(),
+            _ => is_added("romio_cb_write") || is_added("romio_cb_read"),
+        }
+    }
+
     pub(super) fn merges(&self, write: bool) -> bool {
         if self.io != Io::Ompio {
             let key = if write { "romio_cb_write" } else { "romio_cb_read" };

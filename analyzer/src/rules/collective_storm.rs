@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::support::code::Interface;
 use super::support::price::STORM;
 use super::support::storage::LARGE;
-use super::support::{fade, share, small, words};
+use super::support::{fade, larger, share, words};
 use super::weigh::Pool;
 use super::{Case, Cure, Saving, Story};
 use crate::analysis::collective::series::{TINY, healthy_latency};
@@ -160,7 +160,7 @@ fn tell(case: &Case, saving: &Saving) -> Option<Story> {
 fn advice(case: &Case, it: &Activity) -> String {
     let (call, own) = (it.doing.call, case.program_call(it));
     match case.interface(it) {
-        Interface::Pnetcdf if small::posts(case, it) => "Post more requests before each ncmpi_wait_all.".into(),
+        Interface::Pnetcdf if larger::posts(case, it) => "Post more requests before each ncmpi_wait_all.".into(),
         Interface::Pnetcdf => "Post the pieces with ncmpi_iput_var* or ncmpi_iget_var*, and finish many of them in one ncmpi_wait_all.".into(),
         Interface::H5py => "Gather the records in an array, and assign or slice many of them at once.".into(),
         Interface::Hdf5 | Interface::Netcdf | Interface::Other => format!("Call {own} less often, with more in each call."),

@@ -1,12 +1,11 @@
 //! The rule `compression`.
 
 use super::support::code::Interface;
-use super::support::words;
+use super::support::{blame, words};
 use super::weigh::Pool;
 use super::{Case, Cure, Saving, Story};
 use crate::analysis::timeline::{Activity, Kind};
 use crate::model::program::Dataset;
-use crate::text;
 
 rule! {
     /// Data is compressed or inflated.
@@ -53,24 +52,32 @@ fn tell(case: &Case, saving: &Saving) -> Option<Story> {
             .any(|it| name.to_lowercase().contains(it))
     };
     let verb = if function.as_ref().map_or(worst.doing.is_read(), inflates) {
-        "inflating"
+        "inflated"
     } else {
-        "compressing"
+        "compressed"
     };
-    let what = named.file().map_or("data".into(), |_| named.files(case));
+    let inferred = || blame::files_served(case, &named, verb == "compressed");
+    let (what, file) = named.file().map(|file| (named.files(case), file)).or_else(inferred).unzip();
+    let what = what.unwrap_or("data".into());
     let under = entry
         .filter(|entry| Some(entry) != function.as_ref())
         .map(|entry| format!(", under {entry}"));
-    let place = function.map(|function| format!(": in {function}{}", under.unwrap_or_default()));
+    let place = function.map(|function| format!(", in {function}{}", under.unwrap_or_default()));
     let own = named.of_worst_process();
-    let mut evidence = vec![match place {
-        Some(_) => {
-            format!("The time comes from samples of the stack, {}.", words::when(own.span()))
-        }
-        None => {
-            "The run has no samples, so this is HDF5's own time on datasets with filters.".into()
-        }
-    }];
+    let mut evidence = vec![
+        blame::spent(case, saving),
+        match place {
+            Some(_) => {
+                let inferred = if file == named.file() { "" } else { blame::INFERRED };
+                format!(
+                    "The time comes from samples of the stack, {}.{inferred}",
+                    words::when(own.span())
+                )
+            }
+            None => "The run has no samples, so this is HDF5's own time on datasets with filters."
+                .into(),
+        },
+    ];
     if let Some(dataset) = filtered(case, worst) {
         let filters = Vec::from_iter(dataset.filters.iter().map(|filter| filter.1.to_string()));
         evidence.push(format!(
@@ -83,7 +90,7 @@ fn tell(case: &Case, saving: &Saving) -> Option<Story> {
         case.run.world_size > 1 && 2 * named.culprits().len() <= case.run.world_size as usize;
     evidence.extend(is_alone.then(|| "The other ranks took no share in it.".to_owned()));
     let change = match case.interface(worst) {
-        _ if verb == "inflating" => {
+        _ if verb == "inflated" => {
             "Keep a copy that is not compressed for runs that read it often, or store it with a faster method such as zstd or LZ4."
         }
         Interface::H5py => {
@@ -100,14 +107,9 @@ fn tell(case: &Case, saving: &Saving) -> Option<Story> {
         }
     };
     Some(Story {
-        summary: format!(
-            "{} spent {}{} {verb} {what}{}.",
-            named.subject(case),
-            if named.culprits().len() > 1 { "up to " } else { "" },
-            text::seconds(own.nanos() / 1e9),
-            place.unwrap_or_default(),
-        ),
+        summary: format!("{} {verb} {what}{}.", named.subject(case), place.unwrap_or_default(),),
         evidence,
+        file,
         advice: change.into(),
         ..Story::default()
     })

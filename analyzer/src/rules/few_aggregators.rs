@@ -187,6 +187,11 @@ fn tell(case: &Case, saving: &Saving) -> Option<Story> {
     });
     let who = match named[..] {
         [] => "The log sums all ranks, so the count comes from how their bytes vary".to_owned(),
+        _ if named.len() > count as usize => format!(
+            "In all {} took part{}, with shares as uneven as {count} equal ones",
+            text::plural(named.len() as u64, "rank"),
+            on_hosts.unwrap_or_default()
+        ),
         _ => format!("The I/O was done by {}{}", case.who(&named), on_hosts.unwrap_or_default()),
     };
     let mut evidence = vec![
@@ -219,7 +224,7 @@ fn tell(case: &Case, saving: &Saving) -> Option<Story> {
     Some(Story {
         summary: format!(
             "Only {}{} of {} {} {} {}.",
-            if named.is_empty() { "about " } else { "" },
+            if named.len() != count as usize { "about " } else { "" },
             text::count(count.into()),
             text::plural(members.into(), "rank"),
             words::did(worst.doing.is_write()),

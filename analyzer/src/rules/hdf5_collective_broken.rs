@@ -1,7 +1,7 @@
 //! The rule `hdf5-collective-broken`.
 
 use super::support::hdf5::{self, CAUSES};
-use super::support::{small, words};
+use super::support::{larger, small, words};
 use super::weigh::Depth;
 use super::{Case, Cure, Saving, Story};
 use crate::model::Op;
@@ -23,7 +23,7 @@ rule! {
 }
 
 fn cure(case: &Case) -> Cure {
-    let cure = small::merge(case, |it| {
+    let cure = small::merge(case, &Default::default(), |it| {
         let dataset = it.doing.dataset.map(|id| case.run.program.dataset(id));
         // Requests for tiny chunks would be small in a collective too.
         let fell_back = dataset.is_some_and(|it| {
@@ -37,14 +37,14 @@ fn cure(case: &Case) -> Cure {
 }
 
 fn tell(case: &Case, saving: &Saving) -> Option<Story> {
-    let requests = small::requests(case, saving);
+    let requests = small::requests(case, saving).calls;
     let (worst, own) = (requests.worst()?, requests.of_worst_process());
     let dataset = case.run.program.dataset(worst.doing.dataset?);
     let (causes, amount) = (dataset.fallback_causes(), own.amount());
     let change = CAUSES.iter().find(|cause| causes & cause.0 != 0).map(|cause| cause.2);
     let mut advice =
         change.unwrap_or("Look the cause up under H5Pget_mpio_no_collective_cause.").to_owned();
-    advice += &small::needed_to_merge(case, worst);
+    advice += &larger::needed_to_merge(case, worst);
     Some(Story {
         summary: format!(
             "HDF5 fell back from collective to independent I/O on {} in {}{}.",

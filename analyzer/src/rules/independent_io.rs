@@ -1,6 +1,6 @@
 //! The rule `independent-io`.
 
-use super::support::{small, words};
+use super::support::{larger, small, words};
 use super::{Case, Cure, Saving, Story};
 use crate::text;
 
@@ -18,24 +18,26 @@ rule! {
     /// **The cure** is that of `small-write-storm`.
     ///
     /// **To fix it**, describe each rank's pieces with `MPI_File_set_view`, and use
-    /// `MPI_File_write_all` or `MPI_File_read_all`.
+    /// `MPI_File_write_all` or `MPI_File_read_all`. Sending a piece takes about 1 µs, so where a
+    /// request takes little more, as on a host's own disk, give each rank larger pieces instead.
     "independent-io"
 }
 
 fn cure(case: &Case) -> Cure {
     let interleaved = [false, true].map(|is_write| small::interleaved(case, is_write));
-    small::merge(case, |it| {
+    small::merge(case, &interleaved, |it| {
         small::only_pattern_is_wrong(case, &interleaved[usize::from(it.doing.is_write())], it)
     })
 }
 
 fn tell(case: &Case, saving: &Saving) -> Option<Story> {
-    let requests = small::requests(case, saving);
+    let storm = small::requests(case, saving);
+    let requests = &storm.calls;
     let own = requests.of_worst_process();
     Some(Story {
         summary: format!(
             "{} interleaved {} independent requests of {} in {}.",
-            requests.subject(case),
+            storm.subject(case),
             text::count(requests.amount().calls),
             requests.size(),
             requests.files(case),
@@ -47,8 +49,8 @@ fn tell(case: &Case, saving: &Saving) -> Option<Story> {
             text::count(own.amount().calls),
             words::when(own.span()),
         )],
-        advice: small::use_collectives(case, requests.worst()?),
-        culprits: Some(requests.culprits()),
+        advice: larger::join(case, requests.worst()?),
+        culprits: Some(storm.culprits.clone()),
         ..Story::default()
     })
 }

@@ -1,7 +1,8 @@
 //! The rule `library-overhead`.
 
+use super::support::code::Interface;
 use super::support::storage::LARGE;
-use super::support::{small, words};
+use super::support::{blame, larger, words};
 use super::weigh::Pool;
 use super::{Case, Cure, Saving, Story};
 use crate::analysis::timeline::{Activity, Kind};
@@ -72,15 +73,17 @@ fn tell(case: &Case, saving: &Saving) -> Option<Story> {
     };
     let calls = like.iter().filter(|it| it.doing.call == worst.doing.call).map(|it| it.amount);
     let amount: crate::analysis::usage::Amount = calls.sum();
-    let mut evidence = vec![match amount.calls {
-        0 => format!("The time comes from samples of the stack, {}.", words::when(worst.span)),
+    let mut evidence = vec![blame::spent(case, saving)];
+    let took = format!("{name} took {}", text::seconds(nanos / 1e9));
+    evidence.push(match amount.calls {
+        0 => format!("{took}, by samples of the stack, {}.", words::when(worst.span)),
         calls if amount.bytes > 0 => format!(
-            "It was called {}, with {} on average.",
-            text::plural(calls, "time"),
+            "{took} in {}, with {} on average.",
+            text::plural(calls, "call"),
             text::bytes(amount.mean_size())
         ),
-        calls => format!("It was called {}.", text::plural(calls, "time")),
-    }];
+        calls => format!("{took} in {}.", text::plural(calls, "call")),
+    });
     let hottest = case.commonest(&samples, |code| code.function.clone()).filter(|it| it.0 != *name);
     evidence.extend(
         hottest.map(|(inner, share)| {
@@ -95,10 +98,9 @@ fn tell(case: &Case, saving: &Saving) -> Option<Story> {
         worst.doing.file.map(|file| format!(" on {}", case.name(Some(file)))).unwrap_or_default();
     Some(Story {
         summary: format!(
-            "{} spent {}{} inside {library} itself, in {name}{on}.",
+            "{} lost time inside {library} itself, {}in {name}{on}.",
             named.subject(case),
-            if named.culprits().len() > 1 { "up to " } else { "" },
-            text::seconds(nanos / 1e9),
+            if functions.len() > 1 { "above all " } else { "" },
         ),
         evidence,
         advice: advice(case, worst, name, amount.mean_size()).into(),
@@ -110,10 +112,11 @@ fn advice(case: &Case, it: &Activity, function: &str, size: u64) -> String {
     let is_transfer = matches!(it.doing.outer.op(), Op::Read | Op::Write);
     match it.doing.outer {
         _ if function.starts_with("H5Sselect") || function.starts_with("H5Scombine") => {
-            let reads = it.doing.file.map_or_else(
-                || case.activities().any(|(_, other)| other.doing.outer == Call::H5Dread),
-                |file| case.analysis.files[file.index()].layer(crate::report::Layer::Hdf5).reads > 0,
-            );
+            let moved = |call| {
+                let own = case.of_kind(Kind::Library).filter(|(_, other)| other.doing.call == call);
+                own.map(|(_, other)| other.amount.bytes as f64).sum::<f64>()
+            };
+            let reads = moved(Call::H5Dread) > moved(Call::H5Dwrite);
             format!(
                 "Each block that is added to a selection costs more than the one before. Pass all points to one H5Sselect_elements, or {}.",
                 if reads { "read the whole range and pick in memory" } else { "give each rank fewer and larger blocks" }
@@ -121,10 +124,15 @@ fn advice(case: &Case, it: &Activity, function: &str, size: u64) -> String {
         }
         call if call.layer() == Layer::Stdio => "Move whole blocks with fread or fwrite, and give the stream a buffer of 1 MiB with setvbuf.".into(),
         Call::NcWait | Call::NcWaitAll | Call::NcIput | Call::NcBput | Call::NcIget => {
-            format!("PnetCDF sorts and joins every piece of the requests. {}", small::larger_pieces(case.interface(it)))
+            format!("PnetCDF sorts and joins every piece of the requests. {}", larger::larger_pieces(case.interface(it)))
         }
         _ if is_transfer && (size as f64) < LARGE / 16.0 => format!("Call {} less often, with more data in each call.", case.program_call(it)),
         _ if is_transfer => "The calls are large, so the work is on their contents. Use the same type in memory as in the file, and select regular blocks that are contiguous in both.".into(),
+        call if call.op() == Op::Sync => format!(
+            "Take {} out of the loop, and call it once when the data is complete.",
+            if case.interface(it) == Interface::H5py { "File.flush()".into() } else { case.program_call(it) }
+        ),
+        _ if function.starts_with("H5") && case.is_python(it) => "Look each dataset up once and keep it in a variable, and keep fewer and larger datasets, groups and attributes.".into(),
         call if call.layer() == Layer::Hdf5 => "Keep fewer and larger datasets, groups and attributes, and keep those that you use open.".into(),
         _ => format!("Call {function} less often, or with simpler arguments. The sampled code shows where its time goes."),
     }

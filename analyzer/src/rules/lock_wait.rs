@@ -1,10 +1,10 @@
 //! The rule `lock-wait`.
 
-use super::support::words;
+use super::support::{merging, words};
 use super::weigh::{Advice, Pool};
 use super::{Case, Cure, Saving, Story};
 use crate::analysis::timeline::{Activity, Kind};
-use crate::drivers::{Lever, Vendor};
+use crate::drivers::{Lever, Setup, Vendor};
 use crate::model::Layer;
 use crate::text;
 
@@ -49,14 +49,18 @@ fn tell(case: &Case, saving: &Saving) -> Option<Story> {
 
 fn advice(case: &Case, it: &Activity) -> Advice {
     let file = it.doing.file;
-    let sieves = case.view(file).is_some() && !it.doing.is_in_collective();
+    let is_alone = !it.doing.is_in_collective() || !Setup::of(case.run, file).merges_collectives();
+    let sieves = case.view(file).is_some() && is_alone;
     match it.doing.mpi_call {
         None if it.doing.outer.layer() == Layer::Hdf5 => "HDF5 locks a file at each open. Keep the file open, or give each process a file of its own.".into(),
         None => "Give each process a range or a file of its own, and lock only that.".into(),
         Some(_) if case.file_system(file) == "nfs" => "MPI libraries lock around every access on NFS. Put the file on a parallel file system.".into(),
         Some(_) if sieves => Advice::after(
-            case.offer(file, Lever::NoSieving { write: true }),
-            "MPI locks the whole range of a write with gaps. Pack the data, or write collectively.",
+            merging::without_sieve(case, it, true),
+            format!(
+                "MPI locks the whole range of a write with gaps. Pack the data{}.",
+                if it.doing.is_in_collective() { "" } else { ", or write collectively" }
+            ),
         ),
         Some(_) => Advice::after(
             case.offer(file, Lever::OtherDriver).filter(|_| Vendor::of(case.run) == Vendor::Intel),

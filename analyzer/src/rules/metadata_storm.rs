@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use super::support::blame::Storm;
+use super::support::imports::Imports;
 use super::support::{share, words};
-use super::weigh::Pool;
+use super::weigh::{Depth, Pool};
 use super::{Case, Cure, Saving, Story};
 use crate::analysis::timeline::{Activity, Doing, Kind};
 use crate::model::{Call, Layer, Op};
@@ -19,7 +21,9 @@ rule! {
     /// removals, failed ones included, with under about 1 MiB moved for each.
     ///
     /// **The cure** removes those calls, and the work of MPI-IO, HDF5 or PnetCDF on each open and
-    /// close around them.
+    /// close around them. A file that is opened for each record has its writes joined too. With
+    /// Python's search of `sys.path` goes the interpreter's work on each folder, which is measured
+    /// from the pauses between the look-ups.
     ///
     /// **To fix it**, keep files open between uses, put many small files into one, and let one rank
     /// look for a file and tell the others.
@@ -57,22 +61,66 @@ fn cure(case: &Case) -> Cure {
             (None, _) => {}
         }
     }
+    // Opening a file anew is why a library has that work at all.
+    let mut reopeners = BTreeMap::new();
+    let mut appended = BTreeMap::new();
+    for (at, it) in case.of_kind(Kind::Metadata) {
+        let fixed = f64::from(case.prices()[at][Pool::Fixed as usize]);
+        if fixed > 0.0 && it.doing.call.op() == Op::Open && case.is_reopened(it) {
+            reopeners.insert(it.process, fixed);
+            if is_opened_for_each_write(case, it) {
+                appended.insert(it.doing.file, fixed);
+                cure.depth = Depth::Cause;
+            } else if it.doing.is_under_library() {
+                cure.depth = Depth::Cause;
+            }
+        }
+    }
+    // No buffer outlives a close, so such writes are joined only by keeping the file open.
+    for (at, it) in case.of_kind(Kind::Request).filter(|(_, it)| !case.is_synchronous(it)) {
+        if let Some(&fixed) = appended.get(&it.doing.file).filter(|_| it.doing.is_write()) {
+            cure.cut(at, Pool::Fixed, fixed);
+        }
+    }
+    // h5py and Fortran's runtime open and close through calls that only samples show.
+    for (at, it) in case.of_kind(Kind::Library) {
+        if let Some((stack, &fixed)) = it.doing.stack.zip(reopeners.get(&it.process)) {
+            let entry =
+                case.sources.cached_code(stack as usize).entry.as_deref().unwrap_or_default();
+            if ["open", "close", "dec_ref"].iter().any(|part| entry.contains(part)) {
+                cure.shorten(at, fixed);
+            }
+        }
+    }
+    Imports::of(case).inspect(|imports| shorten_search(case, imports, &mut cure));
     cure
 }
 
-/// Whether a Python process looks for modules: in folders, or for files that hold them.
-fn is_import(case: &Case, it: &Activity, imports: bool) -> bool {
-    let Some(file) = it.doing.file.filter(|_| imports && case.is_python(it)) else { return false };
-    let path = case.path(file);
-    let is_module =
-        [".py", ".pyc", ".so", "__pycache__"].iter().any(|ending| path.ends_with(ending));
-    let is_unread =
-        || case.analysis.files[file.index()].layers.iter().all(|layer| layer.1.bytes() == 0);
-    is_module || it.doing.call.op() == Op::Stat && is_unread()
+/// Whether the program opens a file, adds one record to it, and closes it.
+fn is_opened_for_each_write(case: &Case, it: &Activity) -> bool {
+    it.doing.file.filter(|_| !it.doing.is_under_library()).is_some_and(|file| {
+        let totals = case.analysis.files[file.index()].layer(crate::report::Layer::Posix);
+        (totals.opens / 2..=totals.opens).contains(&totals.writes)
+            && !case.run.file(file).opened.truncate
+    })
+}
+
+/// Takes the interpreter's work on each folder out of the processes' computing.
+fn shorten_search(case: &Case, imports: &Imports, cure: &mut Cure) {
+    let mut saved = BTreeMap::new();
+    for (at, it) in case.activities().filter(|(_, it)| imports.searches(case, it)) {
+        *saved.entry(it.process).or_insert(0.0) +=
+            f64::from(case.prices()[at][Pool::Fixed as usize]) * it.amount.calls as f64;
+    }
+    let busiest = saved.iter().filter(|it| *it.1 > 0.0).max_by(|a, b| a.1.total_cmp(b.1));
+    let each = busiest.map_or(0.0, |(&process, _)| imports.work_on_each(case, process));
+    for (at, it) in case.of_kind(Kind::Computing) {
+        cure.shorten(at, share(each * saved.get(&it.process).unwrap_or(&0.0), it.nanos));
+    }
 }
 
 fn tell(case: &Case, saving: &Saving) -> Option<Story> {
-    let lookups = saving.only(is_lookup).of_culprits().with_like_calls(case);
+    let Storm { culprits, calls: lookups } = Storm::of(case, &saving.only(is_lookup));
     let (worst, own) = (lookups.worst()?, lookups.of_worst_process());
     let amount = own.amount();
     // A path may have several kinds of call, so the kind with most paths tells how many there are.
@@ -96,22 +144,27 @@ fn tell(case: &Case, saving: &Saving) -> Option<Story> {
         (calls.len() > 1).then(|| format!("Of that time: {}.", Vec::from_iter(shares).join(", "))),
     );
 
-    let imports = case.run.files.iter().any(|file| file.path.as_bytes().ends_with(b".pyc"));
+    let imports = Imports::of(case);
     let importing = lookups
-        .by(|it| is_import(case, it, imports))
+        .by(|it| imports.as_ref().is_some_and(|imports| imports.has(case, it)))
         .get(&true)
         .map_or(0.0, |&it| share(it, lookups.nanos()));
-    let is_reopened =
-        worst.amount.calls / u64::from(worst.files.max(1)) / u64::from(case.stands_for(worst)) >= 4;
+    let searching = saving.only(|it| it.kind == Kind::Computing).of_worst_process().nanos();
+    evidence.extend((searching > own.nanos() / 10.0).then(|| {
+        format!(
+            "Python's own work between the look-ups took another {}.",
+            words::time(searching as u64)
+        )
+    }));
+    let is_reopened = case.is_reopened(worst);
     // "And other files" takes in those on which nothing is saved.
-    let culprits = lookups.culprits();
     let is_theirs =
         |it: &&Activity| is_lookup(&it.doing) && culprits.binary_search(&it.process).is_ok();
     let total = match lookups.activities().any(|it| it.files > 1) {
         true => case.activities().map(|it| it.1).filter(is_theirs).map(|it| it.amount.calls).sum(),
         false => lookups.amount().calls,
     };
-    let (who, total) = (lookups.subject(case), text::count(total));
+    let (who, total) = (case.subject(&culprits), text::count(total));
     let mostly = calls.first().filter(|it| calls.len() > 1 && it.1 > lookups.nanos() / 2.0);
     let mostly = mostly.map(|it| format!(", with most of the time in {}", it.0.name()));
     let mut summary = format!(
@@ -130,8 +183,11 @@ fn tell(case: &Case, saving: &Saving) -> Option<Story> {
             "The same file is opened again and again. Open it once, and keep it open.".to_owned()
         }
         Call::Mkdir | Call::Rmdir | Call::Unlink | Call::Rename => "Make and remove fewer files and folders: put their data into a few large files, or keep short-lived ones on a host's own disk.".into(),
-        _ if is_reopened => "The same files come up again and again. Open each once and keep it open, and remember what a stat said.".into(),
-        _ => "Put the data of the many small files into a few large ones, and do not probe for files on every rank.".into(),
+        call if call.op() == Op::Stat && is_reopened => "The same files are looked up again and again. Remember what a stat said.".into(),
+        _ if is_reopened && is_opened_for_each_write(case, worst) => "The file is opened anew for each record. Open it once and keep it open, so that a buffer can gather the records.".into(),
+        _ if is_reopened => "The same files come up again and again. Open each once and keep it open.".into(),
+        call if call.op() == Op::Stat || worst.doing.failed => "List the folder once in place of asking for each file, and let one rank do so for all.".into(),
+        _ => "Put the data of the many small files into a few large ones.".into(),
     };
     Some(Story {
         summary,

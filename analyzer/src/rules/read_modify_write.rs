@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::support::code::Interface;
-use super::support::{fade, share, small, words};
+use super::support::{fade, larger, merging, share, small, words};
 use super::weigh::Advice;
 use super::{Case, Cure, Saving, Story};
 use crate::analysis::timeline::{Activity, Family, Kind};
@@ -149,11 +149,11 @@ fn tell(case: &Case, saving: &Saving) -> Option<Story> {
 fn advice(case: &Case, it: &Activity) -> Advice {
     let file = it.doing.file;
     let is_shared = file.is_some_and(|file| case.analysis.files[file.index()].ranks > 1);
-    let no_sieving = case.offer(file, Lever::NoSieving { write: true });
+    let no_sieving = merging::without_sieve(case, it, true);
     match case.interface(it) {
         _ if is_shared && !small::uses_collectives(case, it, true) => {
             let write = case.activities().map(|it| it.1).find(|other| other.doing.file == file && other.doing.is_write());
-            Advice::after(no_sieving, small::use_collectives(case, write.unwrap_or(it)).change)
+            Advice::after(no_sieving, larger::use_collectives(case, write.unwrap_or(it)))
         }
         _ if !it.doing.is_in_collective() && !case.is_summed(it) => Advice::after(no_sieving, "Pack the data so that a write has no gaps."),
         Interface::Pnetcdf | Interface::Hdf5 | Interface::H5py | Interface::Netcdf => Advice::after(

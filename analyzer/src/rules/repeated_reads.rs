@@ -2,7 +2,7 @@
 
 use super::support::code::Interface;
 use super::support::repeats::{self, Repeat};
-use super::support::{hdf5, words};
+use super::support::{hdf5, larger, merging, small, words};
 use super::weigh::{Advice, Depth};
 use super::{Case, Cure, Saving, Story};
 use crate::analysis::timeline::{Activity, Kind};
@@ -80,6 +80,12 @@ fn tell(case: &Case, saving: &Saving) -> Option<Story> {
                 format!("{} read the same bytes of {name}: {amounts}.", named.subject(case))
             }
             () if repeat.by_library > repeat.by_program => {
+                let call = if worst.doing.outer.is_pseudo() || case.library_in_log(worst).is_some()
+                {
+                    "The I/O library"
+                } else {
+                    &call
+                };
                 format!("{call} read the same bytes of {name} again and again: {amounts}.")
             }
             () => format!("{} read {name} again and again: {amounts}.", named.subject(case)),
@@ -93,6 +99,8 @@ fn tell(case: &Case, saving: &Saving) -> Option<Story> {
 fn advice(case: &Case, it: &Activity, repeat: &Repeat) -> Advice {
     let (file, dataset) = (it.doing.file, it.doing.dataset.map(|id| case.run.program.dataset(id)));
     let by_library = repeat.by_library > repeat.by_ranks.max(repeat.by_program);
+    // A buffer is emptied at each close, so a larger one would only read more.
+    let is_anew = case.is_reopened(it);
     match dataset.and_then(hdf5::cache_for) {
         Some(cache) if by_library => {
             let how = match case.interface(it) {
@@ -100,15 +108,41 @@ fn advice(case: &Case, it: &Activity, repeat: &Repeat) -> Advice {
                 Interface::Netcdf => format!("call nc_set_var_chunk_cache with {cache} bytes"),
                 _ => format!("give H5Pset_chunk_cache {cache} bytes"),
             };
-            let change = format!("The chunk cache cannot hold the chunks in use. In the source, {how}, or read whole chunks.");
+            let change = format!(
+                "The chunk cache cannot hold the chunks in use. In the source, {how}, or read whole chunks."
+            );
             Advice::after(case.offer(file, Lever::ChunkCache(cache)), change)
         }
-        None if by_library && dataset.is_some() => "HDF5's sieve buffer reads the gaps of each selection too. Read along the last dimension, or store the dataset in chunks shaped as you read it.".into(),
-        _ if it.doing.mpi_call.is_some() && !it.doing.is_in_collective() && case.view(file).is_some() => Advice::after(
-            case.offer(file, Lever::NoSieving { write: false }),
-            "MPI reads the gaps of each rank's view too. Read collectively, so that each byte is read once.",
+        None if by_library && dataset.is_some() && it.doing.mpi_call.is_none() => Advice::after(
+            dataset
+                .and_then(hdf5::sieve_for)
+                .filter(|_| !is_anew)
+                .and_then(|bytes| case.offer(file, Lever::SieveBuffer(bytes))),
+            "HDF5's sieve buffer reads the gaps of each selection too. Read along the last dimension, or store the dataset in chunks shaped as you read it.",
         ),
-        _ if repeat.by_ranks >= repeat.by_program => "Read each part on one rank only, and send it to the others that need it.".into(),
+        _ if it.doing.mpi_call.is_some()
+            && !it.doing.is_in_collective()
+            && case.view(file).is_some() =>
+        {
+            Advice::after(
+                merging::without_sieve(case, it, false),
+                format!(
+                    "MPI reads the gaps of each rank's view too. {}",
+                    larger::use_collectives(case, it)
+                ),
+            )
+        }
+        _ if by_library && it.doing.mpi_call.is_some() => Advice::after(
+            merging::without_sieve(case, it, false)
+                .filter(|_| !small::uses_collectives(case, it, false)),
+            format!(
+                "MPI reads the gaps between the pieces too. {}",
+                larger::larger_pieces(case.interface(it))
+            ),
+        ),
+        _ if repeat.by_ranks >= repeat.by_program => {
+            "Read each part on one rank only, and send it to the others that need it.".into()
+        }
         _ => "Keep what was read in memory, and do not read it again.".into(),
     }
 }

@@ -2,13 +2,14 @@
 
 use super::support::code::Interface;
 use super::support::repeats::{self, Repeat};
-use super::support::{hdf5, share, words};
+use super::support::{hdf5, larger, share, words};
 use super::weigh::{Advice, Depth};
 use super::{Case, Cure, Saving, Story};
 use crate::analysis::timeline::{Activity, Doing, Kind};
 use crate::drivers::Lever;
 use crate::model::{Call, FileId, Op};
 use crate::report::Layer;
+use crate::source::Code;
 use crate::text;
 
 rule! {
@@ -30,6 +31,9 @@ rule! {
     "rewritten-data"
 }
 
+/// With this share of its bytes wasted, the repeats explain a file's other requests.
+const NOTABLE: f64 = 0.25;
+
 /// Whether the call writes before the program has given any values.
 fn prepares(doing: &Doing) -> bool {
     matches!(doing.outer, Call::NcEnddef | Call::NcFill | Call::H5Dcreate | Call::H5DsetExtent)
@@ -41,7 +45,7 @@ pub fn moves_data_around(case: &Case, file: FileId, own: &[(usize, &Activity)]) 
     totals.bytes_read > 0
         && totals.bytes_read / 2 <= totals.bytes_written
         && repeats::of(case, file, true, own)
-            .is_some_and(|it| it.asked == 0.0 && it.by_library >= 2.0)
+            .is_some_and(|it| it.asked == 0.0 && 1.0 - 1.0 / it.by_library > NOTABLE)
 }
 
 fn cure(case: &Case) -> Cure {
@@ -74,7 +78,7 @@ fn cure(case: &Case) -> Cure {
                 _ => {}
             }
         }
-        if repeat.waste() > 0.25
+        if repeat.waste() > NOTABLE
             && (repeat.by_library > repeat.by_program || case.run.file(file).opened.truncate)
         {
             cure.depth = Depth::Cause;
@@ -91,7 +95,7 @@ fn tell(case: &Case, saving: &Saving) -> Option<Story> {
     let worst = on_file.activities().find(|it| it.doing.outer == outer)?;
     let all = repeats::by_file(case).remove(&file)?;
     let repeat = repeats::of(case, file, true, &all)?;
-    let (name, call, amounts) = (case.name(Some(file)), case.program_call(worst), repeat.amounts());
+    let (name, amounts) = (case.name(Some(file)), repeat.amounts());
     let own = named.of_worst_process();
     let mut evidence = vec![format!(
         "{} spent {} on bytes that were written again, {}.",
@@ -105,9 +109,11 @@ fn tell(case: &Case, saving: &Saving) -> Option<Story> {
             .then(|| format!("For that it also read {} back.", text::bytes(reads.bytes))),
     );
     evidence.extend(repeat.caveat());
-    let moves_data = reads.bytes as f64 > repeat.moved / 4.0
-        || all.iter().any(|it| it.1.doing.call == Call::NcRedef) && repeat.times() > 2.5;
-    let (how, advice) = advice(case, worst, &repeat, moves_data);
+    let defining = defining_call(case, worst, &on_file, &repeat);
+    let reads_back = reads.bytes as f64 > repeat.moved / 4.0;
+    let how = how(case, worst, &on_file, &repeat, defining.is_some(), reads_back);
+    let call = defining.unwrap_or_else(|| case.program_call(worst));
+    let (how, advice) = advice(case, worst, how);
     Some(Story {
         summary: match repeat.by_library > repeat.by_program.max(repeat.by_ranks) {
             true => {
@@ -125,31 +131,98 @@ fn tell(case: &Case, saving: &Saving) -> Option<Story> {
     })
 }
 
-/// How the bytes came to be written again, as a clause, and what to do.
-fn advice(case: &Case, it: &Activity, repeat: &Repeat, moves_data: bool) -> (&'static str, Advice) {
+/// How bytes came to be written again.
+#[derive(Clone, Copy)]
+enum How {
+    ByRanks,
+    ByProgram,
+    Filled,
+    HeaderGrew,
+    /// One of those two, in a run too short for its stacks to tell which.
+    SecondPass,
+    /// A library wrote a whole block or chunk for a part of it.
+    InBlocks,
+    /// It did so each time that the file or the dataset was closed.
+    AtEachClose,
+}
+
+/// The call that ends netCDF's define mode, if it made a good part of the repeats.
+fn defining_call(case: &Case, it: &Activity, saving: &Saving, repeat: &Repeat) -> Option<String> {
+    if it.doing.is_under_library() {
+        return (it.doing.outer == Call::NcEnddef).then(|| case.program_call(it));
+    }
+    let defines = |code: &Code| code.entry.clone().filter(|entry| entry.contains("enddef"));
+    let (call, share) = case.commonest(&case.stacks(saving), defines)?;
+    (share > NOTABLE * repeat.waste()).then_some(call)
+}
+
+fn how(
+    case: &Case,
+    it: &Activity,
+    saving: &Saving,
+    repeat: &Repeat,
+    defines: bool,
+    reads_back: bool,
+) -> How {
+    let stacks = case.stacks(saving);
+    let writes = saving.only(|it| it.kind == Kind::Request && it.is_write());
+    let is_twice = repeat.times() < 2.5;
+    let has_hooks = it.doing.is_under_library();
+    // Fill values are one more pass at most. netCDF reads them back, as it does whatever it changes.
+    let fills = is_twice && stacks.iter().any(|it| case.sources.passes(it.0, &["fill_NC_var"]));
+    // h5py closes datasets through a call that has no hook.
+    let at_close =
+        writes.heaviest(|it| !it.doing.is_under_library() || it.doing.outer.op() == Op::Close);
+    match () {
+        () if repeat.by_ranks > repeat.by_library.max(repeat.by_program) => How::ByRanks,
+        () if repeat.by_program > repeat.by_library => How::ByProgram,
+        () if defines && reads_back && !fills => How::HeaderGrew,
+        () if fills || defines || has_hooks && !reads_back && repeat.inflated == 0.0 => How::Filled,
+        () if has_hooks && at_close == Some(true) && case.is_reopened(it) => How::AtEachClose,
+        () if !has_hooks && is_twice && case.interface(it) == Interface::Netcdf => How::SecondPass,
+        () => How::InBlocks,
+    }
+}
+
+/// That as a clause, and what to do.
+fn advice(case: &Case, it: &Activity, how: How) -> (&'static str, Advice) {
     const FILL: &str = ", first with fill values";
-    let (interface, dataset) =
-        (case.interface(it), it.doing.dataset.map(|id| case.run.program.dataset(id)));
+    const BLOCKS: &str = ", as it rewrites the gaps between the pieces too";
+    let (file, dataset) = (it.doing.file, it.doing.dataset.map(|id| case.run.program.dataset(id)));
     let is_safe = "if the program writes every value";
-    match (interface, dataset) {
-        _ if repeat.by_ranks > repeat.by_library.max(repeat.by_program) => ("", "Several ranks write the same range. Let one of them write it.".into()),
-        _ if repeat.by_program > repeat.by_library => ("", "Append what is new in place of writing the file anew, or write it less often.".into()),
-        (Interface::Netcdf | Interface::Pnetcdf, _) if moves_data && it.doing.outer.layer() != crate::model::Layer::Hdf5 => (
+    match (how, case.interface(it), dataset) {
+        (How::ByRanks, ..) => ("", "Several ranks write the same range. Let one of them write it.".into()),
+        (How::ByProgram, ..) => ("", "Append what is new in place of writing the file anew, or write it less often.".into()),
+        (How::HeaderGrew, interface, _) => (
             ", as its header grew",
-            "Define all variables and attributes before the first enddef, or leave room in the header with nc__enddef or ncmpi__enddef.".into(),
+            format!(
+                "Define all variables and attributes before the first enddef, or leave room in the header with {}__enddef.",
+                if interface == Interface::Pnetcdf { "ncmpi" } else { "nc" }
+            ).into(),
         ),
-        (Interface::Pnetcdf, _) => (FILL, format!("Turn fill values off with ncmpi_set_fill(ncid, NC_NOFILL, &old), {is_safe}.").into()),
-        (Interface::Netcdf, _) if !moves_data => (FILL, format!("Turn fill values off with nc_set_fill(ncid, NC_NOFILL, &old), {is_safe}.").into()),
-        (Interface::H5py, _) if !moves_data => (FILL, format!("Create the dataset with fill_time=\"never\" and no fillvalue, {is_safe}.").into()),
-        (Interface::Hdf5, _) if !moves_data => (FILL, format!("Turn fill values off with H5Pset_fill_time(dcpl, H5D_FILL_TIME_NEVER), {is_safe}.").into()),
-        (_, Some(dataset)) if dataset.chunk.is_empty() => (
+        (How::SecondPass, ..) => ("", format!("Fill values do that: turn them off with nc_set_fill(ncid, NC_NOFILL, &old), {is_safe}. So does a header that grows: define everything before the first enddef.").into()),
+        (How::Filled, Interface::Pnetcdf, _) => (FILL, format!("Turn fill values off with ncmpi_set_fill(ncid, NC_NOFILL, &old), {is_safe}.").into()),
+        (How::Filled, Interface::Netcdf, _) => (FILL, format!("Turn fill values off with nc_set_fill(ncid, NC_NOFILL, &old), {is_safe}.").into()),
+        (How::Filled, Interface::H5py, _) => (FILL, format!("Create the dataset with fill_time=\"never\" and no fillvalue, {is_safe}.").into()),
+        (How::Filled, Interface::Hdf5, _) => (FILL, format!("Turn fill values off with H5Pset_fill_time(dcpl, H5D_FILL_TIME_NEVER), {is_safe}.").into()),
+        (How::AtEachClose, ..) => (", as each close writes a whole buffer out", "Keep the file and its datasets open between the writes.".into()),
+        // Since 1.15 PnetCDF's own driver sieves.
+        (_, Interface::Pnetcdf, _) => (BLOCKS, Advice::after(
+            case.offer(file, Lever::OtherDriver).filter(|_| it.doing.mpi_call.is_none()),
+            larger::larger_pieces(Interface::Pnetcdf),
+        )),
+        (_, Interface::Netcdf, None) => (BLOCKS, "Write along each variable's last dimension, or gather a whole record in memory and write it in one call.".into()),
+        (.., Some(dataset)) if dataset.chunk.is_empty() => (
             ", as the sieve buffer rewrites the gaps of each selection",
-            "Give the dataset chunks in the shape of what one call writes, or write along its last dimension.".into(),
+            Advice::after(
+                hdf5::sieve_for(dataset).and_then(|bytes| case.offer(file, Lever::SieveBuffer(bytes))).filter(|_| it.doing.mpi_call.is_none()),
+                "Give the dataset chunks in the shape of what one call writes, or write along its last dimension.",
+            ),
         ),
-        (_, Some(dataset)) => (
+        (.., Some(dataset)) => (
             ", as each call writes only part of a chunk",
             Advice::after(
-                hdf5::cache_for(dataset).and_then(|bytes| case.offer(it.doing.file, Lever::ChunkCache(bytes))),
+                hdf5::cache_for(dataset).and_then(|bytes| case.offer(file, Lever::ChunkCache(bytes))),
                 "Write whole chunks, give the chunks the shape of one call, or raise the chunk cache so that it holds those in use.",
             ),
         ),

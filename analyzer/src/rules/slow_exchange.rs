@@ -1,10 +1,10 @@
 //! The rule `slow-exchange`.
 
-use super::support::{small, words};
+use super::support::{larger, merging, words};
 use super::weigh::{Advice, Pool};
 use super::{Case, Cure, Saving, Story};
 use crate::analysis::timeline::{Activity, Kind};
-use crate::drivers::Lever;
+use crate::drivers::{Lever, Setup};
 use crate::model::{Bytes, Layer, Op};
 use crate::text;
 
@@ -67,6 +67,10 @@ fn tell(case: &Case, saving: &Saving) -> Option<Story> {
             .then(|| format!("The calls were made inside {}.", case.program_call(worst))),
     );
     evidence.extend(case.hint_evidence(file, "cb_buffer_size"));
+    let views = saving.only(|it| it.call.op() == Op::View && it.call != call).of_worst_process();
+    evidence.extend((views.nanos() > own.nanos() / 20.0).then(|| {
+        format!("The estimate includes {} in MPI_File_set_view.", words::time(views.nanos() as u64))
+    }));
     let library: f64 = own.activities().map(|it| it.nanos).sum();
     Some(Story {
         summary: format!(
@@ -88,16 +92,21 @@ fn tell(case: &Case, saving: &Saving) -> Option<Story> {
 
 fn advice(case: &Case, it: &Activity) -> Advice {
     let file = it.doing.file;
-    let no_exchange = || case.offer(file, Lever::NoAggregation { write: !it.doing.is_read() });
+    // Who turned the exchange on did so because the ranks' own requests were slow.
+    let no_exchange = || {
+        case.offer(file, Lever::NoAggregation { write: !it.doing.is_read() })
+            .filter(|_| !Setup::of(case.run, file).was_told_to_merge())
+    };
     let has_small_pieces = case.view(file).is_some_and(|view| view.piece < SMALL_PIECE);
     match it.doing.call.op() {
         Op::View if !it.doing.is_under_library() => {
             "Build the file type from fewer, larger blocks, and set the view once.".into()
         }
-        Op::View => small::larger_pieces(case.interface(it)).into(),
-        _ if has_small_pieces => {
-            Advice::after(no_exchange(), small::larger_pieces(case.interface(it)))
-        }
+        Op::View => larger::larger_pieces(case.interface(it)).into(),
+        _ if has_small_pieces => Advice::after(
+            merging::without_exchange(case, it),
+            larger::larger_pieces(case.interface(it)),
+        ),
         _ => Advice::after(
             case.offer(file, Lever::LargerRounds(LARGE_ROUND)).or_else(no_exchange),
             "If the data in memory is in many small pieces, pack it first.",

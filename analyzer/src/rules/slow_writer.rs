@@ -158,12 +158,17 @@ fn tell(case: &Case, saving: &Saving) -> Option<Story> {
         .flat_map(|it| &it.places)
         .filter_map(|&at| case.timeline().activities[at].doing.file);
     let files = BTreeSet::from_iter(files);
+    let (usual, median) = match worst.peers {
+        2 => ("The other rank".to_owned(), "the other rank"),
+        peers => {
+            (format!("A usual one of {}", text::plural(peers as u64, "rank")), "the median rank")
+        }
+    };
     let mut evidence = vec![format!(
-        "{} took {} for {}. A usual one of {} took {} for {}.",
+        "{} took {} for {}. {usual} took {} for {}.",
         case.subject(&[worst.process]),
         words::time(worst.own.nanos),
         text::bytes(worst.own.bytes),
-        text::plural(worst.peers as u64, "rank"),
         words::time(worst.peer.nanos),
         text::bytes(worst.peer.bytes),
     )];
@@ -181,11 +186,12 @@ fn tell(case: &Case, saving: &Saving) -> Option<Story> {
         (_, Some((target, _))) => format!("Report OST {target} to your site. Until it is mended, keep new files off it: list the other targets after lfs setstripe -o on the folder."),
         ([host], _) if case.hosts.len() > 1 => format!("Run again without {host}. If that cures it, report the host to your site; if not, check where the file is stored."),
         _ if case.file_system(activity.doing.file) == "lustre" => "Find the storage targets of the slow part with lfs getstripe, and place the file on others.".to_owned(),
+        _ if activity.doing.file.is_some_and(|file| case.analysis.files[file.index()].ranks > 1) => "Other ranks use the same file at a better rate. Run again: if the same rank is slow, check the cores and the memory that it is bound to.".to_owned(),
         _ => format!("Check what sets the storage of {name} apart for that rank, and put its data where the others' is."),
     };
     Some(Story {
         summary: format!(
-            "{} {} {}{} at {}{}, while the median rank got {}.",
+            "{} {} {}{} at {}{}, while {median} got {}.",
             if culprits.len() > 12 && hosts.len() != 1 {
                 text::plural(culprits.len() as u64, "rank")
             } else {

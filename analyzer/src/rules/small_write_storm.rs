@@ -13,11 +13,13 @@ rule! {
     /// less there is to gain. Interleaved writes of 512 B or more are left to `independent-io`.
     ///
     /// **The cure** leaves the time that their bytes take at the rate of the run's large writes,
-    /// and removes their seeks and the libraries' work on each.
+    /// and removes their seeks and the libraries' work on each. Where MPI is to join the pieces of a
+    /// view, its own work on each piece stays.
     ///
     /// **To fix it**, gather records in memory and write 1 MiB or more at a time. If ranks
     /// interleave, use a file view and a collective write. If the small writes come out of a
-    /// collective call, make the view's pieces larger, or turn aggregation on.
+    /// collective call, make the view's pieces larger, or have MPI join them. The finding gives a
+    /// setting for that only if it should halve their cost.
     "small-write-storm"
 }
 

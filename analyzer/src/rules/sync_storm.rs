@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::support::blame::Storm;
 use super::support::code::Interface;
 use super::support::words;
 use super::weigh::Pool;
@@ -56,9 +57,9 @@ fn tell(case: &Case, saving: &Saving) -> Option<Story> {
     let waits = saving
         .only(|it| it.kind == Kind::Sync || it.kind == Kind::Request && it.outer.op() != Op::Sync);
     let kind = waits.heaviest(|it| it.doing.kind)?;
-    let named = waits.only(|it| it.kind == kind).of_culprits().with_like_calls(case);
+    let Storm { culprits, calls: named } = Storm::of(case, &waits.only(|it| it.kind == kind));
     let (worst, own) = (named.worst()?, named.of_worst_process());
-    let (who, files, amount) = (named.subject(case), named.files(case), own.amount());
+    let (who, files, amount) = (case.subject(&culprits), named.files(case), own.amount());
     let each = words::time(amount.nanos / amount.calls.max(1));
     let spent = format!(
         "{} spent {} in {} of them: {each} each",
@@ -73,7 +74,7 @@ fn tell(case: &Case, saving: &Saving) -> Option<Story> {
             summary: format!("{who} made {writes} of {} to {files}, which was opened with {flag}, so each waited for the device.", named.size()),
             evidence: vec![format!("{spent}, at {}.", text::rate(amount.rate()))],
             advice: format!("Open the file without {flag}, and call fdatasync once when the data is complete. A crash before then loses what was not yet synced.").into(),
-            culprits: Some(named.culprits()),
+            culprits: Some(culprits),
             ..Story::default()
         });
     }
@@ -86,6 +87,9 @@ fn tell(case: &Case, saving: &Saving) -> Option<Story> {
         summary: format!("{who} synced {files} {}.", text::plural(named.amount().calls, "time")),
         evidence: vec![format!("{spent}, in {call}.")],
         advice: match worst.doing.outer.op() {
+            _ if case.is_under(worst, &["sqlite3_step"]) => {
+                "SQLite syncs at each commit. Put many rows into one transaction.".into()
+            }
             Op::Sync => {
                 format!("Take {call} out of the loop, and call it once when the data is complete.")
             }
@@ -94,7 +98,7 @@ fn tell(case: &Case, saving: &Saving) -> Option<Story> {
             ),
         }
         .into(),
-        culprits: Some(named.culprits()),
+        culprits: Some(culprits),
         ..Story::default()
     })
 }

@@ -1,6 +1,6 @@
 //! The rule `text-formatting`.
 
-use super::support::words;
+use super::support::{blame, words};
 use super::weigh::Pool;
 use super::{Case, Cure, Saving, Story};
 use crate::analysis::timeline::Kind;
@@ -42,35 +42,45 @@ fn tell(case: &Case, saving: &Saving) -> Option<Story> {
         .any(|it| function.contains(it));
     let verb = match () {
         // The runtime's transfers have one name for both directions.
-        () if is_fortran && !parses && !function.contains("write") => "on numbers as text",
-        () if parses => "parsing text",
-        () => "formatting text",
+        () if is_fortran && !parses && !function.contains("write") => "worked on numbers as text",
+        () if parses => "parsed text",
+        () => "formatted text",
     };
     let function =
         if is_fortran { format!("Fortran's formatted I/O ({function})") } else { function };
-    let mut evidence = Vec::new();
+    let served = match worst.doing.stack {
+        None => named.file().map(|file| (hooked.files(case), file)),
+        Some(_) if verb.starts_with("worked") => [true, false]
+            .into_iter()
+            .find_map(|is_write| blame::files_served(case, &named, is_write)),
+        Some(_) => blame::files_served(case, &named, !parses),
+    };
+    let (files, file) = served.unzip();
+    let mut evidence = vec![blame::spent(case, saving)];
     if hooked.nanos() > named.nanos() / 10.0 {
         let (amount, files) = (hooked.amount(), hooked.files(case));
         let calls = text::plural(amount.calls, "call");
         evidence.push(format!(
-            "{calls} of fprintf or fscanf moved {} of {files}.",
+            "{calls} of {} moved {} of {files}.",
+            hooked.worst()?.doing.call.name(),
             text::bytes(amount.bytes)
         ));
     }
     if hooked.nanos() < named.nanos() * 0.9 {
         evidence.push(format!(
-            "The time outside stream calls comes from samples of the stack, {}.",
-            words::when(own.span())
+            "The time outside stream calls comes from samples of the stack, {}.{}",
+            words::when(own.span()),
+            if file.is_some() && worst.doing.stack.is_some() { blame::INFERRED } else { "" }
         ));
     }
     Some(Story {
         summary: format!(
-            "{} spent {}{} {verb}, in {function}.",
+            "{} {verb}{}, in {function}.",
             named.subject(case),
-            if named.culprits().len() > 1 { "up to " } else { "" },
-            text::seconds(own.nanos() / 1e9),
+            files.map(|files| format!(" {} {files}", if parses { "from" } else { "for" })).unwrap_or_default(),
         ),
         evidence,
+        file,
         advice: match () {
             () if is_fortran => "Use unformatted I/O: open the file with access='stream', and read or write whole arrays. A larger buffer gains little.",
             () if case.is_python(worst) => "Keep the numbers in a binary format, such as numpy.save or HDF5.",

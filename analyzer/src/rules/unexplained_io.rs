@@ -1,6 +1,6 @@
 //! The rule `unexplained-io`.
 
-use super::support::words;
+use super::support::{blame, words};
 use super::weigh::{Depth, Pool};
 use super::{Case, Cure, Saving, Story};
 use crate::analysis::timeline::{Activity, Kind};
@@ -40,7 +40,7 @@ fn tell(case: &Case, saving: &Saving) -> Option<Story> {
     let (worst, own) = (like.worst()?, like.of_worst_process());
     let (amount, files) = (own.amount(), like.files(case));
     if case.is_summed(worst) && !worst.doing.kind.is_leaf() {
-        return Some(in_counters(case, worst, &named));
+        return Some(in_counters(case, worst, saving));
     }
     let mut evidence = vec![format!(
         "{} spent {} in {}{}, {}.",
@@ -96,7 +96,8 @@ fn tell(case: &Case, saving: &Saving) -> Option<Story> {
     })
 }
 
-fn in_counters(case: &Case, worst: &Activity, named: &Saving) -> Story {
+fn in_counters(case: &Case, worst: &Activity, saving: &Saving) -> Story {
+    let named = saving.of_culprits();
     let layer = worst.doing.call.layer();
     let title = crate::analysis::calls::layer_of(worst.doing.call).unwrap_or_default().title();
     let beneath = case
@@ -105,12 +106,11 @@ fn in_counters(case: &Case, worst: &Activity, named: &Saving) -> Story {
     let is_missing = !beneath || case.run.counters.incomplete.contains(&Layer::Posix);
     Story {
         summary: format!(
-            "A rank spent {} in {title} on {} beyond the slowest rank's time {}, and counters cannot tell why.",
-            words::time(named.only(|it| it.call.layer() == layer).of_worst_process().nanos() as u64),
+            "{title} on {} took longer than the slowest rank's calls {}, and counters cannot tell why.",
             named.files(case),
             if layer == Layer::MpiIo { "at POSIX" } else { "beneath it" },
         ),
-        evidence: vec![match is_missing {
+        evidence: vec![blame::spent(case, saving), match is_missing {
             true => "Some POSIX records beneath are missing, so part of it may be plain reads and writes.".into(),
             false => "It may be waiting for late ranks, exchanging data, or aggregators that take turns.".into(),
         }],

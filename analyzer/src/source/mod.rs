@@ -85,6 +85,12 @@ impl<'a> Sources<'a> {
         self.codes[stack].get_or_init(|| Box::new(Code::of(&self.namer.stack(stack))))
     }
 
+    /// Whether a stack passes through a function with one of these mangled names.
+    pub(crate) fn passes(&self, stack: usize, functions: &[&str]) -> bool {
+        let mut names = self.program.stacks[stack].iter().filter_map(|&it| self.namer.function(it));
+        names.any(|name| functions.contains(&name))
+    }
+
     /// The line from which most time of `sites` came.
     pub fn busiest<'s>(&self, sites: impl IntoIterator<Item = &'s Site>) -> Option<SourceLine> {
         let stacks = Vec::from_iter(sites.into_iter().map(|it| (it.stack, it.nanos as f64)));

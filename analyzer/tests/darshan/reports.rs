@@ -177,3 +177,15 @@ fn a_storm_counts_only_the_calls_of_the_ranks_that_it_names() {
     let summary = only(&log, "small-write-storm", 20.0).summary;
     assert_eq!(summary, "Rank 0 made 1,000 writes of about 8 B to out.dat.");
 }
+
+#[test]
+fn advice_speaks_to_the_library_that_a_files_name_gives_away() {
+    let advice = |name: &str| {
+        let mut log = Log { names: vec![(FILE, name.into())], ..Log::new(2) };
+        log.posix(1, 1 << 20, 64 * MIB, 20.0, &[]);
+        only(&log, "small-write-storm", 20.0).advice
+    };
+    assert!(advice("/lus/out.h5").starts_with("Give each H5Dwrite"));
+    assert!(advice("/lus/out.nc").contains("an I/O library"));
+    assert!(advice("/lus/out.dat").starts_with("Gather the records"));
+}

@@ -5,6 +5,7 @@ mod collectives;
 mod counts;
 mod hostile;
 mod lateness;
+mod merging;
 mod requests;
 mod script;
 mod split;

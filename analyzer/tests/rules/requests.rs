@@ -1,7 +1,9 @@
 //! The rules about requests to the file system.
 
+use std::sync::Arc;
+
 use iotrace::model::Call::*;
-use iotrace::model::{Call, FileId, Object, Row, SizeRange};
+use iotrace::model::{Call, FileId, FileSystem, Object, Row, SizeRange};
 
 use crate::script::*;
 
@@ -260,4 +262,134 @@ fn reading_a_file_of_the_librarys_own_is_no_read_modify_write() {
         .with(200 * MS, step(Pwrite, plain, MIB, 100 * MS));
     job.does(0, call);
     job.finds("unexplained-io", 0.2, &[0]);
+}
+
+#[test]
+fn ranks_that_make_as_many_calls_are_named_however_quick_theirs_were() {
+    for (call, verb) in
+        [(Write, "made 8,000 writes"), (Fsync, "synced"), (Stat, "made 8,000 opens")]
+    {
+        let mut job = Script::new(8);
+        let file = job.file("log");
+        for rank in job.ranks() {
+            (0..1000)
+                .for_each(|_| job.does(rank, step(call, file, 8, if rank < 2 { 500 } else { 2 })));
+        }
+        let found = job.report().findings.remove(0);
+        assert_eq!(found.ranks, Vec::from_iter(0..8));
+        assert!(found.summary.starts_with(&format!("All 8 ranks {verb}")), "{}", found.summary);
+    }
+}
+
+#[test]
+fn two_ranks_have_no_median() {
+    let mut job = Script::new(2);
+    let file = job.file("out.dat");
+    for (rank, micros) in [(0, 10 * MS), (1, 125 * MS)] {
+        (0..4).for_each(|_| job.does(rank, step(Write, file, 8 * MIB, micros)));
+    }
+    let found = job.finds("slow-writer", 0.46, &[1]);
+    assert_eq!(
+        found.summary,
+        "Rank 1 wrote out.dat at 64 MiB/s, while the other rank got 800 MiB/s."
+    );
+    assert!(found.advice.starts_with("Other ranks use the same file"), "{}", found.advice);
+}
+
+/// Rank 0 opens a file in 500 µs, and writes 64 KiB a thousand times while rank 1 waits.
+fn middling_requests(file_system: &str, micros: u64) -> Script {
+    let mut job = Script::new(2);
+    let file = job.file("out.dat");
+    job.run.files[0].file_system = Some(FileSystem { name: file_system.into(), block_size: 0 });
+    job.does(0, step(Open, file, 0, 500));
+    (0..1000).for_each(|_| job.does(0, step(Write, file, 64 * KIB, micros)));
+    job.barrier();
+    job
+}
+
+#[test]
+fn with_no_large_requests_an_open_tells_what_a_trip_to_the_server_takes() {
+    let storm = |job: Script| {
+        let found = job.report().findings.into_iter().find(|it| it.rule == "small-write-storm");
+        (found.unwrap().seconds * 1000.0).round()
+    };
+    // Merged into requests of 1 MiB, one sixteenth of the trips stay.
+    assert_eq!(storm(middling_requests("lustre", 640)), 469.0);
+    assert_eq!(storm(middling_requests("ext4", 640)), 120.0);
+    assert_eq!(storm(middling_requests("lustre", 320)), 60.0);
+}
+
+#[test]
+fn small_direct_requests_are_put_on_the_flag() {
+    let mut job = middling_requests("ext4", 600);
+    job.run.files[0].opened.direct = true;
+    let found = job.finds("small-write-storm", 0.5, &[0]);
+    assert!(found.advice.contains("without O_DIRECT"), "{}", found.advice);
+}
+
+#[test]
+fn time_that_differs_from_the_loss_says_why() {
+    let mut job = Script::new(2);
+    let file = job.file("table.txt");
+    for rank in [0, 1] {
+        (0..10_000).for_each(|_| job.does(rank, step(Fprintf, file, 1000, 51)));
+        job.barrier();
+    }
+    let found = job.finds("text-formatting", 1.0, &[0, 1]);
+    assert_eq!(found.summary, "Ranks 0-1 formatted text for table.txt, in fprintf.");
+    assert!(found.evidence[0].contains("spent 500 ms on it. The run loses more"), "{found:?}");
+}
+
+#[test]
+fn files_past_the_tracers_limit_are_not_one_file_used_again() {
+    let mut job = Script::new(1);
+    let file = job.file("");
+    job.run.files[0].path = "<other files>".into();
+    for _ in 0..1000 {
+        job.does(0, step(Open, file, 0, 200));
+        job.does(0, step(Pwrite, file, 4 * KIB, 5).at(0));
+    }
+    let findings = job.report().findings;
+    assert_eq!(findings[0].advice, "Put the data of the many small files into a few large ones.");
+    assert!(findings.iter().all(|it| it.rule != "rewritten-data"), "{findings:?}");
+}
+
+/// Python asks 50 folders for each of 100 modules, and works for 40 µs on each folder.
+fn lookups(are_listed: bool) -> Script {
+    let mut job = Script::new(1);
+    job.run.processes[0].executable = Arc::new("/usr/bin/python3".into());
+    job.file("module.pyc");
+    let folders = Vec::from_iter((0..50).map(|n| job.file(&format!("site{n}"))));
+    for &folder in folders.iter().filter(|_| are_listed) {
+        job.does(0, step(ListDirectory, folder, 0, 1));
+    }
+    for _ in 0..100 {
+        for &folder in &folders {
+            job.compute(0, 40);
+            job.does(0, step(Stat, folder, 0, 10));
+        }
+        job.compute(0, 3 * MS);
+    }
+    job
+}
+
+#[test]
+fn a_search_for_modules_costs_the_interpreters_work_too_but_not_the_modules_own() {
+    let found = lookups(true).finds("metadata-storm", 0.25, &[0]);
+    assert!(found.summary.contains("Python's imports"), "{}", found.summary);
+    let found = lookups(false).finds("metadata-storm", 0.05, &[0]);
+    assert!(!found.summary.contains("imports"), "{}", found.summary);
+}
+
+#[test]
+fn writes_that_each_follow_an_open_are_put_on_the_reopening() {
+    let mut job = Script::new(1);
+    let file = job.file("probe.dat");
+    for record in 0..1000 {
+        job.does(0, step(Open, file, 0, 100));
+        job.does(0, step(Write, file, 12, 200).at(12 * record));
+        job.does(0, step(Close, file, 0, 100));
+    }
+    let found = job.finds("metadata-storm", 0.4, &[0]);
+    assert!(found.advice.contains("Open it once"), "{}", found.advice);
 }

@@ -42,6 +42,7 @@ use std::path::Path;
 
 pub use append::can_append;
 pub use collect::{Collected, collect};
+pub use objects::OTHER_FILES;
 pub use piece::parts;
 pub use save_spools::deliver_spools;
 

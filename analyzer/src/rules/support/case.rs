@@ -143,6 +143,22 @@ impl<'a> Case<'a> {
         }
     }
 
+    /// Past the tracer's limit, one name stands for all further files.
+    pub(crate) fn is_one_file(&self, file: FileId) -> bool {
+        self.run.file(file).path != crate::read::OTHER_FILES
+    }
+
+    /// Whether each process opens an activity's file several times, or for a stat looks it up.
+    pub(crate) fn is_reopened(&self, activity: &Activity) -> bool {
+        let is_stat = activity.doing.call.op() == crate::model::Op::Stat;
+        activity.doing.file.filter(|&file| self.is_one_file(file)).is_some_and(|file| {
+            let used = &self.analysis.files[file.index()];
+            let totals = used.layers.iter().map(|layer| used.layer(layer.0));
+            let most = totals.map(|it| if is_stat { it.stats } else { it.opens }).max();
+            most.unwrap_or(0) >= 4 * u64::from(used.ranks.max(1))
+        })
+    }
+
     /// Whether only counters tell of it.
     pub(crate) fn is_summed(&self, activity: &Activity) -> bool {
         let has_events = matches!(activity.doing.call.layer(), Layer::Posix | Layer::MpiIo)

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::case::Case;
 use crate::analysis::timeline::{Activity, Sampled};
 use crate::model::program::Site;
-use crate::model::{DatasetId, Layer, Object};
+use crate::model::{DatasetId, Layer, Object, Origin};
 use crate::report::SourceLine;
 use crate::rules::weigh::Saving;
 use crate::source::{Code, Work};
@@ -104,6 +104,14 @@ impl Case<'_> {
         self.commonest(&stacks, library).filter(|it| it.1 > 0.5).map(|_| found)
     }
 
+    /// Whether most of an activity's calls were made under one of these functions.
+    pub(crate) fn is_under(&self, activity: &Activity, functions: &[&str]) -> bool {
+        let vote = |site: &Site| {
+            if self.sources.passes(site.stack, functions) { weight(site) } else { -weight(site) }
+        };
+        self.sites(activity).map(vote).sum::<f64>() > 0.0
+    }
+
     /// The name of the program's own call behind an activity.
     pub(crate) fn program_call(&self, activity: &Activity) -> String {
         match self.library_above(activity) {
@@ -119,7 +127,29 @@ impl Case<'_> {
         crate::text::base_name(&executable).starts_with("python")
     }
 
+    /// A log does not tell which calls a library made. Its records of the file tell that there is
+    /// one, and most logs have none, so failing that the file's name does.
+    pub(crate) fn library_in_log(&self, activity: &Activity) -> Option<Interface> {
+        let file = activity.doing.file.filter(|_| self.run.origin != Origin::Trace)?;
+        let has = |layer| self.analysis.files[file.index()].layer(layer).calls > 0;
+        let name = self.name(Some(file)).to_lowercase();
+        let ends = |endings: &[&str]| name.split('.').skip(1).any(|it| endings.contains(&it));
+        match () {
+            () if has(crate::report::Layer::Pnetcdf) => Some(Interface::Pnetcdf),
+            () if ends(&["nc4"]) || ends(&["nc"]) && has(crate::report::Layer::Hdf5) => {
+                Some(Interface::Netcdf)
+            }
+            () if has(crate::report::Layer::Hdf5) || ends(&["h5", "hdf5", "he5", "h5part"]) => {
+                Some(if self.is_python(activity) { Interface::H5py } else { Interface::Hdf5 })
+            }
+            () => ends(&["nc", "cdf", "cgns", "bp"]).then_some(Interface::Other),
+        }
+    }
+
     pub(crate) fn interface(&self, activity: &Activity) -> Interface {
+        if let Some(interface) = self.library_in_log(activity) {
+            return interface;
+        }
         let above = self.library_above(activity).map(|it| it.0);
         match (above.as_deref(), activity.doing.outer.layer()) {
             (Some("netCDF"), _) => Interface::Netcdf,

@@ -1,7 +1,10 @@
 //! What the rules on HDF5 share: its reasons in words.
 
-use crate::model::program::Dataset;
+use crate::model::program::{Dataset, volume};
 use crate::model::{Bytes, Call};
+
+/// No buffer that is advised takes more of a rank's memory, unless it must hold two chunks.
+const MOST: Bytes = 256 << 20;
 
 /// The bits of `H5D_mpio_no_collective_cause_t`, each with its meaning and its cure.
 pub const CAUSES: [(u32, &str, &str); 9] = [
@@ -61,10 +64,15 @@ pub fn braces(extents: &[u64]) -> String {
 
 /// A chunk cache that holds the dataset, or a good part of a large one.
 pub fn cache_for(dataset: &Dataset) -> Option<Bytes> {
-    const MOST: Bytes = 256 << 20;
     let chunk = dataset.chunk_bytes()?;
     let whole = chunk.saturating_mul(dataset.chunks()?.max(1));
     whole.min(MOST).max(chunk.saturating_mul(2)).checked_next_power_of_two()
+}
+
+/// A sieve buffer that holds all of a contiguous dataset, so that it is filled once.
+pub fn sieve_for(dataset: &Dataset) -> Option<Bytes> {
+    let whole = volume(&dataset.shape).saturating_mul(dataset.element_size);
+    whole.checked_next_power_of_two().filter(|&bytes| whole > 0 && bytes <= MOST)
 }
 
 /// Whether a call moves a dataset's values, or may write those that were cached.

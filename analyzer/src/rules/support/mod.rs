@@ -1,8 +1,12 @@
 //! What the rules share: the facts of a case, the price of each activity, and words for both.
 
+pub mod blame;
 pub mod case;
 pub mod code;
 pub mod hdf5;
+pub mod imports;
+pub mod larger;
+pub mod merging;
 mod mpi;
 pub mod price;
 mod released;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::case::Case;
 use super::fade;
 use crate::analysis::timeline::{Activity, Kind};
-use crate::model::{Call, FileId, Origin};
+use crate::model::{Call, FileId, Op, Origin};
 use crate::report::Layer;
 use crate::text;
 
@@ -20,8 +20,10 @@ const INDEX_NODE: u64 = 4096;
 #[derive(Clone, Copy, Debug)]
 pub struct Repeat {
     pub moved: f64,
-    /// What the program asked of HDF5 or PnetCDF; zero without those.
+    /// What the program asked of HDF5 or PnetCDF, or else to be read by MPI-IO; zero without those.
     pub asked: f64,
+    /// The size of the compressed chunks that moved, once they are inflated.
+    pub inflated: f64,
     /// How many times over: through a library, through several ranks, and by the program's choice.
     pub by_library: f64,
     pub by_ranks: f64,
@@ -46,6 +48,12 @@ impl Repeat {
     pub fn amounts(&self) -> String {
         let (moved, times) = (text::bytes(self.moved as u64), text::ratio(self.times()));
         if self.asked > 0.0 && self.by_library > self.by_ranks * self.by_program {
+            let moved = match self.inflated > self.moved {
+                true => {
+                    format!("{} of chunks ({moved} compressed)", text::bytes(self.inflated as u64))
+                }
+                false => moved,
+            };
             return format!(
                 "{moved} where the program asked for {}",
                 text::bytes(self.asked as u64)
@@ -67,7 +75,7 @@ impl Repeat {
 
 /// The activities on each file.
 pub fn by_file<'a>(case: &Case<'a>) -> BTreeMap<FileId, Vec<(usize, &'a Activity)>> {
-    case.grouped(|it| it.doing.file.filter(|_| it.doing.is_io()))
+    case.grouped(|it| it.doing.file.filter(|&file| it.doing.is_io() && case.is_one_file(file)))
 }
 
 /// `own` has the file's activities. `None` if no byte moved twice.
@@ -76,16 +84,29 @@ pub fn of(case: &Case, file: FileId, is_write: bool, own: &[(usize, &Activity)])
         let totals = case.analysis.files[file.index()].layer(layer);
         (if is_write { totals.bytes_written } else { totals.bytes_read }) as f64
     };
-    let (moved, asked) =
-        (bytes(Layer::Posix) + bytes(Layer::Stdio), bytes(Layer::Hdf5) + bytes(Layer::Pnetcdf));
+    let moved = bytes(Layer::Posix) + bytes(Layer::Stdio);
+    let asked = match bytes(Layer::Hdf5) + bytes(Layer::Pnetcdf) {
+        0.0 if !is_write => bytes(Layer::MpiIo),
+        asked => asked,
+    };
     let extent =
         case.analysis.extents.all.get(&(file, is_write)).filter(|it| it.moved > KNOWN * moved);
     let (mut times, mut by_ranks) = extent.map_or((1.0, 1.0), |it| {
         (it.moved / it.different().max(1.0), it.each / it.different().max(1.0))
     });
-    // What MPI-IO adds to a write is read-modify-write.
-    let given =
-        if is_write && bytes(Layer::MpiIo) > 0.0 { bytes(Layer::MpiIo).min(moved) } else { moved };
+    let requests = || {
+        own.iter()
+            .map(|it| it.1)
+            .filter(|it| it.doing.kind == Kind::Request && it.doing.is_write() == is_write)
+    };
+    // What MPI-IO adds to a write, and what it reads for one, is read-modify-write.
+    let for_writes =
+        requests().filter(|it| it.doing.mpi_call.is_some_and(|it| it.op() == Op::Write));
+    let given = match is_write {
+        true if bytes(Layer::MpiIo) > 0.0 => bytes(Layer::MpiIo).min(moved),
+        true => moved,
+        false => (moved - for_writes.map(|it| it.amount.bytes as f64).sum::<f64>()).max(0.0),
+    };
     // A file that is removed and made again is another file.
     let removals = own.iter().filter(|(_, it)| it.doing.call == Call::Unlink && !it.doing.failed);
     let lives = 1.0
@@ -95,15 +116,11 @@ pub fn of(case: &Case, file: FileId, is_write: bool, own: &[(usize, &Activity)])
         by_ranks = 1.0;
     }
     let by_ranks = by_ranks.clamp(1.0, times);
-    let requests = || {
-        own.iter()
-            .map(|it| it.1)
-            .filter(|it| it.doing.kind == Kind::Request && it.doing.is_write() == is_write)
-    };
     let busiest = requests().max_by_key(|it| it.amount.bytes);
+    let (inflated, whole) = chunks(case, requests());
     let by_library = match busiest {
         _ if asked > 0.0 => {
-            (given / asked).clamp(1.0, times / by_ranks).max(chunk_passes(case, requests(), asked))
+            (given / asked).clamp(1.0, times / by_ranks).max(inflated / asked.max(whole))
         }
         Some(busiest) if times > 1.0 && case.library_above(busiest).is_some() => times / by_ranks,
         _ => 1.0,
@@ -111,12 +128,13 @@ pub fn of(case: &Case, file: FileId, is_write: bool, own: &[(usize, &Activity)])
     let by_program = (times / by_ranks / by_library).max(1.0);
     let is_estimate =
         case.run.origin != Origin::Trace || extent.is_none_or(|it| it.moved < 0.9 * moved);
-    Some(Repeat { moved: given, asked, by_library, by_ranks, by_program, is_estimate })
+    Some(Repeat { moved: given, asked, inflated, by_library, by_ranks, by_program, is_estimate })
         .filter(|it| it.waste() > 0.0)
 }
 
 /// A compressed chunk moves whole, and perhaps to a new place, so its passes show only in counts.
-fn chunk_passes<'a>(case: &Case, requests: impl Iterator<Item = &'a Activity>, asked: f64) -> f64 {
+/// Returns the inflated size of all that moved, and of as many different ones as there can be.
+fn chunks<'a>(case: &Case, requests: impl Iterator<Item = &'a Activity>) -> (f64, f64) {
     let mut counts = BTreeMap::new();
     for it in
         requests.filter(|it| it.amount.mean_size() >= INDEX_NODE && it.doing.mpi_call.is_none())
@@ -136,5 +154,5 @@ fn chunk_passes<'a>(case: &Case, requests: impl Iterator<Item = &'a Activity>, a
             whole += count.min(chunks as f64) * size as f64;
         }
     }
-    (inflated / asked.max(whole)).max(1.0)
+    (inflated, whole)
 }

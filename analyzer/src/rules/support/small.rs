@@ -1,25 +1,21 @@
-//! What the rules on small requests share: who interleaves, what merging saves, and how to merge.
+//! What the rules on small requests share: who interleaves, and what merging saves.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::blame::Storm;
 use super::case::Case;
-use super::code::Interface;
-use super::storage::LARGE;
-use super::{hdf5, share, words};
+use super::{larger, merging, share, words};
 use crate::analysis::Span;
 use crate::analysis::calls::Route;
-use crate::analysis::timeline::{Activity, Doing, Family, Kind};
+use crate::analysis::timeline::{Activity, Family, Kind};
 use crate::analysis::usage::Amount;
-use crate::drivers::{Lever, Setup};
-use crate::model::{Bytes, Call, FileId, Layer, Op, ProcessId};
+use crate::model::{Bytes, Call, FileId, Op, ProcessId};
 use crate::report::{self, Direction};
-use crate::rules::weigh::{Advice, Cure, Pool, Saving, Story};
+use crate::rules::weigh::{Cure, Pool, Saving, Story};
 use crate::text;
 
 /// Below a disk sector, the number of calls is the problem whatever their pattern.
 const SECTOR: Bytes = 512;
-/// Smaller pieces of a view cost a library more to merge than merging saves.
-const FINE_PIECE: Bytes = 4096;
 
 /// The families of files in which several ranks jump around the same range, outside collectives.
 pub fn interleaved(case: &Case, is_write: bool) -> BTreeSet<Family> {
@@ -66,22 +62,43 @@ pub fn only_pattern_is_wrong(case: &Case, interleaved: &BTreeSet<Family>, it: &A
 }
 
 /// Merges the requests that are `wanted`. Their seeks go too, and the libraries' work on each.
-pub fn merge(case: &Case, wanted: impl Fn(&Activity) -> bool) -> Cure {
+/// `interleaved` has the files in which only MPI can merge them.
+pub fn merge(
+    case: &Case,
+    interleaved: &[BTreeSet<Family>; 2],
+    wanted: impl Fn(&Activity) -> bool,
+) -> Cure {
     let mut cure = Cure::default();
     let mut merged: BTreeMap<(ProcessId, Family), BTreeMap<Call, f64>> = BTreeMap::new();
+    let mut ways = BTreeMap::new();
     for (at, it) in case.of_kind(Kind::Request) {
         let fixed = f64::from(case.prices()[at][Pool::Fixed as usize]);
         if fixed > 0.0 && !case.is_synchronous(it) && wanted(it) {
-            cure.cut(at, Pool::Fixed, 1.0);
+            // Where MPI joins the pieces, its work on each takes the request's place.
+            let is_piece = it.doing.mpi_call.is_some() && case.view(it.doing.file).is_some()
+                || interleaved[usize::from(it.doing.is_write())].contains(&case.family_of(it));
+            let key = (case.family_of(it), it.doing.mpi_call, it.doing.size_class, it.doing.pace);
+            let saves = is_piece
+                .then(|| {
+                    *ways.entry(key).or_insert_with(|| merging::of(case, it).map(|it| it.saves))
+                })
+                .flatten();
+            cure.cut(at, Pool::Fixed, saves.unwrap_or(1.0));
+            // Beneath a view, the libraries above MPI still go through every piece.
+            let served = it
+                .doing
+                .mpi_call
+                .filter(|_| saves.is_some() && case.view(it.doing.file).is_some())
+                .unwrap_or(it.doing.outer);
             let calls = merged.entry((it.process, case.family_of(it))).or_default();
-            *calls.entry(it.doing.outer).or_default() += fixed * it.amount.calls as f64;
+            *calls.entry(served).or_default() += fixed * it.amount.calls as f64;
         }
     }
     for (at, it) in
         case.activities().filter(|(_, it)| !case.is_summed(it) || it.doing.kind == Kind::Metadata)
     {
         let Some(calls) = merged.get(&(it.process, case.family_of(it))) else { continue };
-        let beneath = calls.get(&it.doing.outer).unwrap_or(&0.0);
+        let beneath = calls.get(&it.doing.outer).or(calls.get(&it.doing.call)).unwrap_or(&0.0);
         match it.doing.kind {
             Kind::Metadata if it.doing.call.op() == Op::Seek => cure.cut(at, Pool::Fixed, 1.0),
             Kind::Library => cure.cut_excess(at, share(*beneath, it.amount.calls as f64)),
@@ -93,18 +110,21 @@ pub fn merge(case: &Case, wanted: impl Fn(&Activity) -> bool) -> Cure {
 
 /// The cure for small writes, and for small reads.
 pub fn storm(case: &Case, is_write: bool) -> Cure {
-    let interleaved = interleaved(case, is_write);
-    merge(case, |it| {
-        it.doing.is_write() == is_write && !only_pattern_is_wrong(case, &interleaved, it)
+    let mut both = [BTreeSet::new(), BTreeSet::new()];
+    both[usize::from(is_write)] = interleaved(case, is_write);
+    merge(case, &both, |it| {
+        it.doing.is_write() == is_write
+            && !only_pattern_is_wrong(case, &both[usize::from(is_write)], it)
     })
 }
 
-pub fn requests<'a>(case: &'a Case, saving: &Saving<'a>) -> Saving<'a> {
-    saving.only(|it| it.kind == Kind::Request).of_culprits().with_like_calls(case)
+pub fn requests<'a>(case: &'a Case, saving: &Saving<'a>) -> Storm<'a> {
+    Storm::of(case, &saving.only(|it| it.kind == Kind::Request))
 }
 
 pub fn tell(case: &Case, saving: &Saving) -> Option<Story> {
-    let requests = requests(case, saving);
+    let storm = requests(case, saving);
+    let requests = &storm.calls;
     let (worst, own) = (requests.worst()?, requests.of_worst_process());
     let (is_write, amount, file) = (worst.doing.is_write(), own.amount(), worst.doing.file);
     let (way, to) = (words::way(is_write), if is_write { "to" } else { "from" });
@@ -133,23 +153,31 @@ pub fn tell(case: &Case, saving: &Saving) -> Option<Story> {
     evidence.extend(is_interleaved.then(|| {
         "The ranks' requests interleave in the file, so no rank can join its own.".into()
     }));
+    let is_direct = file.is_some_and(|file| case.run.file(file).opened.direct);
+    let mut advice = larger::advice(case, worst, is_interleaved);
+    if is_direct {
+        evidence.push(
+            "The file was opened with O_DIRECT, so each request waits for the device.".into(),
+        );
+        advice.change += " Or open the file without O_DIRECT, so that the cache joins them.";
+    }
     Some(Story {
         summary: format!(
             "{} made {} of {} {to} {}.",
-            requests.subject(case),
+            storm.subject(case),
             text::plural(requests.amount().calls, way),
             requests.size(),
             requests.files(case),
         ),
         evidence,
-        advice: advice(case, worst, is_interleaved),
-        culprits: Some(requests.culprits()),
+        advice,
+        culprits: Some(storm.culprits.clone()),
         ..Story::default()
     })
 }
 
 /// The reads or writes that the program itself made on an activity's file.
-fn program_calls(case: &Case, it: &Activity) -> Amount {
+pub fn program_calls(case: &Case, it: &Activity) -> Amount {
     if it.doing.outer.op() == Op::Other {
         // A wait carries what was posted before it.
         let layer = crate::analysis::calls::layer_of(it.doing.outer).unwrap_or_default();
@@ -179,131 +207,4 @@ pub fn uses_collectives(case: &Case, it: &Activity, is_write: bool) -> bool {
             .tallies
             .iter()
             .any(|tally| Some(tally.file) == it.doing.file && counted(tally) > 0)
-}
-
-/// How the program's owner gets larger requests than those of an activity.
-pub fn advice(case: &Case, it: &Activity, is_interleaved: bool) -> Advice {
-    let (doing, interface): (&Doing, _) = (&it.doing, case.interface(it));
-    let (write, way) = (doing.is_write(), words::way(doing.is_write()));
-    let asked = program_calls(case, it);
-    let is_cut_up =
-        asked.mean_size() >= 4 * it.amount.mean_size().max(1) && doing.outer != doing.call;
-    if doing.call.layer() == Layer::Stdio && write {
-        return "Let the stream buffer: drop the fflush (or std::endl) after each record, or give an unbuffered stream a buffer with setvbuf.".into();
-    }
-    if doing.outer.layer() == Layer::Hdf5 && !hdf5::moves_values(doing.outer) && !case.is_summed(it)
-    {
-        let offer = case.offer(doing.file, Lever::MetadataBlock(LARGE as u64)).filter(|_| write);
-        return Advice::after(
-            offer,
-            "These requests are HDF5's metadata. Keep fewer and larger datasets, groups and attributes in the file, and flush it less often.",
-        );
-    }
-    if doing.is_in_collective() && (is_cut_up || doing.outer.op() == Op::Other) {
-        let is_fine = case.view(doing.file).is_some_and(|view| view.piece < FINE_PIECE);
-        let offer = case
-            .offer(doing.file, Lever::Aggregate { write })
-            .filter(|_| !is_fine || doing.is_under_library());
-        return Advice::after(
-            offer,
-            format!(
-                "The collective calls did not merge the ranks' pieces. {}",
-                larger_pieces(interface)
-            ),
-        );
-    }
-    let is_shared = doing
-        .mpi_call
-        .and(doing.file)
-        .is_some_and(|file| case.analysis.files[file.index()].ranks > 1);
-    if is_interleaved || is_cut_up && is_shared && !uses_collectives(case, it, write) {
-        return use_collectives(case, it);
-    }
-    match interface {
-        Interface::Hdf5 | Interface::H5py | Interface::Netcdf if is_cut_up => {
-            let dataset = doing.dataset.map(|id| case.run.program.dataset(id));
-            let offer = dataset.filter(|it| it.chunk.is_empty()).and_then(|_| case.offer(doing.file, Lever::SieveBuffer(4 * LARGE as u64)));
-            Advice::after(offer, "Each call is cut into these pieces by the dataset's layout. Give the dataset chunks in the shape of what one call selects.")
-        }
-        _ if is_cut_up => larger_pieces(interface).into(),
-        Interface::H5py => format!("Slice 1 MiB or more in each {way} of the dataset, along its last axis or in whole chunks.").into(),
-        Interface::Hdf5 => format!("Give each H5D{way} 1 MiB or more, selected so that it is contiguous in the dataset or covers whole chunks.").into(),
-        Interface::Pnetcdf if !posts(case, it) => "Post the pieces with ncmpi_iput_var* or ncmpi_iget_var*, and finish many of them in one ncmpi_wait_all.".into(),
-        Interface::Pnetcdf => "Post more before each wait, and give each rank whole rows of a variable.".into(),
-        Interface::Netcdf | Interface::Other => format!("The requests come from {}. Give it more data in each call, or a larger buffer.", case.program_call(it)).into(),
-        _ if case.is_python(it) => format!("Open the file with buffering=1048576, {}.", if write { "and drop any flush after each record" } else { "or read it whole" }).into(),
-        _ if write => "Gather the records in memory and write 1 MiB or more at a time.".into(),
-        _ => "Read 1 MiB or more at a time and take the records from memory.".into(),
-    }
-}
-
-/// Whether the program already uses PnetCDF's nonblocking calls on the file.
-pub fn posts(case: &Case, it: &Activity) -> bool {
-    let is_post = |call| {
-        matches!(
-            call,
-            Call::NcIput
-                | Call::NcIget
-                | Call::NcBput
-                | Call::NcWait
-                | Call::NcWaitAll
-                | Call::SumNcWait
-        )
-    };
-    is_post(it.doing.outer)
-        || case
-            .activities()
-            .any(|(_, other)| is_post(other.doing.call) && other.doing.file == it.doing.file)
-}
-
-pub fn larger_pieces(interface: Interface) -> &'static str {
-    match interface {
-        Interface::Pnetcdf | Interface::Netcdf => {
-            "Split each variable among the ranks along its first dimension, so that a rank's part is contiguous in the file."
-        }
-        Interface::Hdf5 | Interface::H5py => {
-            "Give the dataset chunks in the shape of one rank's selection, or split it among the ranks along its first dimension."
-        }
-        _ => {
-            "Lay the file out so that a rank's pieces are 64 KiB or more: for example, one block for each rank."
-        }
-    }
-}
-
-pub fn use_collectives(case: &Case, it: &Activity) -> Advice {
-    let (file, way) = (it.doing.file, words::way(it.doing.is_write()));
-    let change = match case.interface(it) {
-        Interface::H5py => {
-            "Make the transfer collective: put it inside `with dataset.collective:` on all ranks."
-                .to_owned()
-        }
-        Interface::Hdf5 => format!(
-            "Select all of a rank's pieces for one H5D{way}, and make that collective with H5Pset_dxpl_mpio(dxpl, H5FD_MPIO_COLLECTIVE)."
-        ),
-        Interface::Netcdf => {
-            "Make the variable collective with nc_var_par_access(ncid, varid, NC_COLLECTIVE)."
-                .to_owned()
-        }
-        Interface::Pnetcdf => {
-            "Stay in collective mode, and use the calls whose names end in _all.".to_owned()
-        }
-        _ if case.view(file).is_some() => format!(
-            "The file view is already set: call MPI_File_{way}_all in place of the independent {way}."
-        ),
-        _ => format!(
-            "Describe all of a rank's pieces with MPI_File_set_view and {way} them in one MPI_File_{way}_all, so that the library merges them."
-        ),
-    };
-    (change + &needed_to_merge(case, it)).into()
-}
-
-/// On few ranks OMPIO's collectives merge nothing unless they are told to.
-pub fn needed_to_merge(case: &Case, it: &Activity) -> String {
-    let setup = Setup::of(case.run, it.doing.file.filter(|_| it.doing.mpi_call.is_some()));
-    let offer = setup
-        .offer(Lever::Aggregate { write: it.doing.is_write() })
-        .filter(|_| !setup.merges_collectives());
-    offer
-        .map(|offer| format!(" This MPI merges the ranks' pieces only after `{}`.", offer.line))
-        .unwrap_or_default()
 }

@@ -1,14 +1,15 @@
 //! The one model of storage: a request takes a fixed cost, and its bytes at a bandwidth.
 //!
 //! The bandwidth is fitted from the run's own large requests, for each file system, direction and
-//! size of crowd. What a smaller request takes beyond it is the fixed cost.
+//! size of crowd. What a smaller request takes beyond it is the fixed cost. With no such requests,
+//! opening the file tells what one trip to a server takes.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::case::Case;
 use super::fade;
 use crate::analysis::timeline::{Activity, Family, Kind};
-use crate::model::Bytes;
+use crate::model::{Bytes, Op, ProcessId};
 
 /// Merged requests have this size, at which the fixed cost no longer matters.
 pub const LARGE: f64 = (1 << 20) as f64;
@@ -28,6 +29,10 @@ const SCATTER: f64 = 3.0;
 const PATIENCE: f64 = 5e6;
 const QUEUED: f64 = 2e4;
 
+/// The file systems whose every open asks a server.
+const SERVED: [&str; 8] =
+    ["lustre", "gpfs", "beegfs", "nfs", "ceph", "panfs", "wekafs", "orangefs"];
+
 /// A file system, whether it is written, and the crowd's size as a power of two.
 type Group<'a> = (&'a str, bool, u32);
 
@@ -38,6 +43,8 @@ pub struct Storage<'a> {
     /// Nanoseconds a byte in large requests.
     by_group: FxHashMap<Group<'a>, f64>,
     by_family: FxHashMap<(Family, bool), f64>,
+    /// Nanoseconds a call, for the quickest of a process's opens of some files on a server.
+    trips: FxHashMap<(ProcessId, Family), f64>,
 }
 
 /// The rate at which half of the bytes moved faster, for each key.
@@ -66,6 +73,18 @@ impl<'a> Storage<'a> {
             if seen.insert((it.process, case.family_of(it))) {
                 *storage.crowds.entry(case.family_of(it)).or_default() += case.stands_for(it);
             }
+        }
+        let is_trip = |it: &&Activity| {
+            it.doing.call.op() == Op::Open
+                && it.amount.calls > 0
+                && SERVED.contains(&case.file_system(it.doing.file))
+        };
+        for it in
+            all().filter(is_trip).filter(|it| seen.contains(&(it.process, case.family_of(it))))
+        {
+            let each = it.amount.nanos as f64 / it.amount.calls as f64;
+            let least = storage.trips.entry((it.process, case.family_of(it))).or_insert(each);
+            *least = least.min(each);
         }
         let is_large = |it: &&Activity| {
             it.doing.kind == Kind::Request
@@ -111,13 +130,24 @@ impl<'a> Storage<'a> {
         like.map(|entry| *entry.1).reduce(f64::max)
     }
 
+    /// Likewise for the quickest files on the same file system, read or written.
+    pub fn any_pace(&self, case: &Case<'a>, it: &Activity) -> Option<f64> {
+        let system = case.file_system(it.doing.file);
+        self.by_group.iter().filter(|(group, _)| group.0 == system).map(|it| *it.1).reduce(f64::min)
+    }
+
     /// The share of the time of some reads or writes that merging them into large ones would save.
     pub fn fixed_share(&self, case: &Case<'a>, it: &Activity) -> f64 {
         let (size, each) = (
             it.amount.bytes as f64 / it.amount.calls.max(1) as f64,
             it.amount.nanos as f64 / it.amount.calls.max(1) as f64,
         );
-        let fallback = FIXED_COST / (FIXED_COST + size);
+        // With no cache in between, each request waits for the device.
+        let is_direct = it.doing.file.is_some_and(|file| case.run.file(file).opened.direct);
+        let cost = if is_direct { MOST_FIXED_COST } else { FIXED_COST };
+        // Requests that are quicker than a trip were served by a cache, and made none.
+        let trip = self.trips.get(&(it.process, case.family_of(it))).filter(|&&trip| trip < each);
+        let fallback = (cost / (cost + size)).max(trip.map_or(0.0, |trip| trip / each));
         let fitted = |pace: f64| 1.0 - size * pace / each.max(1.0);
         let own = self.by_family.get(&(case.family_of(it), it.doing.is_write()));
         let share = match own.copied().or_else(|| self.pace(case, it)).map(fitted) {
