@@ -238,3 +238,36 @@ fn the_page_of_jobs_sorts_searches_and_charts() {
     "step".chars().for_each(|key| browser.press("#job-table input", &key.to_string()));
     assert_eq!(browser.get(rows, "children.length"), 1);
 }
+
+#[test]
+fn names_stay_text_wherever_jobs_are_listed_or_compared() {
+    const NAME: &str = "=<img src=x>\u{1b}[2J\u{202e},\"'\n";
+    let sandbox = Sandbox::new();
+    let program = sandbox.path(&format!("{NAME}sh"));
+    fs::copy("/bin/sh", &program).unwrap();
+    let traces = ["1", "2"].map(|number| format!("{NAME}{number}.bin"));
+    for trace in &traces {
+        let job = sandbox.job(&program).args(["-c", "echo 1 > \"$0\"", trace.trim_end_matches(".bin")]);
+        job.env("SLURM_JOB_ID", NAME).env("ROMIO_X", trace).succeed();
+        fs::rename(sandbox.trace(), sandbox.path(trace)).unwrap();
+    }
+    let skipped = format!("{NAME}3.bin");
+    fs::write(sandbox.path(&skipped), "no trace").unwrap();
+    let [first, second] = traces.each_ref().map(String::as_str);
+
+    let is_safe = |text: &str| text.contains("img src=x") && !text.contains(['\u{1b}', '\u{202e}']);
+    let mut browser = Browser::start(&sandbox);
+    let list = ["jobs", "--no-cache", "-o", "jobs.csv", first, second, &skipped];
+    for command in [&list[..], &["diff", first, second]] {
+        let text = sandbox.iotrace(command).succeed().stdout;
+        assert!(is_safe(&text), "{text:?}");
+        let page = format!("{}.html", command[0]);
+        sandbox.iotrace(command).args(["--html", &page]).succeed();
+        browser.open(&sandbox.path(&page));
+        assert!(is_safe(&browser.text("main")));
+        assert_eq!(browser.eval("document.images.length"), 0);
+    }
+    let csv = fs::read_to_string(sandbox.path("jobs.csv")).unwrap();
+    let formulas = ["\n=", ",=", "\n\"=", ",\"=<"].map(|start| csv.contains(start));
+    assert!(csv.contains("\"'=<img") && !csv.contains('\u{1b}') && formulas == [false; 4], "{csv:?}");
+}

@@ -10,6 +10,7 @@ use crate::text::{self, bytes, percent, plural, seconds};
 pub type Facts = Vec<(&'static str, String)>;
 
 pub const IN_EFFECT: &str = "In effect";
+pub(super) const SOURCE: &str = "Source";
 const MOST_CALLERS: usize = 4;
 
 /// The job at a glance, as short phrases.
@@ -65,6 +66,20 @@ pub fn per_rank(report: &Report, seconds: f64) -> f64 {
     seconds / ranks.max(1) as f64
 }
 
+/// MPI-IO against the POSIX calls beneath it; without MPI-IO, the library that took longest.
+pub(super) fn main_nesting(report: &Report) -> Option<&Nesting> {
+    report.nestings.iter().max_by(|a, b| {
+        let [a, b] = [a, b].map(|it| (it.upper == Layer::MpiIo, it.upper_seconds.mean));
+        a.0.cmp(&b.0).then(a.1.total_cmp(&b.1))
+    })
+}
+
+/// Where the data goes through independent calls, the split is only that of opens and closes.
+pub(super) fn split_matters(report: &Report) -> bool {
+    let collective = per_rank(report, report.collectives.split.seconds());
+    main_nesting(report).is_none_or(|it| collective >= it.upper_seconds.mean / 10.0)
+}
+
 /// What ran, or failing that, the name of the input.
 pub fn command(report: &Report) -> String {
     let job = &report.job;
@@ -84,7 +99,7 @@ pub fn finding(report: &Report, finding: &Finding) -> Facts {
     present([
         ("Where", (!place.is_empty()).then(|| place.join("; "))),
         ("Dataset", finding.dataset.clone()),
-        ("Source", finding.source.as_ref().map(ToString::to_string)),
+        (SOURCE, finding.source.as_ref().map(ToString::to_string)),
     ])
 }
 

@@ -19,7 +19,7 @@ pub struct FileGroup<'a> {
 }
 
 impl<'a> FileGroup<'a> {
-    fn new(name: String, files: Vec<&'a FileSummary>) -> Self {
+    pub(super) fn new(name: String, files: Vec<&'a FileSummary>) -> Self {
         Self { name, seconds: files.iter().map(|file| file.seconds).sum(), files }
     }
 

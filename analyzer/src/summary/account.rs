@@ -144,12 +144,15 @@ fn extend_path(
 fn transfer(case: &Case, diagnosis: &Diagnosis, io: f64) -> Option<Transfer> {
     let activities = &case.timeline().activities;
     let path = case.timeline().replay(&diagnosis.left).path();
-    let left: f64 = path
-        .iter()
-        .flat_map(|leg| leg.parts())
-        .filter(|&(at, _)| activities[at].doing.is_io())
-        .map(|it| it.1)
-        .sum();
+    let time_in = |wanted: fn(&Doing) -> bool| -> f64 {
+        let parts = path.iter().flat_map(|leg| leg.parts());
+        parts.filter(|&(at, _)| wanted(&activities[at].doing)).map(|it| it.1).sum()
+    };
+    let left = time_in(Doing::is_io);
+    // Where next to all of it is opens and their like, its bytes over its time are no bandwidth.
+    if time_in(|doing| doing.kind == Kind::Metadata) > 0.9 * left {
+        return None;
+    }
     let moves = |doing: &Doing| {
         matches!(doing.call.layer(), Layer::Posix | Layer::Stdio)
             && (doing.is_read() || doing.call.op() == crate::model::Op::Write)

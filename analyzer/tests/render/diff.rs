@@ -105,3 +105,29 @@ fn parts_have_their_names_for_people() {
     let text = render_diff(&Diff::new(&sample::late(), &sample::healthy()), Options::default());
     assert!(text.contains("own I/O") && !text.contains("own_io"), "{text}");
 }
+
+#[test]
+fn a_file_that_stands_out_in_one_run_is_compared_with_itself() {
+    let run = |folder: &str, slow: usize| {
+        let seconds = |number| if number == slow { 50.0 } else { 0.01 };
+        let file = |number| sample::file(&format!("{folder}/out.{number}"), seconds(number));
+        Report { files: (0..30).map(file).collect(), ..sample::healthy() }
+    };
+    for folders in [["/a", "/a"], ["/a", "/b"], ["/run1", "/run2"]] {
+        let (before, after) = (run(folders[0], 7), run(folders[1], 9));
+        let files = Diff::new(&before, &after).files;
+        let bytes = Vec::from_iter(files.iter().map(|it| (it.before.bytes, it.after.bytes)));
+        assert_eq!(bytes, [(640, 640), (640, 640), (28 * 640, 28 * 640)], "{files:#?}");
+    }
+}
+
+#[test]
+fn processes_that_come_and_go_have_no_mean_time_outside_calls() {
+    let has_it = |report: &Report| {
+        Diff::new(report, report).layers.iter().any(|it| it.name == "outside traced calls")
+    };
+    let mut report = sample::healthy();
+    assert!(has_it(&report));
+    report.job.ranks = 0;
+    assert!(!has_it(&report));
+}

@@ -2,7 +2,7 @@
 
 use iotrace::render::plot::{self, Kind};
 use iotrace::render::{diff::Diff, html};
-use iotrace::report::{Cell, Layer, Load, RankSummary, Report, Work, limits};
+use iotrace::report::{Cell, Layer, Load, RankSummary, Report, Split, Work, limits};
 
 use crate::sample;
 
@@ -32,6 +32,15 @@ fn the_first_screen_needs_no_script() {
     let page = page(&report);
     assert!(page.contains(&format!(" {}</h1>", report.findings[0].summary)));
     assert!(page.contains("Even out the work") && page.contains("waiting for a late rank"));
+}
+
+#[test]
+fn a_split_of_only_opens_and_closes_is_not_shown() {
+    const CARD: &str = "Where the collective time went";
+    let mut report = sample::late();
+    assert!(page(&report).contains(CARD));
+    report.collectives.split = Split { late: 0.01, library: 0.01, ..Split::default() };
+    assert!(!page(&report).contains(CARD));
 }
 
 #[test]

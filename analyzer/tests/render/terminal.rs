@@ -4,7 +4,7 @@ use insta::assert_snapshot;
 use iotrace::render::diff::Diff;
 use iotrace::render::json;
 use iotrace::render::terminal::{Options, render, render_diff};
-use iotrace::report::{Finding, Layer, Report, Severity, SizeBucket};
+use iotrace::report::{FileSummary, Finding, Layer, Report, Severity, SizeBucket, SourceLine};
 use serde_json::{Value, json};
 use unicode_width::UnicodeWidthStr;
 
@@ -76,6 +76,19 @@ fn the_short_report_keeps_its_length_and_its_parts() {
 fn top_gives_the_short_report_that_many_files() {
     let text = render(&crowded(&[]), Options { top_files: Some(11), ..Options::default() });
     assert!(text.contains("1,611 files in all") && text.contains("\n  /j "), "{text}");
+}
+
+#[test]
+fn the_short_report_leaves_out_probed_paths_and_bare_addresses() {
+    let mut report = sample::late();
+    let probed = FileSummary { layers: Vec::new(), ..sample::file("/usr/pyvenv.cfg", 1e-5) };
+    report.files.extend([sample::file("/input.nml", 1e-5), probed]);
+    report.findings[0].source = Some(SourceLine { module: "defs.so".into(), ..SourceLine::default() });
+    let [short, full] = [false, true].map(|full| render(&report, Options { full, ..Options::default() }));
+    assert!(short.contains("/input.nml"), "{short}");
+    for noise in ["pyvenv.cfg", "defs.so+0x0"] {
+        assert!(full.contains(noise) && !short.contains(noise), "{noise} in {short}{full}");
+    }
 }
 
 #[test]

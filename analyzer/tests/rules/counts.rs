@@ -66,6 +66,18 @@ fn a_metadata_storm_names_its_costly_call_and_counts_the_cheap_ones() {
 }
 
 #[test]
+fn time_in_opens_is_no_transfer_of_the_few_bytes_beside_it() {
+    let transfer = |write_micros| {
+        let mut job = Script::new(1);
+        let file = job.file("out.dat");
+        (0..20).for_each(|_| job.does(0, step(Stat, file, 0, MS)));
+        job.does(0, step(Pwrite, file, 2000, write_micros));
+        job.report().account.transfer.map(|it| it.bytes)
+    };
+    assert_eq!([transfer(10), transfer(10 * MS)], [None, Some(2000)]);
+}
+
+#[test]
 fn one_late_rank_among_others_has_its_part_of_the_wait_and_all_its_files() {
     let mut job = Script::new(4);
     for (number, (rank, millis)) in [(2, 400), (2, 400), (0, 300), (1, 300)].into_iter().enumerate()

@@ -93,9 +93,13 @@ export function describeView(panels, view) {
     held.path > (held.calls ?? 0) / ENOUGH
       ? ` The critical path is mostly I/O for ${seconds(held.path)}.`
       : "";
+  // Where all ranks are named, one of them always sets the pace.
+  const { rows } = run.timeline;
+  const isAll = view.marked.some(
+    ([first, last]) => first <= rows[0][0] && last >= rows[rows.length - 1][1],
+  );
+  const pace = isAll ? 0 : onPath(isNamed);
   const named =
-    held.named > 0
-      ? ` The rows marked red are in a call, or set the pace, for at least ${seconds(held.named)}.`
-      : "";
+    pace > 0 ? ` The critical path runs through the red marks for about ${seconds(pace)}.` : "";
   return { held, words: calls + path + named };
 }

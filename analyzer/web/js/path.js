@@ -43,7 +43,8 @@ export function describeStep({ rank, start, end, group }, member) {
 export function pathLegend(runs) {
   const used = new Set(runs.flatMap((run) => run.path.map((step) => step.group)));
   const groups = Object.entries(GROUPS).filter(([key]) => used.has(/** @type {Group} */ (key)));
-  const line = element("span", {}, element("i", { class: "line" }), "who set the pace, doing:");
+  const who = `the ${runs[0].member} that set the pace. It was mostly in:`;
+  const line = element("span", {}, element("i", { class: "line" }), who);
   return used.size > 0 ? [line, ...groups.map(([key, title]) => swatch(key, title))] : [];
 }
 

@@ -81,7 +81,11 @@ function bar(buckets, range, measure) {
 export function sizesByRank(host, run) {
   const choices = run.sizes.filter((sizes) => sizes.calls.flat().some(Boolean));
   const { rows } = run.timeline;
-  let sizes = choices.find((it) => it.layer === "POSIX" && it.direction === "write") ?? choices[0];
+  // Darshan's classes have no bytes, so their least size stands in.
+  const moved = (/** @type {Sizes} */ { buckets }) =>
+    buckets.reduce((sum, it) => sum + (it.bytes ?? it.calls * it.min), 0);
+  const lowest = choices.filter((it) => ["POSIX", "stdio"].includes(it.layer));
+  let sizes = lowest.sort((a, b) => moved(b) - moved(a))[0] ?? choices[0];
   /** @type {"calls" | "bytes"} */
   let measure = "calls";
   let scale = logScale(1, 1);
@@ -106,8 +110,8 @@ export function sizesByRank(host, run) {
   );
   /** @type {(column: number, row: number) => string[]} */
   const describe = (column, row) => {
-    const [calls, moved] = [sizes.calls, sizes.bytes].map((grid) => grid[row][column]);
-    const values = amount("calls", calls) + (moved > 0 ? `, ${bytes(moved)}` : "");
+    const [calls, size] = [sizes.calls, sizes.bytes].map((grid) => grid[row][column]);
+    const values = amount("calls", calls) + (size > 0 ? `, ${bytes(size)}` : "");
     return [`${members(run.member, rows[row])}, ${sizes.buckets[column].label}`, values];
   };
   const chart = navigable(surface, {

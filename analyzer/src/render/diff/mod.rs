@@ -1,13 +1,14 @@
 //! What changed between two reports. Times are wall-clock or means over ranks, so runs of any size
 //! compare.
 
+mod files;
 mod headline;
 mod pairing;
 mod setup;
 pub(super) mod tables;
 
 use super::facts::per_rank;
-use super::{groups, known};
+use super::known;
 use crate::report::{Finding, Layer, Report, Severity};
 use pairing::pair;
 
@@ -108,7 +109,7 @@ impl<'a> Diff<'a> {
             account_parts: if_told(|report| report.job.from_log, account_parts),
             layers: changes(layers),
             calls: if_told(|report| report.job.from_log, calls),
-            files: changes(pairing::pair_paths(files(before), files(after))),
+            files: changes(files::paired(before, after)),
             parts: if_told(is_unsplit, parts),
             regions: if_told(|report| report.job.from_log, regions),
             findings: findings(before, after),
@@ -164,7 +165,9 @@ fn outside(report: &Report) -> Option<Amount> {
     let mean = |layer| report.layer(layer).map_or(0.0, |layer| layer.seconds.mean);
     // These libraries communicate inside their own calls, and that time would be taken off twice.
     let overlaps = mean(Layer::Mpi) > 0.0 && mean(Layer::Hdf5) + mean(Layer::Pnetcdf) > 0.0;
-    let partial = !report.job.filters.is_empty() || report.job.counters_only;
+    // Processes that are not ranks come and go, so the run's length is not theirs.
+    let uneven = report.job.ranks == 0 && report.ranks.len() > 1;
+    let partial = !report.job.filters.is_empty() || report.job.counters_only || uneven;
     let io = per_rank(report, report.ranks.iter().map(|rank| rank.work.io_seconds).sum());
     (!overlaps && !partial).then(|| time((report.job.seconds - io - mean(Layer::Mpi)).max(0.0)))
 }
@@ -174,19 +177,6 @@ fn calls(report: &Report) -> Vec<(String, Amount)> {
     let amounts = timed.map(|call| {
         let seconds = per_rank(report, call.seconds);
         (call.name.clone(), Amount { seconds, calls: call.count, bytes: call.bytes })
-    });
-    amounts.collect()
-}
-
-fn files(report: &Report) -> Vec<(String, Amount)> {
-    let own = report.files.iter().filter(|file| !super::tables::is_helpers(report, file));
-    let amounts = groups::group(own).into_iter().map(|group| {
-        let totals = group.totals();
-        let bytes = totals.bytes_read.saturating_add(totals.bytes_written);
-        (
-            group.name,
-            Amount { seconds: per_rank(report, group.seconds), calls: totals.calls, bytes },
-        )
     });
     amounts.collect()
 }

@@ -61,7 +61,7 @@ pub fn write_jobs(survey: &Survey, mut out: impl Write) -> io::Result<()> {
         assets: Assets { style: STYLE, script: super::assets::script(MODULES), data },
         headline: jobs::headline(survey),
         detail: printable(&jobs::detail(survey)).into(),
-        warnings: survey.warnings.clone(),
+        warnings: super::summary::lines(survey.warnings.clone()),
         charts: charts.into_iter().filter(|(_, bars)| !bars.is_empty()).collect(),
         weeks: bars(&every_week(&survey.totals.by_week)),
         has_repeats: !survey.repeats.is_empty(),

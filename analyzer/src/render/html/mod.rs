@@ -71,7 +71,7 @@ pub fn write(report: &Report, mut out: impl Write) -> io::Result<()> {
     let details = |limit| {
         let (groups, files) =
             (tables::file_groups(report, limit), tables::every_file(report, limit));
-        let folded = groups.rows.len() + groups.omitted < report.files.len();
+        let folded = ((groups.rows.len() + groups.omitted) as u64) < facts::file_count(report);
         let rest = [
             tables::ranks,
             tables::hosts,

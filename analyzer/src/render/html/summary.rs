@@ -121,6 +121,9 @@ fn card(report: &Report, finding: &Finding) -> Card {
 }
 
 fn parts(report: &Report) -> Vec<Slice> {
+    if !facts::split_matters(report) {
+        return Vec::new();
+    }
     let parts = report.collectives.split.parts();
     slices(&parts.map(|(part, time)| (part.key(), part.title(), facts::per_rank(report, time))))
 }
@@ -142,10 +145,13 @@ fn slices(all: &[(&'static str, &'static str, f64)]) -> Vec<Slice> {
 fn layer_bar(report: &Report, layer: &LayerSummary) -> LayerBar {
     let (time, run) = (layer.seconds, report.job.seconds);
     let who = time.max_rank.map_or("slowest".into(), |rank| verdict::who(&report.job, &[rank]));
+    let is_measured = known::is_measured(report, layer);
     LayerBar {
         name: layer.layer.title(),
-        mean: known::is_measured(report, layer).then(|| seconds(time.mean)),
-        slowest: if time.max > 0.0 {
+        mean: is_measured.then(|| seconds(time.mean)),
+        slowest: if !is_measured {
+            "not timed in the log".into()
+        } else if time.max > 0.0 {
             format!("{who}: {}", seconds(time.max))
         } else {
             String::new()

@@ -104,6 +104,17 @@ pub fn file_groups(report: &Report, limit: usize) -> Table {
     Table { finer: Some(EVERY_FILE), ..file_table("Files", report, groups.into_iter(), limit) }
 }
 
+/// The same, without paths that were only looked up and took next to none of the time.
+pub(super) fn notable_files(report: &Report, limit: usize) -> Table {
+    let groups = groups::group(report.files.iter().filter(|file| !is_helpers(report, file)));
+    let least = groups.first().map_or(0.0, |top| top.seconds / 100.0);
+    let notable = groups.into_iter().filter(|group| {
+        let totals = group.totals();
+        group.seconds >= least || totals.reads > 0 || totals.writes > 0
+    });
+    file_table("Files", report, notable, limit)
+}
+
 pub fn helper_files(report: &Report, limit: usize) -> Table {
     let groups = groups::group(report.files.iter().filter(|file| is_helpers(report, file)));
     file_table("Helpers' files", report, groups.into_iter(), limit)

@@ -5,7 +5,7 @@ use super::page::{DIM, PLAIN, Page};
 use super::{Options, account, heatmaps, sizes};
 use crate::render::tables::{self, Table};
 use crate::render::{facts, verdict};
-use crate::report::{Layer, Report, Severity};
+use crate::report::{Report, Severity};
 use crate::text::{percent, plural};
 
 /// The most lines, with a finding above low severity and without.
@@ -56,7 +56,10 @@ const CUTS: [fn(&mut Room); 14] = [
 
 pub fn render(report: &Report, options: Options) -> String {
     let alarmed = report.worst_severity() > Some(Severity::Low);
-    let files = tables::file_groups(report, options.top_files.unwrap_or(MOST_FILES));
+    let files = match options.top_files {
+        Some(asked) => tables::file_groups(report, asked),
+        None => tables::notable_files(report, MOST_FILES),
+    };
     // Rows that were asked for push nothing else out.
     let asked = if options.top_files.is_some() { files.rows.len().saturating_sub(1) } else { 0 };
     let lines = asked + if alarmed { LINES.0 } else { LINES.1 };
@@ -94,13 +97,8 @@ fn within(report: &Report, options: Options, room: &Room, files: &Table) -> Stri
     page.finish()
 }
 
-/// MPI-IO against the POSIX calls beneath it; without MPI-IO, the library that took longest.
+/// The main layer against the calls beneath it, and where the time in collectives went.
 fn nesting(page: &mut Page, report: &Report) {
-    let nestings = report.nestings.iter();
-    let main = nestings.max_by(|a, b| {
-        let [a, b] = [a, b].map(|it| (it.upper == Layer::MpiIo, it.upper_seconds.mean));
-        a.0.cmp(&b.0).then(a.1.total_cmp(&b.1))
-    });
     let split = report.collectives.split;
     let mut parts = Vec::from(split.parts());
     parts.retain(|(_, time)| *time > 0.0 && *time >= split.seconds() / 20.0);
@@ -108,10 +106,7 @@ fn nesting(page: &mut Page, report: &Report) {
     let parts = parts
         .iter()
         .map(|(part, time)| format!("{} {}", percent(time / split.seconds()), part.title()));
-    // Where the data goes through independent calls, the split is only that of opens and closes.
-    let matters = main
-        .is_none_or(|it| facts::per_rank(report, split.seconds()) >= it.upper_seconds.mean / 10.0);
-    let shares = (matters && split.unattributed < split.seconds())
+    let shares = (facts::split_matters(report) && split.unattributed < split.seconds())
         .then(|| format!("Collective file calls: {}.", Vec::from_iter(parts).join(", ")));
     let inside =
         report.collectives.inside.as_ref().filter(|_| split.library >= split.seconds() / 4.0);
@@ -119,7 +114,7 @@ fn nesting(page: &mut Page, report: &Report) {
     let idle = report.files.is_empty().then(|| facts::idle_layers(report).join(" "));
     page.blank();
     let words = [
-        main.map(|it| facts::nesting(report, it)),
+        facts::main_nesting(report).map(|it| facts::nesting(report, it)),
         shares,
         inside.map(|it| it.sentence.clone()),
         idle,
