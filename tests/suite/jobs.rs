@@ -243,11 +243,12 @@ fn the_page_of_jobs_sorts_searches_and_charts() {
 fn names_stay_text_wherever_jobs_are_listed_or_compared() {
     const NAME: &str = "=<img src=x>\u{1b}[2J\u{202e},\"'\n";
     let sandbox = Sandbox::new();
-    let program = sandbox.path(&format!("{NAME}sh"));
+    let program = sandbox.path(format!("{NAME}sh"));
     fs::copy("/bin/sh", &program).unwrap();
     let traces = ["1", "2"].map(|number| format!("{NAME}{number}.bin"));
     for trace in &traces {
-        let job = sandbox.job(&program).args(["-c", "echo 1 > \"$0\"", trace.trim_end_matches(".bin")]);
+        let job =
+            sandbox.job(&program).args(["-c", "echo 1 > \"$0\"", trace.trim_end_matches(".bin")]);
         job.env("SLURM_JOB_ID", NAME).env("ROMIO_X", trace).succeed();
         fs::rename(sandbox.trace(), sandbox.path(trace)).unwrap();
     }
@@ -269,5 +270,8 @@ fn names_stay_text_wherever_jobs_are_listed_or_compared() {
     }
     let csv = fs::read_to_string(sandbox.path("jobs.csv")).unwrap();
     let formulas = ["\n=", ",=", "\n\"=", ",\"=<"].map(|start| csv.contains(start));
-    assert!(csv.contains("\"'=<img") && !csv.contains('\u{1b}') && formulas == [false; 4], "{csv:?}");
+    assert!(
+        csv.contains("\"'=<img") && !csv.contains('\u{1b}') && formulas == [false; 4],
+        "{csv:?}"
+    );
 }

@@ -16,6 +16,8 @@ pub struct Account {
     pub transfer: Option<Transfer>,
     /// The critical path in order of time, in at most [`super::limits::PATH_STEPS`] steps.
     pub path: Vec<PathStep>,
+    /// The path's seconds of I/O in each of many equal slices of the run; empty without a path.
+    pub path_io: Vec<f64>,
     /// Why `io` may be too low, each as a clause: "the job used mmap".
     pub unseen: Vec<String>,
     /// Seconds by which two runs of this job may differ by chance.

@@ -52,12 +52,18 @@ pub fn account(case: &Case, diagnosis: &Diagnosis) -> Account {
     let (mut sums, mut path) =
         (BTreeMap::<Heading, f64>::new(), Vec::<(PathStep, [f64; 5])>::new());
     let shortest = seconds(run.duration) / (limits::PATH_STEPS - 1) as f64;
+    let mut path_io = vec![0.0; if run.origin == Origin::Trace { limits::PATH_STEPS } else { 0 }];
     for leg in timeline.replay(&as_it_was).path() {
         let mut groups = [0.0; 5];
         for (at, nanos) in leg.parts() {
             let heading = heading(case, &timeline.activities[at].doing);
             *sums.entry(heading).or_default() += nanos / 1e9;
             groups[heading.0 as usize] += nanos;
+            if heading.0 == Group::Io {
+                let own = timeline.activities[at].span;
+                let span = if own.overlap(leg.span) > 0 { own.within(leg.span) } else { leg.span };
+                spread(&mut path_io, seconds(run.duration), span.interval(), nanos / 1e9);
+            }
         }
         let rank = case.analysis.lanes.label(case.rank_above(leg.process));
         extend_path(
@@ -102,9 +108,22 @@ pub fn account(case: &Case, diagnosis: &Diagnosis) -> Account {
         } else {
             Vec::new()
         },
+        path_io,
         unseen: unseen(case),
         noise: START + CHANCE.0 * computing + CHANCE.1 * (whole - computing),
         parts,
+    }
+}
+
+/// Shares out `time` evenly over an interval, among equal slices of the `whole` run.
+fn spread(slices: &mut [f64], whole: f64, within: Interval, time: f64) {
+    let per_second = slices.len() as f64 / whole;
+    let (from, to) = (within.start * per_second, within.end * per_second);
+    for (at, slice) in
+        slices.iter_mut().enumerate().take((to as usize).saturating_add(1)).skip(from as usize)
+    {
+        let covered = to.min(at as f64 + 1.0) - from.max(at as f64);
+        *slice += if to > from { time * covered / (to - from) } else { time };
     }
 }
 

@@ -31,6 +31,19 @@ fn each_second_is_booked_once_on_the_rank_that_set_the_pace() {
 }
 
 #[test]
+fn the_path_keeps_io_that_is_the_lesser_part_of_its_step() {
+    let mut job = Script::new(1);
+    let file = job.file("own");
+    job.compute(0, 300 * MS);
+    job.does(0, step(Pwrite, file, MIB, 2 * MS));
+    job.compute(0, 300 * MS);
+    let account = job.report().account;
+    let around_the_write: f64 = account.path_io[498..502].iter().sum();
+    assert_near(around_the_write, 0.002);
+    assert_near(account.path_io.iter().sum(), account.io);
+}
+
+#[test]
 fn a_chain_of_messages_leads_back_to_the_rank_and_file_where_it_began() {
     let mut job = Script::new(8);
     let (probe, (_, shared)) = (job.file("probe"), job.shared_file("out.dat"));

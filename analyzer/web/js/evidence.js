@@ -4,7 +4,7 @@
 /** @import { HeatPanel } from "./heat-panel.js" */
 import { seconds } from "./format.js";
 import { gridOf, visible } from "./heat-data.js";
-import { stepsIn } from "./path.js";
+import { ioIn, stepsIn } from "./path.js";
 
 /** A narrower view has to hold this share of what the widest one does. */
 const ENOUGH = 0.9;
@@ -73,33 +73,29 @@ export function viewOf(panels, whole, { ranks, file, time, seconds: claimed }) {
  */
 export function describeView(panels, view) {
   const [{ run }] = panels;
-  const onPath = (/** @type {(step: Step) => boolean} */ wanted) =>
-    stepsIn(run, view)
-      .filter(wanted)
-      .reduce((sum, { start, end }) => sum + end - start, 0);
   const isNamed = (/** @type {Step} */ { rank }) =>
     rank !== null && view.marked.some(([first, last]) => first <= rank && rank <= last);
+  const paced = stepsIn(run, view)
+    .filter(isNamed)
+    .reduce((sum, { start, end }) => sum + end - start, 0);
   const held = {
     calls: run.timeline.timed ? inCalls(panels, view) : null,
-    path: onPath((step) => step.group === "io"),
-    named: Math.max(inCalls(panels, view, view.marked), onPath(isNamed)),
+    path: ioIn(run, view).reduce((sum, { start, end, share }) => sum + share * (end - start), 0),
+    named: Math.max(inCalls(panels, view, view.marked), paced),
   };
+  const path =
+    held.path > 0 && `In this view the critical path has about ${seconds(held.path)} of I/O.`;
   const calls =
     held.calls === null
       ? "Darshan's heatmaps have only bytes, so the time in calls cannot be drawn."
-      : `In the view below, some ${run.member} is in a call for at least ${seconds(held.calls)}.`;
-  // Steps are only mostly I/O, so their sum differs from the account's, and is told only if needed.
-  const path =
-    held.path > (held.calls ?? 0) / ENOUGH
-      ? ` The critical path is mostly I/O for ${seconds(held.path)}.`
-      : "";
+      : held.calls > 0 &&
+        `The maps show some ${run.member} in a call for at least ${seconds(held.calls)}.`;
   // Where all ranks are named, one of them always sets the pace.
   const { rows } = run.timeline;
   const isAll = view.marked.some(
     ([first, last]) => first <= rows[0][0] && last >= rows[rows.length - 1][1],
   );
-  const pace = isAll ? 0 : onPath(isNamed);
   const named =
-    pace > 0 ? ` The critical path runs through the red marks for about ${seconds(pace)}.` : "";
-  return { held, words: calls + path + named };
+    paced > 0 && !isAll && `The path runs through the red marks for about ${seconds(paced)}.`;
+  return { held, words: [path, named, calls].filter(Boolean).join(" ") };
 }

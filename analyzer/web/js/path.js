@@ -30,6 +30,20 @@ export function stepsIn({ path }, { time: [from, to] }) {
 }
 
 /**
+ * The path's I/O in the slices in view, cut to it.
+ * @param {Run} run
+ * @param {View} view
+ */
+export function ioIn({ pathIo }, { time: [from, to] }) {
+  const slices = pathIo.seconds.map((time, at) => ({
+    start: Math.max(from, at * pathIo.step),
+    end: Math.min(to, (at + 1) * pathIo.step),
+    share: time / pathIo.step,
+  }));
+  return slices.filter(({ start, end, share }) => end > start && share > 0);
+}
+
+/**
  * @param {Step} step
  * @param {string} member
  */
@@ -42,6 +56,7 @@ export function describeStep({ rank, start, end, group }, member) {
 /** @param {Run[]} runs */
 export function pathLegend(runs) {
   const used = new Set(runs.flatMap((run) => run.path.map((step) => step.group)));
+  if (runs.some((run) => run.pathIo.seconds.some(Boolean))) used.add("io");
   const groups = Object.entries(GROUPS).filter(([key]) => used.has(/** @type {Group} */ (key)));
   const who = `the ${runs[0].member} that set the pace. It was mostly in:`;
   const line = element("span", {}, element("i", { class: "line" }), who);
@@ -54,7 +69,7 @@ export function pathLegend(runs) {
  */
 export function pathStrip(panel) {
   const { run, view } = panel;
-  const boxOf = (/** @type {Step} */ { start, end }) => {
+  const boxOf = (/** @type {Pick<Step, "start" | "end">} */ { start, end }) => {
     const x = panel.xAt(start);
     return { x, y: 4, width: Math.max(0.5, panel.xAt(end) - x), height: 14 };
   };
@@ -63,6 +78,12 @@ export function pathStrip(panel) {
     () => 22,
     (pen) => {
       for (const step of stepsIn(run, view)) fill(pen, step.group, boxOf(step));
+      // I/O that is not most of its step shows as a bar at the foot, as high as its share.
+      for (const slice of ioIn(run, view)) {
+        const box = boxOf(slice);
+        const height = box.height * Math.min(1, slice.share);
+        fill(pen, "io", { ...box, y: box.y + box.height - height, height });
+      }
       label(pen, "Critical path", 0, 11, "left", "text");
       label(pen, panel.side, panel.xAt(view.time[1]) + 8, 11, "left");
     },

@@ -19,6 +19,8 @@ export interface Run {
   timeline: Timeline;
   /** The critical path, in order of time. */
   path: Step[];
+  /** The path's I/O in equal slices of the run. */
+  pathIo: { step: number; seconds: number[] };
   findings: Finding[];
   closeUps: CloseUp[];
   sizes: Sizes[];

@@ -23,6 +23,10 @@ pub fn run(report: &Report, packed: &Packed, details: bool) -> Value {
         "blamed": marks(verdict::blamed(report)),
         "timeline": timeline(report, packed),
         "path": path(report),
+        "pathIo": {
+            "step": report.job.seconds / report.account.path_io.len().max(1) as f64,
+            "seconds": Value::from_iter(report.account.path_io.iter().map(|&time| brief(time))),
+        },
         "findings": Value::from_iter(report.findings.iter().take(most).map(finding)),
         "closeUps": Value::from_iter(report.collectives.slowest.iter().take(most).map(close_up)),
         "sizes": Value::from_iter(report.sizes.iter().map(sizes)),
