@@ -2,12 +2,14 @@
 
 use super::Span;
 use super::usage::Vote;
-use crate::model::{Bytes, FileId, Nanos, ProcessId};
+use crate::model::{Bytes, FileId, Nanos, ProcessId, Repeats};
 
 /// Shorter stretches are not kept.
 const SHORTEST: Nanos = 50_000;
 /// A pause up to this long, or up to a tenth of the stretch so far, does not end it.
 const PAUSE: Nanos = 20_000;
+/// A call this long on another file begins a new stretch.
+const LONG_CALL: Nanos = 20 * SHORTEST;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Burst {
@@ -34,7 +36,7 @@ impl Bursts {
     #[inline(always)]
     pub fn add(&mut self, file: Option<FileId>, span: Span, bytes: Bytes) {
         let so_far = self.current.span;
-        let is_new_work = span.length() >= 20 * SHORTEST && file != self.current.file.leader;
+        let is_new_work = span.length() >= LONG_CALL && file != self.current.file.leader;
         if is_new_work
             || span.start > so_far.end + PAUSE.max(self.current.busy / 10)
             || span.end < so_far.start
@@ -45,6 +47,24 @@ impl Bursts {
         self.current.busy += span.length();
         self.current.bytes += bytes;
         self.current.file.add(file, span.length());
+    }
+
+    /// Adds calls like the one that was added last.
+    pub(super) fn repeats(&mut self, mut repeats: Repeats) {
+        loop {
+            let (mut last, pause) = (self.current.span.end, PAUSE.max(self.current.busy / 10));
+            let follows = |start: Nanos, end: Nanos| {
+                start <= std::mem::replace(&mut last, end) + pause && end - start < LONG_CALL
+            };
+            if let Some(bulk) = repeats.sum_while(follows) {
+                self.current.span.join(Span::new(bulk.start, bulk.end));
+                self.current.busy += bulk.nanos;
+                self.current.bytes += bulk.bytes;
+                self.current.file.add(repeats.like.file, bulk.nanos);
+            }
+            let Some(event) = repeats.next() else { return };
+            self.add(event.file, Span::new(event.start, event.end), event.bytes);
+        }
     }
 
     fn end_burst(&mut self) {

@@ -40,6 +40,11 @@ impl Offsets {
         self.next = offset.saturating_add(bytes);
         self.extent.join(Span::new(offset, self.next));
     }
+
+    pub(super) fn add_strided(&mut self, first: Bytes, bytes: Bytes, stride: Bytes, count: u64) {
+        self.add(first, (count - 1) * stride + bytes);
+        self.jumps += if stride == bytes { 0 } else { count - 1 };
+    }
 }
 
 /// One call, or many like ones.

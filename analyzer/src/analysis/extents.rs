@@ -1,70 +1,13 @@
 //! How many different bytes of each file were read and written, however often they were.
 
-use std::collections::BTreeMap;
-
 use rustc_hash::FxHashMap;
 
 use super::keyed::Keyed;
-use crate::model::{Bytes, Call, Event, FileId, Layer, Op, Row, Run};
+use super::ranges::Ranges;
+use crate::model::{Bytes, Call, Event, FileId, Layer, Op, Repeats, Row, Run};
 
-/// About how many ranges are kept for one file in one process, and for all files of a worker.
-/// Bytes that find no room count as new.
-const RANGES: usize = 1 << 12;
+/// About how many ranges are kept for all files of a worker.
 const ALL_RANGES: usize = 1 << 20;
-
-/// Disjoint ranges of offsets, each start with its end.
-#[derive(Clone, Default)]
-struct Ranges {
-    closed: BTreeMap<Bytes, Bytes>,
-    /// The one that the latest calls are making longer.
-    open: (Bytes, Bytes),
-    /// Bytes whose place is not kept.
-    unplaced: Bytes,
-}
-
-impl Ranges {
-    #[inline(always)]
-    fn add(&mut self, start: Bytes, end: Bytes) {
-        if start != self.open.1 {
-            self.close(RANGES);
-            self.open.0 = start;
-        }
-        self.open.1 = end;
-    }
-
-    #[inline(never)]
-    fn close(&mut self, most: usize) {
-        let (mut start, mut end) = std::mem::take(&mut self.open);
-        let is_past_all = || self.closed.last_key_value().is_none_or(|last| *last.1 < start);
-        if start >= end || self.closed.len() >= most && is_past_all() {
-            self.unplaced = self.unplaced.saturating_add(end.saturating_sub(start));
-            return;
-        }
-        while let Some((&from, &to)) =
-            self.closed.range(..=end).next_back().filter(|it| *it.1 >= start)
-        {
-            (start, end) = (start.min(from), end.max(to));
-            self.closed.remove(&from);
-        }
-        if self.closed.len() < most {
-            self.closed.insert(start, end);
-        } else {
-            self.unplaced = self.unplaced.saturating_add(end - start);
-        }
-    }
-
-    fn join(&mut self, other: Self, most: usize) {
-        self.unplaced = self.unplaced.saturating_add(other.unplaced);
-        for range in other.closed {
-            self.open = range;
-            self.close(most);
-        }
-    }
-
-    fn size(&self) -> Bytes {
-        self.closed.iter().fold(self.unplaced, |sum, (start, end)| sum.saturating_add(end - start))
-    }
-}
 
 /// The reads or the writes of one file.
 #[derive(Clone, Default)]
@@ -94,15 +37,20 @@ pub struct Extents {
 impl Extents {
     fn add(&mut self, key: (FileId, bool), more: Extent) {
         let sum = self.all.entry(key).or_default();
-        let before = sum.ranges.closed.len();
+        let before = sum.ranges.count();
         (sum.moved, sum.each, sum.processes) =
             (sum.moved + more.moved, sum.each + more.each, sum.processes + more.processes);
         sum.ranges.join(more.ranges, before.max(1) + ALL_RANGES.saturating_sub(self.ranges));
-        self.ranges = self.ranges + sum.ranges.closed.len() - before;
+        self.ranges = self.ranges + sum.ranges.count() - before;
     }
 
     pub fn merge(&mut self, other: Self) {
         other.all.into_iter().for_each(|(key, more)| self.add(key, more));
+    }
+
+    /// Ends the adding, so that the bytes can be counted.
+    pub fn settle(&mut self) {
+        self.all.values_mut().for_each(|extent| extent.ranges.settle());
     }
 
     /// A log has no offsets, but no more bytes can differ than reach to the furthest.
@@ -115,7 +63,7 @@ impl Extents {
                 if flow.extent >= (flow.bytes / flow.calls.max(1)).max(2)
                     && (!flow.traced || tally.layer == Layer::Stdio)
                 {
-                    let ranges = Ranges { closed: [(0, flow.extent)].into(), ..Ranges::default() };
+                    let ranges = Ranges::of(0, flow.extent);
                     let each =
                         flow.bytes.min(flow.extent.saturating_mul(tally.ranks().into())) as f64;
                     self.add(
@@ -190,6 +138,15 @@ impl Scanner {
         }
     }
 
+    pub fn repeats(&mut self, mut repeats: Repeats) {
+        let count = repeats.durations().len() as u64;
+        if repeats.offset().is_some() && repeats.stride != repeats.like.bytes {
+            repeats.for_each(|event| self.event(&event));
+        } else if let Some(first) = repeats.next() {
+            self.event(&Event { bytes: count * first.bytes, ..first });
+        }
+    }
+
     pub fn row(&mut self, row: &Row) {
         if let Some(file) = row.file.filter(|_| row.call.layer() == Layer::Stdio && !row.failed) {
             self.stream(file, row.call, row.count, row.bytes);
@@ -223,7 +180,7 @@ impl Scanner {
             for (way, mut ranges) in
                 own.ranges.into_iter().enumerate().filter(|it| own.moved[it.0] > 0)
             {
-                ranges.close(RANGES);
+                ranges.settle();
                 let (moved, each) = (own.moved[way] as f64, ranges.size() as f64);
                 into.add((file, way == 1), Extent { moved, each, processes: 1, ranges });
             }

@@ -15,6 +15,7 @@ mod heat;
 mod keyed;
 pub mod lanes;
 pub mod program;
+mod ranges;
 mod scan;
 mod sizes;
 mod span;
@@ -114,6 +115,7 @@ impl Analysis {
             all.add(part);
         }
         all.extents.add_counters(run);
+        all.extents.settle();
         all.sizes = sizes.finish(all.lanes.bands().len());
         all.calls.retain(|(_, tally)| !tally.is_idle());
         all.usages.sort_unstable_by_key(|usage| (usage.process, usage.file, usage.route));

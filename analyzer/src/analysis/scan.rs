@@ -18,7 +18,7 @@ use super::streak::{self, Kind, SLOTS, Streak};
 use super::timeline::{Recorder, Setting, Track};
 use super::totals::{Effort, ProcessTotals, Tally, Threads};
 use super::usage::{self, Usage};
-use crate::model::{Event, FileId, Nanos, Origin, ProcessId, Row, Run, Scope, Sink};
+use crate::model::{Event, FileId, Nanos, Origin, ProcessId, Repeats, Row, Run, Scope, Sink};
 use crate::report::{Cell, Direction, Layer};
 
 /// About how many usages and bursts are kept for the whole run.
@@ -243,10 +243,7 @@ impl Sink for Scanner<'_> {
         let nanos = if kind.is_span { self.in_flight(event, kind.layer) } else { event.duration() };
         match &mut self.streaks[kind.slot] {
             Some(streak) if streak.takes(event, inside) => {
-                if let Some(column) = streak.add(event, u64::from(!kind.is_pseudo), nanos) {
-                    self.heat.add(&column);
-                    streak.column_end = self.heat.column_end(event.start);
-                }
+                streak.add(event, u64::from(!kind.is_pseudo), nanos, &mut self.heat);
             }
             _ => self.begin_streak(kind.slot, event, inside, nanos),
         }
@@ -260,6 +257,23 @@ impl Sink for Scanner<'_> {
             let bytes = if moves_data { event.bytes } else { 0 };
             self.bursts.add(event.file, Span::new(event.start, event.end), bytes);
         }
+    }
+
+    fn repeats(&mut self, mut repeats: Repeats) {
+        let kind = self.kinds[usize::from(repeats.like.call.code())].filter(|_| !self.narrowed);
+        let Some(kind) = kind else {
+            return repeats.for_each(|event| self.event(&event, &[]));
+        };
+        // The first opens a streak and a burst, which the others join.
+        repeats.next().into_iter().for_each(|first| self.event(&first, &[]));
+        self.program.repeats(repeats);
+        self.recorder.iter_mut().for_each(|recorder| recorder.repeats(repeats));
+        self.extents.repeats(repeats);
+        self.streaks[kind.slot].iter_mut().for_each(|it| it.repeats(repeats, &mut self.heat));
+        if self.counted {
+            self.found.sizes.add_latencies(kind.layer, kind.direction, repeats.durations());
+        }
+        self.bursts.repeats(repeats);
     }
 
     fn row(&mut self, row: &Row) {

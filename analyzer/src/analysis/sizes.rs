@@ -73,6 +73,11 @@ impl Table {
     }
 }
 
+#[inline(always)]
+fn rough_place(nanos: Nanos) -> usize {
+    ((nanos as i64 as f32).to_bits() >> 16).saturating_sub(ONE) as usize
+}
+
 impl SizeTables {
     #[inline(always)]
     pub fn add(&mut self, calls: &Calls) {
@@ -92,8 +97,21 @@ impl SizeTables {
         if let Some(table) = self.0[layer as usize].get_mut(direction as usize) {
             let table = table.get_or_insert_with(Table::new);
             table.latency.max = table.latency.max.max(nanos);
-            table.rough[((nanos as i64 as f32).to_bits() >> 16).saturating_sub(ONE) as usize] +=
-                times;
+            table.rough[rough_place(nanos)] += times;
+        }
+    }
+
+    pub fn add_latencies(
+        &mut self,
+        layer: Layer,
+        direction: Direction,
+        all: impl Iterator<Item = Nanos>,
+    ) {
+        if let Some(table) = self.0[layer as usize].get_mut(direction as usize) {
+            let table = table.get_or_insert_with(Table::new);
+            let rough = &mut table.rough[..];
+            let counted = all.inspect(|&nanos| rough[rough_place(nanos)] += 1);
+            table.latency.max = counted.fold(table.latency.max, Nanos::max);
         }
     }
 

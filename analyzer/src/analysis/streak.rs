@@ -2,7 +2,8 @@
 
 use super::Span;
 use super::calls::{Calls, LAYERS, direction_of, layer_of};
-use crate::model::{Call, Event, Nanos, Scope};
+use super::heat::Heat;
+use crate::model::{Call, Event, Nanos, Repeats, Scope};
 use crate::report::{Direction, Layer};
 
 /// One streak is open for each layer and direction, so a loop over several calls keeps them all.
@@ -35,7 +36,7 @@ pub struct Streak {
     /// All of them, and those of them that lie in the present column of the heatmap.
     pub all: Calls,
     pub in_column: Calls,
-    pub column_end: Nanos,
+    column_end: Nanos,
     pub thread: u32,
     signature: (u64, u64),
     size: u64,
@@ -66,9 +67,9 @@ impl Streak {
         is_same && self.signature == signature(event, inside) && inside.len() <= 4
     }
 
-    /// Adds a call that it [`Self::takes`]. If that opens a new column, returns the finished one.
+    /// Adds a call that it [`Self::takes`]. If that opens a new column, the finished one is drawn.
     #[inline(always)]
-    pub fn add(&mut self, event: &Event, count: u64, nanos: Nanos) -> Option<Calls> {
+    pub fn add(&mut self, event: &Event, count: u64, nanos: Nanos, heat: &mut Heat) {
         let (span, all) = (Span::new(event.start, event.end), &mut self.all);
         all.count += count;
         // A length, such as a truncation's, may be anything.
@@ -81,13 +82,37 @@ impl Streak {
         }
         let column = &mut self.in_column;
         if event.end.max(column.span.end) > self.column_end || event.start < column.span.start {
-            let next = Calls { count, bytes: event.bytes, nanos, span, ..*column };
-            return Some(std::mem::replace(column, next));
+            heat.add(column);
+            (column.count, column.bytes, column.nanos, column.span) =
+                (count, event.bytes, nanos, span);
+            self.column_end = heat.column_end(event.start);
+            return;
         }
         column.count += count;
         column.bytes = column.bytes.saturating_add(event.bytes);
         column.nanos += nanos;
         column.span.end = column.span.end.max(event.end);
-        None
+    }
+
+    /// Adds calls like the one that was added last.
+    pub fn repeats(&mut self, mut repeats: Repeats, heat: &mut Heat) {
+        loop {
+            let (offset, size) = (repeats.offset(), self.size);
+            let (until, has_room) = (self.column_end, self.in_column.span.end <= self.column_end);
+            if let Some(bulk) = repeats.sum_while(|_, end| has_room && end <= until) {
+                for calls in [&mut self.all, &mut self.in_column] {
+                    calls.count += bulk.count;
+                    calls.bytes = calls.bytes.saturating_add(bulk.bytes);
+                    calls.nanos += bulk.nanos;
+                    calls.span.end = calls.span.end.max(bulk.end);
+                }
+                self.all.shortest = self.all.shortest.min(bulk.shortest);
+                if let (Some(offset), Some(offsets)) = (offset, &mut self.all.offsets) {
+                    offsets.add_strided(offset, size, repeats.stride, bulk.count);
+                }
+            }
+            let Some(event) = repeats.next() else { return };
+            self.add(&event, 1, event.duration(), heat);
+        }
     }
 }

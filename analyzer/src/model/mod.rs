@@ -10,6 +10,7 @@ mod mpi;
 mod process;
 mod profile;
 pub mod program;
+mod repeats;
 mod run;
 mod source;
 
@@ -25,6 +26,7 @@ pub use layout::Component;
 pub use mpi::{Communicator, Hints, Inside, MpiFile, OpenMode, Pairs, Pieces, View};
 pub use process::{Ending, Host, OpenCall, Process};
 pub use profile::{Profile, Sample, Scheduled, Unsampled};
+pub(crate) use repeats::{Repeats, is_transfer};
 pub use run::{File, FileSystem, OpenFlags, Origin, Run, RunSummary, Unseen, Warning};
 pub use source::{Recorded, Sink, Source};
 

@@ -1,6 +1,6 @@
 //! The seam between a run and the place where its calls are kept.
 
-use super::{Event, ProcessId, Profile, Row, Scope};
+use super::{Event, ProcessId, Profile, Repeats, Row, Scope};
 
 /// Receives the calls of one process. Any `FnMut(&Event, &[Scope])` is one that ignores rows.
 pub trait Sink {
@@ -11,6 +11,12 @@ pub trait Sink {
     fn event(&mut self, event: &Event, inside: &[Scope]);
 
     fn row(&mut self, _row: &Row) {}
+
+    /// Stands for several calls of [`Self::event`].
+    #[doc(hidden)]
+    fn repeats(&mut self, repeats: Repeats) {
+        repeats.for_each(|event| self.event(&event, &[]));
+    }
 }
 
 impl<F: FnMut(&Event, &[Scope])> Sink for F {

@@ -14,6 +14,36 @@ pub trait Visitor {
     /// At `time` the thread was inside `open`. Of all that a process says about one thread, the
     /// latest holds (the later block on a tie): calls still open then never finished.
     fn stands(&mut self, _thread: u32, _time: Ticks, _open: &[Scope]) {}
+
+    /// Stands for several calls of [`Self::event`], so that a visitor may sum them at once.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn repeats(&mut self, thread: u32, repeats: &Repeats, inside: &[Scope]) {
+        repeats.events().for_each(|event| self.event(thread, &event, inside));
+    }
+}
+
+/// Calls in a row that differ only in their times and, by a fixed stride, in their offsets.
+#[doc(hidden)]
+pub struct Repeats<'a> {
+    /// The first of them.
+    pub first: Event,
+    /// Zero if they have no offsets. No offset overflows.
+    pub stride: u64,
+    /// Each start and end, of one or more. No call starts before the last has ended.
+    pub times: &'a [(Ticks, Ticks)],
+}
+
+impl Repeats<'_> {
+    const MOST: usize = 128;
+
+    #[inline(always)]
+    pub fn events(&self) -> impl Iterator<Item = Event> {
+        (0..).zip(self.times).map(|(at, &(start, end))| {
+            let offset = self.first.offset + at * self.stride;
+            Event { offset, start, end, ..self.first }
+        })
+    }
 }
 
 impl<F: FnMut(u32, &Event, &[Scope])> Visitor for F {
@@ -26,14 +56,14 @@ impl<F: FnMut(u32, &Event, &[Scope])> Visitor for F {
 /// Visits every record of `block`, up to the first that is malformed.
 #[inline]
 pub fn decode(mut block: &[u8], visitor: &mut impl Visitor) -> Result<(), Malformed> {
-    let input = &mut block;
+    let (input, times) = (&mut block, &mut [(0, 0); Repeats::MOST]);
     while !input.is_empty() {
         if varint::byte(input)? != tag::CONTEXT {
             return Err(Malformed);
         }
         let thread = varint::read_u32(input)?;
         let time = varint::read(input)?;
-        segment(input, thread, time, visitor)?;
+        segment(input, thread, time, times, visitor)?;
     }
     Ok(())
 }
@@ -44,12 +74,26 @@ fn segment(
     input: &mut &[u8],
     thread: u32,
     mut time: Ticks,
+    times: &mut [(Ticks, Ticks); Repeats::MOST],
     visitor: &mut impl Visitor,
 ) -> Result<(), Malformed> {
     let (mut leaf, mut scoped) = (Prediction::default(), Prediction::default());
     let (mut open, mut depth) = ([Scope::default(); MAX_DEPTH], 0);
     let mut latest = time;
     while input.first().is_some_and(|&tag| tag != tag::CONTEXT) {
+        if is_repeat(input[0])
+            && let Some(stride) = leaf.plain_stride()
+            && let times @ [(start, end), ..] = repeated_times(input, time, times)
+        {
+            let Prediction { call, object, offset, bytes, aux, .. } = leaf;
+            let (start, end) = (*start, *end);
+            let first = Event { call, object, offset, bytes, start, end, error: 0, aux };
+            leaf.came_true(offset + (times.len() as u64 - 1) * stride, bytes);
+            time = times[times.len() - 1].1;
+            latest = latest.max(time);
+            visitor.repeats(thread, &Repeats { first, stride, times }, &open[..depth]);
+            continue;
+        }
         let tag = varint::byte(input)?;
         let event = if tag & tag::REPEAT != 0 {
             let both = u64::from(u16::from_be_bytes([tag & 0x7f, varint::byte(input)?]));
@@ -96,6 +140,43 @@ fn segment(
     }
     visitor.stands(thread, latest, &open[..depth]);
     Ok(())
+}
+
+/// Whether a record holds nothing but times.
+#[inline(always)]
+fn is_repeat(tag: u8) -> bool {
+    tag & tag::REPEAT != 0 || tag == 0
+}
+
+/// Reads such records for as long as their times are short and go forward.
+#[inline(never)]
+fn repeated_times<'a>(
+    input: &mut &[u8],
+    mut time: Ticks,
+    times: &'a mut [(Ticks, Ticks); Repeats::MOST],
+) -> &'a [(Ticks, Ticks)] {
+    let (mut rest, mut count) = (*input, 0);
+    while count < times.len() && time < 1 << 62 {
+        let (gap, duration);
+        (gap, duration, rest) = match *rest {
+            [tag @ tag::REPEAT..=0xff, low, ref rest @ ..] => {
+                let both = u64::from(u16::from_be_bytes([tag & 0x7f, low]));
+                (both >> tag::DURATION_BITS, both % (1 << tag::DURATION_BITS), rest)
+            }
+            [0, ref rest @ ..] => {
+                let Some((gap, rest)) = varint::short(rest).filter(|it| it.0 % 2 == 0) else {
+                    break;
+                };
+                let Some((duration, rest)) = varint::short(rest) else { break };
+                (gap / 2, duration, rest)
+            }
+            _ => break,
+        };
+        times[count] = (time + gap, time + gap + duration);
+        (time, count) = (time + gap + duration, count + 1);
+    }
+    *input = rest;
+    &times[..count]
 }
 
 #[inline(always)]

@@ -63,9 +63,20 @@ impl Prediction {
         self.offset = self.end.wrapping_add(self.skip);
     }
 
+    /// From each expected offset to the next, if a long row of them can never overflow.
+    #[inline(always)]
+    pub fn plain_stride(&self) -> Option<u64> {
+        let stride = self.bytes.wrapping_add(self.skip);
+        match self.offset {
+            _ if self.bytes >= 1 << 48 => None,
+            Event::NO_OFFSET => Some(0),
+            offset => (offset < 1 << 62 && stride < 1 << 48).then_some(stride),
+        }
+    }
+
     /// [`Self::advance`] for the access that was expected.
     #[inline(always)]
-    fn came_true(&mut self, offset: u64, bytes: u64) {
+    pub fn came_true(&mut self, offset: u64, bytes: u64) {
         if offset != Event::NO_OFFSET {
             self.end = offset.wrapping_add(bytes);
             self.offset = self.end.wrapping_add(self.skip);

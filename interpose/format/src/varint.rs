@@ -51,6 +51,18 @@ pub fn read(input: &mut &[u8]) -> Result<u64, Malformed> {
     Err(Malformed)
 }
 
+/// A number of up to three bytes, and what follows it.
+#[inline(always)]
+pub(crate) fn short(input: &[u8]) -> Option<(u64, &[u8])> {
+    let low = |byte: u8| u64::from(byte & 0x7f);
+    match *input {
+        [a @ 0..0x80, ref rest @ ..] => Some((low(a), rest)),
+        [a, b @ 0..0x80, ref rest @ ..] => Some((low(a) | low(b) << 7, rest)),
+        [a, b, c @ 0..0x80, ref rest @ ..] => Some((low(a) | low(b) << 7 | low(c) << 14, rest)),
+        _ => None,
+    }
+}
+
 #[inline(always)]
 pub fn read_u32(input: &mut &[u8]) -> Result<u32, Malformed> {
     read(input)?.try_into().map_err(|_| Malformed)

@@ -8,7 +8,8 @@ use self::libraries::Libraries;
 use self::regions::Regions;
 use self::stripes::Stripes;
 use super::calls::is_library;
-use crate::model::{Event, ProcessId, Row, Run, Scope};
+use super::usage::SMALL_REQUEST;
+use crate::model::{Event, ProcessId, Repeats, Row, Run, Scope};
 
 /// One worker's part of the first pass, and then the sum of all.
 #[derive(Default)]
@@ -49,6 +50,16 @@ impl<'a> Scanner<'a> {
         }
         if let Some(stripes) = self.stripes.as_mut().filter(|_| kept) {
             stripes.event(self.run, event);
+        }
+    }
+
+    pub(super) fn repeats(&mut self, repeats: Repeats) {
+        if let Some(regions) = &mut self.regions {
+            repeats.for_each(|event| regions.event(&event));
+        }
+        if let Some(stripes) = self.stripes.as_mut().filter(|_| repeats.like.bytes >= SMALL_REQUEST)
+        {
+            repeats.for_each(|event| stripes.event(self.run, &event));
         }
     }
 

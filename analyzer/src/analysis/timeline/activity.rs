@@ -53,7 +53,7 @@ impl Kind {
 /// A stream passes a call of this size straight on.
 const STREAM_BUFFER: Bytes = 4096;
 /// Calls are told apart by their length from here on, so that a stall stands out from a storm.
-const SLOW_CALL: Nanos = 1 << 22;
+pub const SLOW_CALL: Nanos = 1 << 22;
 
 /// What sets one activity of a process apart from its others.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

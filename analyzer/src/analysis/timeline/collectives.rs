@@ -4,8 +4,8 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::activity::{Activities, Kind};
-use super::gates::Gates;
-use super::track::{Ending, Track};
+use super::gates::{Gates, Point};
+use super::track::{Ending, Step, Track};
 use crate::analysis::collective::Collectives;
 use crate::model::{Call, Nanos, Object, Origin, ProcessId, Run};
 
@@ -33,6 +33,31 @@ pub(super) type Member = (u32, u32);
 pub(super) struct Meeting {
     pub members: Vec<Member>,
     pub met: Option<Met>,
+    has_phases: bool,
+}
+
+impl Meeting {
+    /// When each member entered and left, in order, if any may have left before the last came.
+    fn entries(&self, tracks: &[Track]) -> Vec<(Nanos, Nanos, Member)> {
+        if self.met.is_none_or(|met| met.is_whole && !self.has_phases) {
+            return Vec::new();
+        }
+        let mut entries = Vec::from_iter(self.members.iter().map(|&member| {
+            let step = &tracks[member.0 as usize].steps[member.1 as usize];
+            (step.entry, step.end, member)
+        }));
+        entries.sort_unstable();
+        entries
+    }
+}
+
+/// A step's part in a meeting.
+struct Tie {
+    meeting: u32,
+    arrival: Point,
+    is_phase: bool,
+    /// The one that it waited for, if it left before the last came.
+    peer: Option<Member>,
 }
 
 /// The collectives that end a step of some process.
@@ -40,42 +65,50 @@ pub(super) struct Meeting {
 pub struct Meetings {
     places: FxHashMap<(Object, u64), usize>,
     pub(super) all: Vec<Meeting>,
+    /// By process and step, a place in `all`.
+    of_step: Vec<Vec<Option<u32>>>,
 }
 
 impl Meetings {
+    /// `MPI_Init` and `MPI_Finalize`, which are the first two in `all`.
+    const WORLD: [Call; 2] = [Call::MpiInit, Call::MpiFinalize];
+
     pub fn of(run: &Run, tracks: &[Track]) -> Self {
-        let mut meetings = Self::default();
-        let mut world: FxHashMap<Call, Meeting> = FxHashMap::default();
+        let mut meetings =
+            Self { all: Self::WORLD.map(|_| Meeting::default()).into(), ..Self::default() };
         for (process, track) in (0..).zip(tracks) {
-            for (at, step) in (0..).zip(&track.steps) {
-                let meeting = match step.ending {
-                    Ending::Collective(object, aux) | Ending::Phase(object, aux) => {
-                        let place = *meetings.places.entry((object, aux)).or_insert_with(|| {
-                            meetings.all.push(Meeting::default());
-                            meetings.all.len() - 1
-                        });
-                        &mut meetings.all[place]
-                    }
-                    Ending::World(call) if run.process(track.process).rank.is_some() => {
-                        world.entry(call).or_default()
-                    }
-                    _ => continue,
-                };
-                meeting.members.push((process, at));
-            }
+            let is_rank = run.process(track.process).rank.is_some();
+            let join =
+                |(at, step): (u32, &Step)| meetings.join((process, at), step.ending, is_rank);
+            let places = (0..).zip(&track.steps).map(join).collect();
+            meetings.of_step.push(places);
         }
-        for call in [Call::MpiInit, Call::MpiFinalize] {
-            let Some(Meeting { members, .. }) = world.remove(&call) else { continue };
+        for Meeting { members, met, .. } in &mut meetings.all[..Self::WORLD.len()] {
             let step = |&(process, at): &Member| &tracks[process as usize].steps[at as usize];
-            let met = members.iter().max_by_key(|it| step(it).entry).map(|last| {
+            *met = members.iter().max_by_key(|it| step(it).entry).map(|last| {
                 let (release, uncertainty) = (step(last).entry, run.clock_uncertainty.unwrap_or(0));
                 let is_whole =
                     members.iter().all(|it| step(it).end.saturating_add(uncertainty) >= release);
                 Met { last: ProcessId(last.0), release, is_whole, uncertainty, io: 0 }
             });
-            meetings.all.push(Meeting { members, met });
         }
         meetings
+    }
+
+    fn join(&mut self, member: Member, ending: Ending, is_rank: bool) -> Option<u32> {
+        let place = match ending {
+            Ending::Collective(object, aux) | Ending::Phase(object, aux) => {
+                *self.places.entry((object, aux)).or_insert_with(|| {
+                    self.all.push(Meeting::default());
+                    self.all.len() - 1
+                })
+            }
+            Ending::World(call) if is_rank => Self::WORLD.iter().position(|&it| it == call)?,
+            _ => return None,
+        };
+        self.all[place].members.push(member);
+        self.all[place].has_phases |= matches!(ending, Ending::Phase(..));
+        Some(place as u32)
     }
 
     /// The number under which a collective is wanted, if it is.
@@ -88,72 +121,85 @@ impl Meetings {
         self.all[place].met = Some(met);
     }
 
+    /// What matching found of the collective that ends each step of a track, with its number.
+    fn of_track(&self, track: &Track) -> impl Iterator<Item = Option<(usize, Met)>> + use<'_> {
+        let met = |place: u32| Some((place as usize, self.all[place as usize].met?));
+        self.of_step[track.process.index()].iter().map(move |place| met((*place)?))
+    }
+
     /// Turns each member's time before the last entry into waiting, and gives it a gate.
     pub(super) fn tie(&self, tracks: &mut [Track], gates: &mut Gates) {
-        for Meeting { members, met } in &self.all {
-            let Some(met) = met else { continue };
-            let step = |tracks: &[Track], (process, at): Member| {
-                let step = &tracks[process as usize].steps[at as usize];
-                (step.entry, step.end, matches!(step.ending, Ending::Phase(..)))
-            };
-            let mut entries = Vec::from_iter(members.iter().map(|&it| (step(tracks, it), it)));
-            entries.sort_unstable();
-            let mut waits = Vec::with_capacity(entries.len());
-            for &((entry, end, is_phase), member) in &entries {
-                let is_there =
-                    met.is_whole && !is_phase || end.saturating_add(met.uncertainty) >= met.release;
-                // A rank that left early can only have waited for one that came before it left.
-                let (earlier, peer) = entries[entries.partition_point(|it| it.0.0 <= end) - 1];
-                let until = if is_there { met.release } else { earlier.0 };
-                wait(
-                    &mut tracks[member.0 as usize],
-                    member.1,
-                    until.min(end).saturating_sub(entry),
-                );
-                waits.push((member, is_phase, if is_there { None } else { Some(peer) }));
-            }
-            let blocking = waits.iter().filter(|it| !it.1).map(|it| it.0);
-            let mut points = Vec::from_iter(blocking.map(|it| gates.arrival(tracks, it)));
-            if !waits.iter().any(|it| !it.1 && it.0.0 == met.last.0) {
+        let entries: Vec<_> = self.all.par_iter().map(|it| it.entries(tracks)).collect();
+        let ties: Vec<_> = tracks.par_iter_mut().map(|it| self.wait_in(it, &entries)).collect();
+        let mut points = vec![Vec::new(); self.all.len()];
+        for tie in ties.iter().flatten().filter(|tie| !tie.is_phase) {
+            points[tie.meeting as usize].push(tie.arrival);
+        }
+        let common = self.all.iter().zip(points).map(|(meeting, mut points)| {
+            let met = meeting.met?;
+            if !points.iter().any(|point| point.process == met.last.0) {
                 points.push(gates.point_at(&tracks[met.last.index()], met.release));
             }
-            let common = gates.add(points);
-            for (member, _, peer) in waits {
-                match peer {
-                    None => gates.set(member, common),
-                    Some(peer) if peer != member => {
-                        let own = gates.add([gates.arrival(tracks, peer)]);
-                        gates.set(member, own);
-                    }
-                    Some(_) => {}
+            Some(gates.add(points))
+        });
+        let common = Vec::from_iter(common);
+        for tie in ties.iter().flatten() {
+            let member = (tie.arrival.process, tie.arrival.step);
+            match (tie.peer, common[tie.meeting as usize]) {
+                (None, Some(gate)) => gates.set(member, gate),
+                (Some(peer), _) if peer != member => {
+                    gates.open_at(member, [Point::at_gate(&tracks[peer.0 as usize], peer.1)])
                 }
+                _ => {}
             }
         }
     }
 
-    /// Tells other ranks' I/O from the library's own work. Calls whose waits are not known one by
-    /// one keep what such a call usually costs, and the rest of their time is waiting.
-    pub(super) fn split(&self, run: &Run, tracks: &mut [Track], collectives: &Collectives) {
-        let mut exact = Vec::from_iter(tracks.iter().map(|track| vec![false; track.steps.len()]));
-        for Meeting { members, met } in &self.all {
-            let Some(met) = met else { continue };
-            for &(process, at) in members {
-                exact[process as usize][at as usize] = true;
-                let Track { activities, steps, .. } = &mut tracks[process as usize];
-                let step = &mut steps[at as usize];
-                let others =
-                    met.io as f64 - step.inside.sum(|it| activities[it].doing.kind.is_leaf());
-                if others > 0.0 {
-                    step.inside.transfer(
-                        step.own,
-                        activities.derive(step.own, Kind::PeerIo),
-                        others,
-                    );
-                }
-            }
+    fn wait_in(&self, track: &mut Track, entries: &[Vec<(Nanos, Nanos, Member)>]) -> Vec<Tie> {
+        let mut ties = Vec::with_capacity(track.steps.len());
+        for (at, found) in (0..).zip(self.of_track(track)) {
+            let Some((meeting, met)) = found else { continue };
+            let Step { entry, end, ending, .. } = track.steps[at as usize];
+            let is_phase = matches!(ending, Ending::Phase(..));
+            let is_there =
+                met.is_whole && !is_phase || end.saturating_add(met.uncertainty) >= met.release;
+            // A rank that left early can only have waited for one that came before it left.
+            let entries = &entries[meeting];
+            let earlier =
+                (!is_there).then(|| entries[entries.partition_point(|it| it.0 <= end) - 1]);
+            let until = earlier.map_or(met.release, |it| it.0);
+            wait(track, at, until.min(end).saturating_sub(entry));
+            let (arrival, peer) = (Point::at_gate(track, at), earlier.map(|it| it.2));
+            ties.push(Tie { meeting: meeting as u32, arrival, is_phase, peer });
         }
-        let loose =
-            Vec::from_iter(tracks.iter().zip(&exact).map(|(track, exact)| loose(track, exact)));
+        ties
+    }
+
+    /// Tells other ranks' I/O from the library's own work. Returns which steps were matched.
+    fn split_matched(&self, track: &mut Track) -> Vec<bool> {
+        let found = self.of_track(track);
+        let Track { activities, steps, .. } = track;
+        let split = |(step, found): (&mut Step, Option<(usize, Met)>)| {
+            let Some((_, met)) = found else { return false };
+            let others = met.io as f64 - step.inside.sum(|it| activities[it].doing.kind.is_leaf());
+            if others > 0.0 {
+                step.inside.transfer(step.own, activities.derive(step.own, Kind::PeerIo), others);
+            }
+            true
+        };
+        let exact = steps.iter_mut().zip(found).map(split).collect();
+        activities.forget_places();
+        exact
+    }
+
+    /// Splits the time in collectives. Calls whose waits are not known one by one keep what such a
+    /// call usually costs, and the rest of their time is waiting.
+    pub(super) fn split(&self, run: &Run, tracks: &mut [Track], collectives: &Collectives) {
+        let split = |track: &mut Track| {
+            let exact = self.split_matched(track);
+            (loose(track, &exact), exact)
+        };
+        let (loose, exact): (Vec<_>, Vec<_>) = tracks.par_iter_mut().map(split).unzip();
         let usual = usual_costs(tracks, &loose, collectives);
         tracks.par_iter_mut().zip(exact).zip(loose).for_each(|((track, exact), loose)| {
             let waiting = track.activities.list.iter().zip(loose).map(|(it, (calls, nanos))| {
@@ -180,7 +226,6 @@ impl Meetings {
                     parts.add(Activities::WAITING, waited);
                 }
             }
-            track.activities.forget_places();
         });
     }
 }

@@ -15,6 +15,18 @@ pub struct Point {
     pub inside: f32,
 }
 
+impl Point {
+    /// Where a step reaches its own gate.
+    pub fn at_gate(track: &Track, step: u32) -> Self {
+        Self {
+            process: track.process.0,
+            step,
+            before: 1.0,
+            inside: track.steps[step as usize].lead,
+        }
+    }
+}
+
 #[derive(Default)]
 pub struct Gates {
     /// By process, the number of its first step among all, and then the count of all.
@@ -57,12 +69,6 @@ impl Gates {
     pub fn open_at(&mut self, member: Member, points: impl IntoIterator<Item = Point>) {
         let gate = self.add(points);
         self.set(member, gate);
-    }
-
-    /// Where a step reaches its own gate.
-    pub fn arrival(&self, tracks: &[Track], (process, step): Member) -> Point {
-        let inside = tracks[process as usize].steps[step as usize].lead;
-        Point { process, step, before: 1.0, inside }
     }
 
     /// Where a process was at an instant. In a call that may wait, it counts as at the entry.

@@ -10,6 +10,7 @@
 
 use std::collections::BTreeMap;
 
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::activity::{Activities, Doing, Kind};
@@ -95,16 +96,21 @@ fn rounds<'a>(
     };
     let mut whole = Vec::from_iter(meetings.all.iter().filter_map(whole));
     whole.sort_by_key(|it| it.0.release);
-    let (mut levels, mut rounds) = (vec![0; tracks.len()], BTreeMap::<_, Vec<_>>::new());
-    for (met, members) in whole {
-        let (track, at) = (&tracks[members[0].0 as usize], members[0].1 as usize);
-        let (doing, ending) = (track.activities[track.steps[at].own].doing, track.steps[at].ending);
+    let mut levels = vec![0; tracks.len()];
+    let levelled = Vec::from_iter(whole.into_iter().map(|(met, members)| {
         let level = members.iter().map(|it| levels[it.0 as usize]).min().unwrap_or(0);
         members.iter().for_each(|it| levels[it.0 as usize] = met.release);
+        (met, members, level)
+    }));
+    let found = levelled.into_par_iter().filter_map(|(met, members, level)| {
+        let (track, at) = (&tracks[members[0].0 as usize], members[0].1 as usize);
+        let (doing, ending) = (track.activities[track.steps[at].own].doing, track.steps[at].ending);
         if !doing.is_io() || !run.keeps_call(doing.file, met.release) {
-            continue;
+            return None;
         }
-        let (Ending::Collective(object, _) | Ending::Phase(object, _)) = ending else { continue };
+        let (Ending::Collective(object, _) | Ending::Phase(object, _)) = ending else {
+            return None;
+        };
         let computing = |&member: &Member| {
             let steps = &tracks[member.0 as usize].steps;
             let work =
@@ -122,14 +128,16 @@ fn rounds<'a>(
                 .take_while(|it| matches!(it.ending, Ending::Peers(..) | Ending::Cut));
             steps[at as usize].waited + earlier.map(|step| step.waited).max().unwrap_or(0)
         };
-        let computing = Vec::from_iter(members.iter().map(computing));
+        let (computing, waited): (Vec<_>, Vec<_>) =
+            members.iter().map(|member| (computing(member), waited(member))).unzip();
         let mean = computing.iter().sum::<f64>() / members.len() as f64;
-        let waited = members.iter().map(waited).max().unwrap_or(0);
+        let waited = waited.into_iter().max().unwrap_or(0);
         let round = Round { members, level, computing, mean, waited, uncertainty: met.uncertainty };
-        rounds
-            .entry((run.communicator_of(object), doing.outer, doing.call))
-            .or_default()
-            .push(round);
+        Some(((run.communicator_of(object), doing.outer, doing.call), round))
+    });
+    let mut rounds = BTreeMap::<_, Vec<_>>::new();
+    for (kind, round) in found.collect::<Vec<_>>() {
+        rounds.entry(kind).or_default().push(round);
     }
     rounds
 }
@@ -144,9 +152,9 @@ fn since(
     (process, at): Member,
     level: Nanos,
 ) -> impl Iterator<Item = usize> + use<> {
-    let first =
-        tracks[process as usize].steps[..at as usize].partition_point(|step| step.entry <= level);
-    (first..=at as usize).rev().take(MOST_STEPS)
+    let earlier = tracks[process as usize].steps[..at as usize].iter().rev().take(MOST_STEPS - 1);
+    let first = at as usize - earlier.take_while(|step| step.entry > level).count();
+    (first..=at as usize).rev()
 }
 
 /// How far the members' computing varies in one round, were none of them late.

@@ -3,7 +3,7 @@
 use iotrace_format::event::unpack_peers;
 
 use super::collectives::wait;
-use super::gates::Gates;
+use super::gates::{Gates, Point};
 use super::track::{Ending, Track};
 use crate::analysis::Span;
 use crate::model::{Nanos, ProcessId, Rank, Run};
@@ -62,7 +62,7 @@ impl Gates {
                 let until = peers.first().filter(|it| it.is_open).map_or(call.end, |it| it.since);
                 let point = |(place, it): (usize, &LastCall)| match place {
                     0 => self.point_at(&tracks[it.peer.index()], until),
-                    _ => self.arrival(tracks, (it.peer.0, it.step)),
+                    _ => Point::at_gate(&tracks[it.peer.index()], it.step),
                 };
                 let points = Vec::from_iter(peers.iter().enumerate().map(point));
                 self.open_at((process as u32, at as u32), points);

@@ -78,10 +78,7 @@ impl Timeline {
         let late = lateness::mark(run, &mut tracks, meetings);
         let idle = gates.tie_processes(&setting, &mut tracks);
 
-        let mut activities = Vec::new();
-        for track in &mut tracks {
-            track.hand_over(&mut activities);
-        }
+        let activities = gather_activities(&mut tracks);
         children::lend_to_idle_parents(&setting, &mut tracks, &activities, idle);
         gates.put_in_order(&tracks);
         let peers = peers::Peers::of(&activities, &setting.families);
@@ -102,6 +99,18 @@ impl Timeline {
     pub fn is_sampled(&self) -> bool {
         self.activities.iter().any(|activity| !activity.samples.is_empty())
     }
+}
+
+fn gather_activities(tracks: &mut [Track]) -> Vec<Activity> {
+    let mut count = 0;
+    let firsts = Vec::from_iter(tracks.iter().map(|track| {
+        let next = count + track.activities.list.len();
+        std::mem::replace(&mut count, next) as u32
+    }));
+    tracks.par_iter_mut().zip(firsts).for_each(|(track, first)| track.settle(first));
+    let mut all = Vec::with_capacity(count);
+    tracks.iter_mut().for_each(|track| all.extend(std::mem::take(&mut track.activities).list));
+    all
 }
 
 /// How many of something each process may keep, so that the run keeps about `total`.

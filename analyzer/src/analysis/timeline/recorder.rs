@@ -5,14 +5,16 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::activity::{Activities, Doing, Kind, pace, size_class};
+use super::activity::{Activities, Doing, Kind, SLOW_CALL, pace, size_class};
 use super::family::{self, Family};
 use super::kin::Kin;
 use super::summed::Scales;
 use super::track::{Ending, Load, Part, Parts, Sieve, Step, Track};
 use crate::analysis::Span;
 use crate::analysis::usage::Amount;
-use crate::model::{Call, Event, Layer, Nanos, Object, Op, Origin, ProcessId, Row, Run, Scope};
+use crate::model::{
+    Call, Event, Layer, Nanos, Object, Op, Origin, ProcessId, Repeats, Row, Run, Scope,
+};
 
 /// About how many steps and activities are kept for the whole run.
 const STEPS: usize = 600_000;
@@ -137,7 +139,8 @@ impl<'a> Recorder<'a> {
         if is_summary || inside.iter().any(|scope| scope.call.layer() == Layer::Mpi) {
             return;
         }
-        let at = self.count(event, inside, kept);
+        let at = self.activity_of(event, inside, kept);
+        self.count(at, event, 1, event.duration(), Span::new(event.start, event.end));
         let is_main = event.thread == self.main_thread || self.main_thread == 0;
         if call == Call::Delivery && is_main {
             // It may be recorded before the call that it followed.
@@ -163,6 +166,29 @@ impl<'a> Recorder<'a> {
         }
     }
 
+    /// Takes at once the calls among which nothing else happens.
+    pub fn repeats(&mut self, mut repeats: Repeats) {
+        let like = Event { end: repeats.like.start, ..*repeats.like };
+        let is_main = like.thread == self.main_thread || self.main_thread == 0;
+        loop {
+            let mark = self.marks.last().map_or(Nanos::MAX, |mark| mark.0);
+            let until = self.cut_at.min(self.sample_at).min(mark);
+            let (cursor, is_free) = (self.cursor, is_main && self.entry.is_none());
+            let is_plain = |start: Nanos, end: Nanos| {
+                is_free && start >= cursor && end < until && end - start < SLOW_CALL
+            };
+            if let Some(bulk) = repeats.sum_while(is_plain) {
+                let at = self.activity_of(&like, &[], true);
+                self.count(at, &like, bulk.count, bulk.nanos, Span::new(bulk.start, bulk.end));
+                self.hold(Activities::COMPUTING, bulk.end - cursor - bulk.nanos);
+                self.hold(at, bulk.nanos);
+                self.cursor = bulk.end;
+            }
+            let Some(event) = repeats.next() else { return };
+            self.event(&event, &[], true);
+        }
+    }
+
     pub fn row(&mut self, row: &Row) {
         let is_summary = row.call.layer() == Layer::Tracer && row.call != Call::Delivery;
         if !is_summary && row.parent.is_none_or(|parent| parent.layer() != Layer::Mpi) {
@@ -170,9 +196,8 @@ impl<'a> Recorder<'a> {
         }
     }
 
-    /// Adds a call to the sums of its activity, whose place it returns.
     #[inline(always)]
-    fn count(&mut self, event: &Event, inside: &[Scope], kept: bool) -> u32 {
+    fn activity_of(&mut self, event: &Event, inside: &[Scope], kept: bool) -> u32 {
         let nanos = event.duration();
         let flags =
             u64::from(event.error != 0) | u64::from(event.aux == 1) << 1 | u64::from(kept) << 2;
@@ -185,18 +210,22 @@ impl<'a> Recorder<'a> {
         let signature =
             (own, around, event.object, inside.first().map_or(Object::None, |it| it.object));
         let slot = (own ^ own >> 32 ^ own >> 5) as usize % self.recent.len();
-        let at = match self.recent[slot] {
+        match self.recent[slot] {
             (known, at) if known == signature => at,
             _ => self.classify(event, inside, kept, slot, signature),
-        };
+        }
+    }
+
+    /// Adds calls of the kind and size of `like` to the sums of an activity.
+    #[inline(always)]
+    fn count(&mut self, at: u32, like: &Event, calls: u64, nanos: Nanos, span: Span) {
         let activity = &mut self.track.activities[at];
-        let bytes = if event.call.op() == Op::Resize { 0 } else { event.bytes };
-        activity.amount.calls += u64::from(!event.call.is_pseudo());
-        activity.amount.bytes = activity.amount.bytes.saturating_add(bytes);
+        let bytes = if like.call.op() == Op::Resize { 0 } else { like.bytes };
+        activity.amount.calls += if like.call.is_pseudo() { 0 } else { calls };
+        activity.amount.bytes = activity.amount.bytes.saturating_add(calls * bytes);
         activity.amount.nanos += nanos;
-        activity.span.join(Span::new(event.start, event.end));
-        activity.usual.add(bytes, 1);
-        at
+        activity.span.join(span);
+        activity.usual.add(bytes, calls);
     }
 
     #[inline(never)]
@@ -323,7 +352,7 @@ impl<'a> Recorder<'a> {
         self.name_open_call(own, entry);
         let ending = ending_of(event);
         if self.sieve.keeps(ending, self.cursor) {
-            let inside = Parts(self.inside.0.drain(..).collect());
+            let inside = Parts::with_room(self.inside.0.drain(..), 2);
             self.push(Step { entry, ending, inside, own, ..Step::default() });
         } else {
             self.hold_inside();
@@ -373,7 +402,7 @@ impl<'a> Recorder<'a> {
             activity,
             nanos: std::mem::take(&mut self.pending[activity as usize]) as f64,
         };
-        let before = Parts(self.touched.drain(..).map(take).collect());
+        let before = Parts::with_room(self.touched.drain(..).map(take), 1);
         self.track.steps.push(Step { end: self.cursor, before, ..step });
         self.cut_at = self.cursor.saturating_add(self.longest);
     }

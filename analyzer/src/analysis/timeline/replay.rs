@@ -1,5 +1,7 @@
 //! Runs the timeline again with some activities shortened, and finds its critical path.
 
+use rayon::prelude::*;
+
 use super::Timeline;
 use super::gates::Point;
 use super::track::Parts;
@@ -21,6 +23,9 @@ struct Timed {
     start: f64,
     before: f64,
     inside: f64,
+    /// Copies of what the replay needs of the step, so that it reads one place. Gates count from 1.
+    lead: f32,
+    gate: u32,
 }
 
 /// A stretch of the critical path.
@@ -47,23 +52,33 @@ impl Timeline {
     /// `factors` has for each activity the share of its time that stays.
     pub fn replay<'a>(&'a self, factors: &'a [f32]) -> Replay<'a> {
         let length = |parts: &Parts| {
-            parts.0.iter().map(|part| part.nanos * f64::from(factors[part.activity as usize])).sum()
+            parts
+                .0
+                .iter()
+                .map(|part| part.nanos * f64::from(factors[part.activity as usize]))
+                .sum::<f64>()
         };
-        let steps = self.tracks.iter().flat_map(|track| &track.steps);
-        let steps = steps.map(|step| Timed {
-            start: 0.0,
-            before: length(&step.before),
-            inside: length(&step.inside),
-        });
+        let mut steps = vec![Timed::default(); self.gates.of_step.len()];
+        let mut rest = &mut steps[..];
+        let by_track = self.tracks.iter().map(|track| rest.split_off_mut(..track.steps.len()));
+        Vec::from_iter(by_track.flatten()).into_par_iter().zip(&self.tracks).for_each(
+            |(timed, track)| {
+                let gates = &self.gates.of_step[self.gates.number((track.process.0, 0))..];
+                for ((timed, step), gate) in timed.iter_mut().zip(&track.steps).zip(gates) {
+                    let (before, inside) = (length(&step.before), length(&step.inside));
+                    let gate = gate.map_or(0, |gate| gate + 1);
+                    *timed = Timed { start: 0.0, before, inside, lead: step.lead, gate };
+                }
+            },
+        );
         let gates = vec![None; self.gates.ranges.len()];
-        let mut replay = Replay { timeline: self, factors, steps: steps.collect(), gates };
-        for &(process, step) in &self.gates.order {
-            let (number, steps) =
-                (self.gates.number((process, step)), &self.tracks[process as usize].steps);
-            let Timed { start, before, inside } = replay.steps[number];
-            let lead = f64::from(steps[step as usize].lead) * inside;
-            let opens = self.gates.of_step[number].map_or(0.0, |gate| replay.open(gate as usize));
-            if step as usize + 1 < steps.len() {
+        let mut replay = Replay { timeline: self, factors, steps, gates };
+        for &member in &self.gates.order {
+            let number = self.gates.number(member);
+            let Timed { start, before, inside, lead, gate } = replay.steps[number];
+            let lead = f64::from(lead) * inside;
+            let opens = gate.checked_sub(1).map_or(0.0, |gate| replay.open(gate as usize));
+            if number + 1 < self.gates.firsts[member.0 as usize + 1] {
                 replay.steps[number + 1].start = (start + before + lead).max(opens) + inside - lead;
             }
         }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::activity::{Activities, Activity, Kind};
+use super::activity::{Activities, Kind};
 use crate::analysis::Span;
 use crate::model::{Call, Nanos, Object, ProcessId, Sample, Scheduled};
 
@@ -16,11 +16,20 @@ pub struct Part {
 pub struct Parts(pub Vec<Part>);
 
 impl Parts {
+    /// With room for `more`, since most steps gain a part or two later, and growing is slow.
+    pub fn with_room(parts: impl ExactSizeIterator<Item = Part>, more: usize) -> Self {
+        let mut all = Vec::with_capacity(parts.len() + more);
+        all.extend(parts);
+        Self(all)
+    }
+
     pub fn add(&mut self, activity: u32, nanos: f64) {
         match self.0.iter_mut().find(|part| part.activity == activity) {
             Some(part) => part.nanos += nanos,
             None if nanos > 0.0 => {
-                self.0.reserve_exact(1 + self.0.len() / 4);
+                if self.0.len() == self.0.capacity() {
+                    self.0.reserve_exact(1 + self.0.len() / 4);
+                }
                 self.0.push(Part { activity, nanos });
             }
             None => {}
@@ -194,7 +203,7 @@ impl Track {
             } else if !carried.0.is_empty() {
                 carried.0.append(&mut step.before.0);
                 carried.tidy();
-                step.before.0 = carried.0.drain(..).collect();
+                step.before = Parts::with_room(carried.0.drain(..), 2);
             }
             stays
         });
@@ -312,18 +321,17 @@ impl Track {
         times
     }
 
-    /// Appends its activities to the run's, and numbers them as they are there.
-    pub(super) fn hand_over(&mut self, all: &mut Vec<Activity>) {
-        let (times, first) = (self.times(), all.len() as u32);
-        let own = std::mem::take(&mut self.activities).list.into_iter().zip(times);
-        all.extend(own.map(|(activity, placed)| {
-            let nanos = match activity.doing.kind {
+    /// Gives its activities their final time, and numbers them from `first`, as the run does.
+    pub(super) fn settle(&mut self, first: u32) {
+        let times = self.times();
+        for (activity, placed) in self.activities.list.iter_mut().zip(times) {
+            activity.process = self.process;
+            activity.nanos = match activity.doing.kind {
                 kind if kind.is_leaf() => activity.nanos,
                 Kind::Waiting => 0.0,
                 _ => placed,
             };
-            Activity { process: self.process, nanos, ..activity }
-        }));
+        }
         for step in &mut self.steps {
             for parts in [&mut step.before, &mut step.inside] {
                 parts.0.retain(|part| part.activity != Activities::WAITING && part.nanos > 0.0);

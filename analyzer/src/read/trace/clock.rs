@@ -134,6 +134,12 @@ impl Segment {
         (within < self.length).then(|| self.base + self.scale(within))
     }
 
+    /// [`Self::at`] for a counter that is known to lie within it.
+    #[inline(always)]
+    pub fn within(&self, counter: u64) -> Nanos {
+        self.base + self.scale(counter - self.from)
+    }
+
     #[inline(always)]
     fn scale(&self, counts: u64) -> Nanos {
         ((u128::from(counts) * u128::from(self.rate)) >> Self::SHIFT) as Nanos

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use iotrace_format::decode::{Visitor, decode};
+use iotrace_format::decode::{Repeats, Visitor, decode};
 use iotrace_format::fold::Fold;
 use iotrace_format::frame::Kind;
 use iotrace_format::{Call, Event, Layer, Malformed, ObjectId, Op, Scope, Ticks};
@@ -12,6 +12,7 @@ use super::align::Sampler;
 use super::blocks::Blocks;
 use super::index::Pieces;
 use super::objects::Table;
+use crate::model::is_transfer;
 
 /// From the earliest instant seen to the latest.
 #[derive(Clone, Copy, Debug)]
@@ -141,6 +142,18 @@ impl Visitor for Pass<'_, '_> {
         if let Some(sampler) = &mut self.sampler {
             sampler.event(event, self.table);
         }
+    }
+
+    #[inline]
+    fn repeats(&mut self, thread: u32, repeats: &Repeats, inside: &[Scope]) {
+        let (Repeats { first, times, .. }, count) = (repeats, repeats.times.len() as u64);
+        if !is_transfer(first.call) {
+            return repeats.events().for_each(|event| self.event(thread, &event, inside));
+        }
+        self.overview.events += count;
+        self.overview.span.cover(first.start, times[times.len() - 1].1);
+        let busy = times.iter().map(|(start, end)| end - start).sum();
+        self.add(first.call, first.object, count * first.bytes, busy);
     }
 
     fn stands(&mut self, thread: u32, time: Ticks, open: &[Scope]) {

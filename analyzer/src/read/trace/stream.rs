@@ -3,7 +3,7 @@
 use std::io;
 
 use iotrace_format as format;
-use iotrace_format::decode::{Visitor, decode};
+use iotrace_format::decode::{self, Visitor, decode};
 use iotrace_format::event::MAX_DEPTH;
 use iotrace_format::fold::{Fold, Key, Sums};
 use iotrace_format::frame::Kind;
@@ -14,7 +14,8 @@ use super::index::{Pieces, Place};
 use super::objects::{Table, Target};
 use super::overview::acts_on_file;
 use crate::model::{
-    Call, Event, FileId, Nanos, Object, ProcessId, Profile, Row, Scope, Sink, SizeRange, Source,
+    Call, Event, FileId, Nanos, Object, ProcessId, Profile, Repeats, Row, Scope, Sink, SizeRange,
+    Source, is_transfer,
 };
 
 pub struct Stream {
@@ -49,8 +50,8 @@ impl Source for TraceSource {
     }
 
     fn stream(&self, process: ProcessId, sink: &mut dyn Sink) -> io::Result<()> {
-        let (raw, inside) = Default::default();
-        let mut pump = Pump { translator: self.translator(process), sink, raw, inside, depth: 0 };
+        let (translator, (raw, inside, times)) = (self.translator(process), Default::default());
+        let mut pump = Pump { translator, sink, raw, inside, depth: 0, times };
         let mut buffer = Vec::new();
         for place in &self.streams[process.index()].places {
             self.pieces.read(place, &mut buffer)?;
@@ -88,6 +89,21 @@ impl Translator<'_> {
     pub fn time(&mut self, ticks: Ticks) -> Nanos {
         let counter = to_counter(ticks, self.stream.tick_shift);
         self.segment.at(counter).unwrap_or_else(|| self.seek(counter))
+    }
+
+    /// Translates times that are in order.
+    fn times(&mut self, ticks: &[(Ticks, Ticks)], into: &mut Vec<(Nanos, Nanos)>) {
+        into.clear();
+        self.time(ticks[0].0);
+        let (segment, shift) = (self.segment, self.stream.tick_shift);
+        let last = to_counter(ticks[ticks.len() - 1].1, shift);
+        let is_straight = segment.at(to_counter(ticks[0].0, shift)).and(segment.at(last)).is_some();
+        if is_straight && last >> shift == ticks[ticks.len() - 1].1 {
+            let time = |ticks: Ticks| segment.within(ticks << shift);
+            into.extend(ticks.iter().map(|&(start, end)| (time(start), time(end))));
+        } else {
+            into.extend(ticks.iter().map(|&(start, end)| (self.time(start), self.time(end))));
+        }
     }
 
     #[cold]
@@ -151,6 +167,7 @@ struct Pump<'a> {
     raw: [format::Scope; MAX_DEPTH],
     inside: [Scope; MAX_DEPTH],
     depth: usize,
+    times: Vec<(Nanos, Nanos)>,
 }
 
 impl Visitor for Pump<'_> {
@@ -185,5 +202,18 @@ impl Visitor for Pump<'_> {
                 self.translator.busy(raw.bytes.min(raw.end - raw.start), raw.start, raw.end);
         }
         self.sink.event(&event, &self.inside[..inside.len()]);
+    }
+
+    #[inline(never)]
+    fn repeats(&mut self, thread: u32, raw: &decode::Repeats, inside: &[format::Scope]) {
+        let format::Event { call, object, bytes, aux, .. } = raw.first;
+        if raw.times.len() < Repeats::FEWEST || !inside.is_empty() || !is_transfer(call) {
+            return raw.events().for_each(|event| self.event(thread, &event, inside));
+        }
+        self.translator.times(raw.times, &mut self.times);
+        let (object, file) = self.translator.target(call, object);
+        let (offset, (start, end)) = (raw.first.known_offset(), self.times[0]);
+        let first = Event { call, thread, object, file, offset, bytes, start, end, error: 0, aux };
+        self.sink.repeats(Repeats::new(&first, raw.stride, &self.times));
     }
 }

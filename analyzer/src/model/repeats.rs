@@ -1,0 +1,82 @@
+//! Like reads or writes in a row. They are most of a large trace, and are summed many at a time.
+
+use super::{Bytes, Call, Event, Layer, Nanos, Op};
+
+/// Whether a call is a plain read or write, which keeps its thread busy and waits for no process.
+#[inline(always)]
+pub fn is_transfer(call: Call) -> bool {
+    matches!(call.layer(), Layer::Posix | Layer::Stdio)
+        && matches!(call.op(), Op::Read | Op::Write)
+        && !call.is_span()
+        && !call.is_pseudo()
+}
+
+/// [Transfers](is_transfer) of one thread that succeeded, outside any other call. They differ only
+/// in their times and, by a fixed stride, in their offsets. As an iterator it gives each one.
+#[derive(Clone, Copy)]
+pub struct Repeats<'a> {
+    /// What they share.
+    pub like: &'a Event,
+    pub stride: Bytes,
+    /// Of the first that is left.
+    offset: Option<Bytes>,
+    /// Each start and end. None starts before the last has ended.
+    times: &'a [(Nanos, Nanos)],
+}
+
+/// Some of the calls, summed.
+pub struct Bulk {
+    pub count: u64,
+    pub bytes: Bytes,
+    pub nanos: Nanos,
+    pub shortest: Nanos,
+    pub start: Nanos,
+    pub end: Nanos,
+}
+
+impl<'a> Repeats<'a> {
+    /// Fewer calls are quicker one by one.
+    pub const FEWEST: usize = 4;
+
+    pub fn new(first: &'a Event, stride: Bytes, times: &'a [(Nanos, Nanos)]) -> Self {
+        Self { like: first, stride, offset: first.offset, times }
+    }
+
+    pub fn offset(&self) -> Option<Bytes> {
+        self.offset
+    }
+
+    pub fn durations(&self) -> impl ExactSizeIterator<Item = Nanos> {
+        self.times.iter().map(|(start, end)| end - start)
+    }
+
+    /// Takes the calls from the front whose start and end `fit`, if there are any.
+    #[inline(always)]
+    pub fn sum_while(&mut self, mut fit: impl FnMut(Nanos, Nanos) -> bool) -> Option<Bulk> {
+        let (mut count, mut nanos, mut shortest) = (0, 0, Nanos::MAX);
+        for (start, end) in self.times.iter().take_while(|it| fit(it.0, it.1)) {
+            (count, nanos, shortest) = (count + 1, nanos + end - start, shortest.min(end - start));
+        }
+        let (end, start) = (self.times[..count].last()?.1, self.times[0].0);
+        self.pass(count);
+        let count = count as u64;
+        Some(Bulk { count, bytes: count * self.like.bytes, nanos, shortest, start, end })
+    }
+
+    #[inline(always)]
+    fn pass(&mut self, count: usize) {
+        self.times = &self.times[count..];
+        self.offset = self.offset.map(|offset| offset + count as u64 * self.stride);
+    }
+}
+
+impl Iterator for Repeats<'_> {
+    type Item = Event;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Event> {
+        let (&(start, end), offset) = (self.times.first()?, self.offset);
+        self.pass(1);
+        Some(Event { start, end, offset, ..*self.like })
+    }
+}
