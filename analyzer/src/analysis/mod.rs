@@ -87,7 +87,7 @@ impl Analysis {
         tracks.sort_unstable_by_key(|track| track.process);
         let mut meetings = Meetings::of(run, &tracks);
         let mut collectives = Collectives::of(run, collectors, &mut meetings, progress);
-        let timeline = Timeline::of(setting, tracks, &meetings, &collectives);
+        let timeline = Timeline::of(setting, tracks, meetings, &collectives);
         traceback::trace(run, &mut collectives, progress);
         Self { timeline, ..Self::merge(run, lanes, found, collectives) }
     }

@@ -6,6 +6,7 @@ mod counts;
 mod hostile;
 mod lateness;
 mod merging;
+mod repeats;
 mod requests;
 mod script;
 mod split;

@@ -218,6 +218,8 @@ pub struct Activities {
 impl Activities {
     pub const COMPUTING: u32 = 0;
     pub const WAITING: u32 = 1;
+    /// Most tracks gain about this many once they are recorded.
+    pub const GAINED_LATER: usize = 4;
 
     pub fn new() -> Self {
         let mut new = Self::default();
@@ -232,6 +234,9 @@ impl Activities {
             self.places.extend(self.list.iter().map(|it| it.doing).zip(0..));
         }
         *self.places.entry(doing).or_insert_with(|| {
+            if self.list.len() == self.list.capacity() {
+                self.list.reserve_exact(4 + self.list.len() / 2);
+            }
             self.list.push(Activity {
                 doing,
                 files: doing.file.is_some().into(),

@@ -4,7 +4,7 @@ use super::activity::{Activities, Activity, Doing, Kind};
 use super::collectives::Member;
 use super::gates::Gates;
 use super::kin::LENDERS;
-use super::recorder::Setting;
+use super::setting::Setting;
 use super::track::{Ending, Parts, Track};
 use crate::analysis::Span;
 use crate::model::{Nanos, Origin, ProcessId};

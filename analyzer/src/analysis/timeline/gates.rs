@@ -87,6 +87,7 @@ impl Gates {
     /// Finds an order in which each step comes after those that it needs. Clocks that disagree
     /// can make processes seem to wait for each other, and such a point is dropped.
     pub fn put_in_order(&mut self, tracks: &[Track]) {
+        self.order.reserve_exact(self.of_step.len());
         let mut done = vec![0_u32; tracks.len()];
         let mut is_blocked = vec![false; tracks.len()];
         let mut unchecked = self.ranges.clone();

@@ -23,6 +23,7 @@ mod peers;
 mod recorder;
 pub mod replay;
 mod samples;
+mod setting;
 mod summed;
 mod track;
 
@@ -35,7 +36,8 @@ pub use self::collectives::{Meetings, Met};
 pub use self::family::Family;
 use self::gates::Gates;
 pub use self::lateness::Late;
-pub use self::recorder::{Recorder, Setting};
+pub use self::recorder::Recorder;
+pub use self::setting::Setting;
 pub use self::track::Track;
 use super::collective::Collectives;
 use crate::model::{ProcessId, Run};
@@ -62,7 +64,7 @@ impl Timeline {
     pub fn of(
         setting: Setting,
         mut tracks: Vec<Track>,
-        meetings: &Meetings,
+        meetings: Meetings,
         collectives: &Collectives,
     ) -> Self {
         let (run, sources) = (setting.run, Sources::new(&setting.run.program));
@@ -75,7 +77,8 @@ impl Timeline {
         meetings.split(run, &mut tracks, collectives);
         summed::share_waits(&setting, &mut tracks);
         gates.tie_messages(run, &mut tracks);
-        let late = lateness::mark(run, &mut tracks, meetings);
+        let late = lateness::mark(run, &mut tracks, &meetings);
+        drop(meetings);
         let idle = gates.tie_processes(&setting, &mut tracks);
 
         let activities = gather_activities(&mut tracks);

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::activity::{Activities, Doing, Kind};
-use super::recorder::Setting;
+use super::setting::Setting;
 use super::track::Track;
 use crate::analysis::Span;
 use crate::model::{Origin, Sample};
@@ -16,9 +16,9 @@ pub fn apply(track: &mut Track, setting: &Setting, sources: &Sources) {
     if setting.run.origin != Origin::Trace {
         return;
     }
-    let no_core = track.activities.place(Doing::of_kind(Kind::NoCore));
     for at in 1..track.steps.len() {
         let Some((_, delayed)) = track.scheduled(track.stretch(at)) else { continue };
+        let no_core = track.activities.place(Doing::of_kind(Kind::NoCore));
         let mut left = track.stretch(at).length() as f64 * delayed;
         let before = &mut track.steps[at].before;
         left -= before.transfer(

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::activity::Kind;
 use super::family::{self, Family};
-use super::recorder::Setting;
+use super::setting::Setting;
 use super::track::Track;
 use crate::analysis::{Span, counted};
 use crate::model::counters::Tally;

@@ -3,45 +3,26 @@
 //! A cursor sweeps over the main thread's time. Each instant goes to the innermost call that was
 //! open, or to computing.
 
+mod classify;
+mod loads;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::activity::{Activities, Doing, Kind, SLOW_CALL, pace, size_class};
-use super::family::{self, Family};
-use super::kin::Kin;
-use super::summed::Scales;
+use self::classify::Signature;
+use super::activity::{Activities, Doing, SLOW_CALL};
+use super::family::Family;
+use super::setting::Setting;
 use super::track::{Ending, Load, Part, Parts, Sieve, Step, Track};
 use crate::analysis::Span;
-use crate::analysis::usage::Amount;
-use crate::model::{
-    Call, Event, Layer, Nanos, Object, Op, Origin, ProcessId, Repeats, Row, Run, Scope,
-};
+use crate::model::{Call, Event, Layer, Nanos, Object, Origin, ProcessId, Repeats, Row, Scope};
 
 /// About how many steps and activities are kept for the whole run.
 const STEPS: usize = 600_000;
 const ACTIVITIES: usize = 500_000;
-/// Past this many activities, a process's further files are not told apart.
-const MOST_ACTIVITIES: usize = 200_000;
 /// A process's life is cut into about this many stretches, where no wait cuts it.
 const STRETCHES: u64 = 512;
 /// Stands for the time of a call that may wait, until its end tells its size.
 const OPEN_CALL: u32 = u32::MAX;
-
-/// What all recorders share.
-pub struct Setting<'a> {
-    pub(super) run: &'a Run,
-    pub(super) families: Vec<Family>,
-    pub(super) kin: Kin,
-    pub(super) scales: Scales,
-}
-
-impl<'a> Setting<'a> {
-    pub fn of(run: &'a Run) -> Self {
-        Self { run, families: family::number(run), kin: Kin::of(run), scales: Scales::of(run) }
-    }
-}
-
-/// What like calls in a row share, packed so that it compares at once.
-type Signature = (u64, u64, Object, Object);
 
 pub struct Recorder<'a> {
     setting: &'a Setting<'a>,
@@ -194,69 +175,6 @@ impl<'a> Recorder<'a> {
         if !is_summary && row.parent.is_none_or(|parent| parent.layer() != Layer::Mpi) {
             self.rows.push(*row);
         }
-    }
-
-    #[inline(always)]
-    fn activity_of(&mut self, event: &Event, inside: &[Scope], kept: bool) -> u32 {
-        let nanos = event.duration();
-        let flags =
-            u64::from(event.error != 0) | u64::from(event.aux == 1) << 1 | u64::from(kept) << 2;
-        let own = u64::from(event.call.code()) << 32
-            | flags << 16
-            | u64::from(size_class(event.bytes)) << 8
-            | u64::from(pace(nanos));
-        let around =
-            inside.iter().fold(0, |codes: u64, it| codes << 16 | u64::from(it.call.code() + 1));
-        let signature =
-            (own, around, event.object, inside.first().map_or(Object::None, |it| it.object));
-        let slot = (own ^ own >> 32 ^ own >> 5) as usize % self.recent.len();
-        match self.recent[slot] {
-            (known, at) if known == signature => at,
-            _ => self.classify(event, inside, kept, slot, signature),
-        }
-    }
-
-    /// Adds calls of the kind and size of `like` to the sums of an activity.
-    #[inline(always)]
-    fn count(&mut self, at: u32, like: &Event, calls: u64, nanos: Nanos, span: Span) {
-        let activity = &mut self.track.activities[at];
-        let bytes = if like.call.op() == Op::Resize { 0 } else { like.bytes };
-        activity.amount.calls += if like.call.is_pseudo() { 0 } else { calls };
-        activity.amount.bytes = activity.amount.bytes.saturating_add(calls * bytes);
-        activity.amount.nanos += nanos;
-        activity.span.join(span);
-        activity.usual.add(bytes, calls);
-    }
-
-    #[inline(never)]
-    fn classify(
-        &mut self,
-        event: &Event,
-        inside: &[Scope],
-        kept: bool,
-        slot: usize,
-        signature: Signature,
-    ) -> u32 {
-        let Event { call, object, file, start, aux, .. } = *event;
-        let own = Scope { call, object, file, start, aux };
-        let mut doing =
-            Doing::of_call(&own, inside, event.bytes, event.duration(), event.is_unbuffered());
-        (doing.failed, doing.dropped) = (event.error != 0 && doing.kind.is_leaf(), !kept);
-        doing.first = doing.kind == Kind::Exchange
-            && matches!(call.op(), Op::Read | Op::Write | Op::Communicate)
-            && self.firsts.insert((call, family::of(&self.setting.families, &doing)));
-        let at = self.place(doing);
-        if !doing.first {
-            self.recent[slot] = (signature, at);
-        }
-        at
-    }
-
-    fn place(&mut self, mut doing: Doing) -> u32 {
-        if self.track.activities.list.len() >= MOST_ACTIVITIES && doing.pace == 0 {
-            (doing.file, doing.object, doing.dataset) = (None, Object::None, None);
-        }
-        self.track.activities.place(doing)
     }
 
     /// Moves the cursor to `time`, through the calls that are open then.
@@ -414,87 +332,6 @@ impl<'a> Recorder<'a> {
         left.0.into_iter().for_each(|part| self.hold(part.activity, part.nanos as Nanos));
     }
 
-    fn add_beside(&mut self, activity: u32, event: &Event) {
-        // Beside the main thread only the file system's own time counts.
-        if self.track.activities[activity].doing.kind.is_leaf() {
-            self.add_load(activity, event, None, true);
-        }
-    }
-
-    fn add_load(&mut self, activity: u32, event: &Event, parent: Option<Call>, beside: bool) {
-        let empty = Load { activity, span: Span::default(), nanos: 0.0, parent, beside };
-        let load =
-            self.loads.entry((activity, event.start / self.longest, parent)).or_insert(empty);
-        load.span.join(Span::new(event.start, event.end));
-        load.nanos += event.duration() as f64;
-    }
-
-    /// Makes a load of each row. A row knows only its parent, so what lies above that is taken
-    /// from the weightiest such call.
-    fn take_rows(&mut self) {
-        let (run, id) = (self.setting.run, self.track.process);
-        let depth = |row: &Row| match row.call.layer() {
-            _ if row.parent.is_none() => 0,
-            Layer::Hdf5 | Layer::Pnetcdf => 1,
-            Layer::MpiIo | Layer::Mpi => 2,
-            _ => 3,
-        };
-        let mut rows = std::mem::take(&mut self.rows);
-        if run.origin != Origin::Trace {
-            super::summed::join_metadata(&mut rows);
-        }
-        rows.sort_by_key(depth);
-        for level in rows.chunk_by(|a, b| depth(a) == depth(b)) {
-            let mut hosts = Vec::from_iter(
-                self.track.activities.list.iter().filter(|it| !it.doing.kind.is_leaf()),
-            );
-            hosts.sort_by_key(|host| host.amount.nanos);
-            let hosts = FxHashMap::from_iter(
-                hosts.iter().map(|it| ((it.doing.call, it.doing.file), it.doing)),
-            );
-            for row in level {
-                let scope =
-                    |call| Scope { call, object: row.object, file: row.file, ..Scope::default() };
-                let [size, each] = [row.bytes, row.busy].map(|sum| sum / row.count.max(1));
-                let parent = row.parent.map(scope);
-                let mut doing =
-                    Doing::of_call(&scope(row.call), parent.as_slice(), size, each, row.unbuffered);
-                if let Some(host) = row.parent.and_then(|parent| hosts.get(&(parent, row.file))) {
-                    (doing.outer, doing.dataset) = (host.outer, host.dataset);
-                }
-                doing.failed = row.failed && doing.kind.is_leaf();
-                doing.dropped = !(run.keeps_process(id) && run.keeps_call(row.file, row.first));
-                self.add_row(row, doing);
-            }
-        }
-    }
-
-    fn add_row(&mut self, row: &Row, doing: Doing) {
-        let at = self.place(doing);
-        let is_in_flight = row.call.is_span() && row.call.layer() != Layer::Posix;
-        let nanos =
-            if is_in_flight { 0.0 } else { self.setting.scales.nanos(self.track.process, row) };
-        let (activity, span) =
-            (&mut self.track.activities[at], Span::new(row.first, row.last.max(row.first)));
-        let calls = if row.call.is_pseudo() { 0 } else { row.count };
-        let bytes = if row.call.op() == Op::Resize { 0 } else { row.bytes };
-        activity.amount +=
-            Amount { calls, bytes: bytes.min(u64::MAX - activity.amount.bytes), nanos: row.busy };
-        // `finish` adds the recorded time, of which a sum over ranks keeps only one rank's share.
-        activity.nanos += nanos - row.busy as f64;
-        activity.span.join(span);
-        if row.sizes.min == row.sizes.max {
-            activity.usual.add(row.sizes.min, calls);
-        }
-        if nanos > 0.0 {
-            // Counters have no order, and may lie anywhere in the run.
-            let run = self.setting.run;
-            let span = if run.origin == Origin::Trace { span } else { Span::new(0, run.duration) };
-            let beside = row.call.is_span() && row.parent.is_none();
-            self.track.loads.push(Load { activity: at, span, nanos, parent: row.parent, beside });
-        }
-    }
-
     pub fn finish(mut self) -> Track {
         let (run, id) = (self.setting.run, self.track.process);
         self.abandon_call();
@@ -529,7 +366,7 @@ impl<'a> Recorder<'a> {
             track.renumber(|at| moved[at as usize]);
         }
         track.steps.shrink_to_fit();
-        track.activities.list.shrink_to_fit();
+        track.activities.list.shrink_to(track.activities.list.len() + Activities::GAINED_LATER);
         track
     }
 }
