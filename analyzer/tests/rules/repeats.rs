@@ -2,6 +2,7 @@
 
 use iotrace::model::Filter;
 use iotrace::read;
+use iotrace::render::json;
 use iotrace_simulator::{Large, Wish};
 use serde_json::Value;
 
@@ -9,10 +10,12 @@ use serde_json::Value;
 fn report(trace: &[u8], one_by_one: bool) -> Value {
     let mut run = read::from_bytes(trace.to_vec(), &read::Options::default()).unwrap();
     run.set_filter(Filter { from: one_by_one.then_some(0), ..Filter::default() });
-    let report = iotrace::analyze(&run, &Default::default());
-    let cells = report.timeline.heatmaps.iter().flat_map(|map| &map.cells);
+    let report = iotrace::analyze(&run);
+    let cells = report.timeline.maps.iter().flat_map(|map| &map.cells);
     let cells = Vec::from_iter(cells.map(|it| (it.row, it.column, it.total.bytes, it.total.calls)));
-    let mut json = serde_json::to_value(&report).unwrap();
+    let mut text = Vec::new();
+    json::write(&report, &mut text).unwrap();
+    let mut json: Value = serde_json::from_slice(&text).unwrap();
     json["cells"] = serde_json::to_value(cells).unwrap();
     json
 }
@@ -26,6 +29,8 @@ fn assert_close(one: &Value, other: &Value, path: &str) {
             assert_eq!(one.len(), other.len(), "{path}");
             one.iter().zip(other).for_each(|(one, other)| assert_close(one, other, path));
         }
+        // Some sentences mention the filter.
+        (Value::String(_), Value::String(_)) if path.ends_with("idle_because") => {}
         _ if one.is_f64() => {
             let (one, other) = (one.as_f64().unwrap(), other.as_f64().unwrap());
             assert!((one - other).abs() <= 1e-6 * one.abs() + 1e-9, "{path}: {one}, {other}");
