@@ -94,10 +94,13 @@ class Bench:
         return Usage(output, time.perf_counter() - start, int(peak.read_text()) * 1024)
 
 
+def environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if not name.startswith("IOTRACE_")}
+
+
 def run(command: Command) -> str:
     words = [str(word) for word in command]
-    clean = {name: value for name, value in os.environ.items() if not name.startswith("IOTRACE_")}
-    done = subprocess.run(words, capture_output=True, text=True, check=False, env=clean)
+    done = subprocess.run(words, capture_output=True, text=True, check=False, env=environment())
     if done.returncode != 0:
         sys.exit(f"{' '.join(words)} ended with {done.returncode}:\n{done.stderr}")
     return done.stdout

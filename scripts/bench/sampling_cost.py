@@ -9,6 +9,7 @@ from statistics import median
 
 from bench_setup import WORKLOADS, Bench, Command, Row, mebibytes, run
 from job_cost import medians, middle_of
+from turns import in_turns
 
 
 def sampling(bench: Bench) -> Iterator[Row]:
@@ -56,18 +57,16 @@ def short_tool(bench: Bench) -> Row:
 def lammps(bench: Bench) -> Row:
     if not shutil.which("lmp"):
         sys.exit("this part needs LAMMPS: apt-get install lammps")
-    job: Command = ["mpirun.openmpi", "-n", 2, "lmp", "-in", WORKLOADS / "melt.lammps"]
-    job += ["-var", "dump", "none", "-log", "none"]
+    job: Command = ["mpirun.openmpi", "--mca", "ess_base_forward_signals", "none", "-n", 2]
+    job += ["lmp", "-in", WORKLOADS / "melt.lammps", "-var", "dump", "none", "-log", "none"]
 
-    def seconds(tracer: str) -> float:
-        command = [*bench.prefix(tracer), *job]
-        start = time.perf_counter()
-        run(command)
-        return time.perf_counter() - start
+    def seconds(order: list[str]) -> dict[str, float]:
+        commands = [[*bench.prefix(tracer), *job] for tracer in order]
+        return dict(zip(order, in_turns(commands), strict=True))
 
     orders = (["none", "iotrace"], ["iotrace", "none"])
     pairs = 4 * bench.rounds
-    taken = [{tracer: seconds(tracer) for tracer in orders[pair % 2]} for pair in range(pairs)]
+    taken = [seconds(orders[pair % 2]) for pair in range(pairs)]
     if not all(rank["sampled_seconds"] for rank in bench.report(bench.log("iotrace"))["ranks"]):
         sys.exit("LAMMPS was not sampled")
     middle, low, high = middle_of([pair["iotrace"] / pair["none"] - 1 for pair in taken])
