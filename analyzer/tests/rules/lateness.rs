@@ -125,3 +125,15 @@ fn groups_that_wait_at_the_same_time_lose_that_time_once() {
     job.compute(0, 1000 * MS);
     job.finds("late-arrival", 0.25, &[1, 3]);
 }
+
+#[test]
+fn extra_work_after_longer_sweeps_is_still_what_the_cure_shares() {
+    let work = |job: &mut Script| {
+        for _ in 0..2 {
+            job.ranks().for_each(|rank| job.compute(rank, 1000 * MS));
+            job.ranks().for_each(|rank| job.waits_for(rank, (rank + 1) % 4));
+        }
+        job.compute(2, 800 * MS);
+    };
+    steps(4, work).finds("late-arrival", 3.2 * 3.0 / 4.0, &[2]);
+}

@@ -76,7 +76,7 @@ pub fn mark(run: &Run, tracks: &mut [Track], meetings: &Meetings) -> Vec<Late> {
                     && round.waited > round.uncertainty
                     && (is_blatant || habitual.contains(&member.0))
                 {
-                    let punctual = ProcessId(round.members[punctual.unwrap_or(0)].0);
+                    let punctual = round.members[punctual.unwrap_or(0)];
                     late.push(take_surplus(run, tracks, round, member, ahead, punctual));
                 }
             }
@@ -206,8 +206,12 @@ fn take_surplus(
     round: &Round,
     member: Member,
     ahead: f64,
-    punctual: ProcessId,
+    punctual: Member,
 ) -> Late {
+    let computing = |track: &Track, at: usize| track.steps[at].before.of(Activities::COMPUTING);
+    let usual = since(tracks, punctual, round.level);
+    let mut usual = Vec::from_iter(usual.map(|at| computing(&tracks[punctual.0 as usize], at)));
+    usual.sort_unstable_by(f64::total_cmp);
     let steps = since(tracks, member, round.level);
     let track = &mut tracks[member.0 as usize];
     let step = &track.steps[member.1 as usize];
@@ -222,10 +226,16 @@ fn take_surplus(
     });
     track.activities[to].span.join(Span::new(span.start, end));
     let surplus = ahead.min(round.waited as f64);
-    // The longest stretches hold the extra work, wherever a message then passed the delay on.
+    // The stretches least like any of a punctual rank's hold the extra work, wherever a message
+    // then passed the delay on.
     let mut steps = Vec::from_iter(steps);
-    let computing = |track: &Track, at: usize| track.steps[at].before.of(Activities::COMPUTING);
-    steps.sort_by(|&a, &b| computing(track, b).total_cmp(&computing(track, a)));
+    let lead = |at: usize| {
+        let own = computing(track, at);
+        own - usual[..usual.partition_point(|&it| it <= own * (1.0 + JITTER))]
+            .last()
+            .unwrap_or(&0.0)
+    };
+    steps.sort_by(|&a, &b| lead(b).total_cmp(&lead(a)));
     let in_children = steps.iter().map(|&at| in_child(&track.steps[at])).sum::<f64>().min(surplus);
     let mut left = surplus - in_children;
     for at in steps {
@@ -238,6 +248,6 @@ fn take_surplus(
         surplus,
         in_children,
         waited: round.waited,
-        punctual,
+        punctual: ProcessId(punctual.0),
     }
 }
