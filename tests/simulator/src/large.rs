@@ -118,7 +118,7 @@ impl Large {
                 rank.leave(NO_OFFSET, 0);
             }
         }
-        rank.finish()
+        rank.finish(0.0)
     }
 }
 

@@ -216,9 +216,10 @@ impl Rank {
         self.now = self.now.max(time);
     }
 
-    /// Ends the process, and gives its frames.
-    pub fn finish(mut self) -> Vec<u8> {
-        self.call(Call::MpiFinalize, ObjectId::NONE, NO_OFFSET, 0, 0.002);
+    /// Ends the process, and gives its frames. It waits in `MPI_Finalize` for a rank that is `last`.
+    pub fn finish(mut self, last: Seconds) -> Vec<u8> {
+        let waits = (last - self.now).max(0.0);
+        self.call(Call::MpiFinalize, ObjectId::NONE, NO_OFFSET, 0, waits + 0.002);
         let clock = self.clock.read(self.now);
         self.note(|| Note::End(End { counter: clock.counter, how: Ending::Exit }));
         self.note(|| Note::Clock(clock));

@@ -72,9 +72,8 @@ impl<'a> World<'a> {
     pub fn finish(self) -> Vec<u8> {
         let end = self.end();
         let mut trace = owner_frame();
-        for mut rank in self.ranks {
-            rank.wait_until(end);
-            trace.extend(rank.finish());
+        for rank in self.ranks {
+            trace.extend(rank.finish(end));
         }
         trace
     }
