@@ -138,9 +138,9 @@ impl Analysis {
             tally.merge(&part.calls[usize::from(call.code())]);
         }
         for (ordinal, (ranks, effort)) in part.threads {
-            let sum = self.threads.entry(ordinal).or_default();
-            sum.0 += ranks;
-            sum.1.merge(&effort);
+            let (all_ranks, all_effort) = self.threads.entry(ordinal).or_default();
+            *all_ranks += ranks;
+            all_effort.merge(&effort);
         }
         self.program.merge(part.program);
         self.extents.merge(part.extents);

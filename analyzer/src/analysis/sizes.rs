@@ -148,8 +148,9 @@ impl SizeTables {
                 let (mut sums, mut rows) = ([(0, 0); 65], vec![Vec::new(); row_count]);
                 for (row, buckets) in table.rows {
                     for bucket in &buckets {
-                        let sum = &mut sums[usize::from(size_bucket(bucket.min))];
-                        *sum = (sum.0 + bucket.calls, sum.1 + bucket.bytes.unwrap_or(0));
+                        let (calls, bytes) = &mut sums[usize::from(size_bucket(bucket.min))];
+                        *calls += bucket.calls;
+                        *bytes += bucket.bytes.unwrap_or(0);
                     }
                     if let Some(row) = row {
                         rows[row] = buckets;

@@ -3,8 +3,8 @@
 use crate::analysis::Span;
 use crate::model::{Bytes, Call, Nanos, Object, ProcessId};
 
-/// A rank's I/O in one collective is kept in at most this many pieces.
-const MAX_PIECES: usize = 24;
+/// A rank's I/O in one collective is kept in at most this many bouts.
+const MAX_BOUTS: usize = 24;
 
 /// Names one collective on all its ranks.
 pub type Key = (Object, u64);
@@ -32,29 +32,29 @@ pub struct Inner<'a> {
     /// The part of the I/O time that went to locks, syncs and other calls that move no data.
     pub overhead: Nanos,
     /// In order, and disjoint.
-    pub pieces: &'a [Piece],
+    pub bouts: &'a [Bout],
 }
 
 impl Inner<'_> {
     pub fn busy(&self) -> Nanos {
-        self.pieces.iter().map(|piece| piece.busy).sum()
+        self.bouts.iter().map(|bout| bout.busy).sum()
     }
 
     /// The I/O time that falls in `span`.
     #[inline]
     pub fn busy_in(&self, span: Span) -> Nanos {
-        self.pieces.iter().map(|piece| piece.busy_in(span)).sum()
+        self.bouts.iter().map(|bout| bout.busy_in(span)).sum()
     }
 }
 
 /// A stretch with I/O, which fills it unless it stands for many calls.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Piece {
+pub struct Bout {
     pub span: Span,
     pub busy: Nanos,
 }
 
-impl Piece {
+impl Bout {
     #[inline]
     pub fn is_solid(&self) -> bool {
         self.busy == self.span.length()
@@ -71,43 +71,43 @@ impl Piece {
     }
 }
 
-/// Gathers any number of calls into few pieces by closing the shortest gaps. Their sum stays exact.
+/// Gathers any number of calls into few bouts by closing the shortest gaps. Their sum stays exact.
 #[derive(Default)]
-pub struct Pieces {
-    pub list: Vec<Piece>,
+pub struct Bouts {
+    pub list: Vec<Bout>,
     /// Gaps up to this long are closed.
     closed: Nanos,
 }
 
-impl Pieces {
+impl Bouts {
     #[inline]
-    pub fn add(&mut self, piece: Piece) {
-        self.push(piece);
-        while self.list.len() > MAX_PIECES {
+    pub fn add(&mut self, bout: Bout) {
+        self.push(bout);
+        while self.list.len() > MAX_BOUTS {
             self.closed = (self.closed * 2).max(256);
-            std::mem::take(&mut self.list).into_iter().for_each(|piece| self.push(piece));
+            std::mem::take(&mut self.list).into_iter().for_each(|bout| self.push(bout));
         }
     }
 
     #[inline]
-    fn push(&mut self, mut piece: Piece) {
+    fn push(&mut self, mut bout: Bout) {
         while let Some(last) =
-            self.list.pop_if(|last| piece.span.start <= last.span.end + self.closed)
+            self.list.pop_if(|last| bout.span.start <= last.span.end + self.closed)
         {
-            piece.span.join(last.span);
-            piece.busy += last.busy;
+            bout.span.join(last.span);
+            bout.busy += last.busy;
         }
         // Requests in flight together take their time once.
-        piece.busy = piece.busy.min(piece.span.length());
-        self.list.push(piece);
+        bout.busy = bout.busy.min(bout.span.length());
+        self.list.push(bout);
     }
 
     /// Drops what lies outside `span`.
     pub fn clip(&mut self, span: Span) {
-        for piece in &mut self.list {
-            *piece = Piece { busy: piece.busy_in(span), span: piece.span.within(span) };
+        for bout in &mut self.list {
+            *bout = Bout { busy: bout.busy_in(span), span: bout.span.within(span) };
         }
-        self.list.retain(|piece| piece.busy > 0);
+        self.list.retain(|bout| bout.busy > 0);
     }
 
     pub fn clear(&mut self) {

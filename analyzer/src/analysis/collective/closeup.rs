@@ -117,7 +117,7 @@ fn evenly(all: &[usize], most: usize) -> impl Iterator<Item = usize> {
 
 /// The parts of one rank's time in order, given the stretches in which anybody did I/O.
 fn segments(member: &Member, share: &Share, covered: &[Span]) -> Vec<(Part, Span)> {
-    let own: Vec<_> = member.inner.pieces.iter().map(|piece| piece.span).collect();
+    let own: Vec<_> = member.inner.bouts.iter().map(|bout| bout.span).collect();
     let phases = member.phases();
     let spans = own.iter().chain(covered).chain(&phases);
     let mut cuts: Vec<_> = spans.flat_map(|span| [span.start, span.end]).collect();

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::arrival::{Arrival, Inner, Key, Piece, Pieces};
+use super::arrival::{Arrival, Bout, Bouts, Inner, Key};
 use super::log::Log;
 use crate::analysis::usage::Amount;
 use crate::analysis::{Span, work};
@@ -27,7 +27,7 @@ pub struct Folded {
 
 #[derive(Default)]
 struct Pending {
-    pieces: Pieces,
+    bouts: Bouts,
     bytes: Bytes,
     overhead: Nanos,
     /// The phases of a split or nonblocking call, and the call itself.
@@ -92,7 +92,7 @@ impl<'a> Collector<'a> {
             _ => return,
         };
         self.turn_to(key);
-        self.current.pieces.add(Piece { span: Span::new(event.start, event.end), busy });
+        self.current.bouts.add(Bout { span: Span::new(event.start, event.end), busy });
         if moves_data {
             self.current.bytes += event.bytes;
         } else {
@@ -155,18 +155,18 @@ impl<'a> Collector<'a> {
                 let last = last.unwrap_or(instant(span.end.max(first.end)));
                 (span, away) = (Span::new(first.start, last.end), Span::new(first.end, last.start));
             }
-            self.current.pieces.clip(span);
+            self.current.bouts.clip(span);
             let arrival = self.arrival(call, bytes, span, kept);
-            let inner = Inner { away, bytes: moved, overhead, pieces: &self.current.pieces.list };
+            let inner = Inner { away, bytes: moved, overhead, bouts: &self.current.bouts.list };
             self.log.push(key, &arrival, &inner);
         } else if kept {
             let nanos = started.into_iter().chain(waited).map(Span::length).sum();
             let sum = self.unmatched.entry((key.0, Call::CollectiveStart)).or_default();
             *sum += Amount { nanos, ..Amount::default() };
         }
-        let mut pieces = std::mem::take(&mut self.current.pieces);
-        pieces.clear();
-        self.current = Pending { pieces, ..Pending::default() };
+        let mut bouts = std::mem::take(&mut self.current.bouts);
+        bouts.clear();
+        self.current = Pending { bouts, ..Pending::default() };
     }
 
     pub fn row(&mut self, row: &Row) {

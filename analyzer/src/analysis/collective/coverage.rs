@@ -1,13 +1,13 @@
 //! When anybody was doing I/O in a collective.
 
-use super::arrival::Piece;
+use super::arrival::Bout;
 use crate::analysis::Span;
 use crate::model::Nanos;
 
-/// Densities are whole numbers of this much, so that solid pieces add up exactly.
+/// Densities are whole numbers of this much, so that solid bouts add up exactly.
 const FULL: i64 = 1 << 20;
 
-/// The union of all ranks' pieces. Where pieces are not solid, their densities add up to at most 1.
+/// The union of all ranks' bouts. Where bouts are not solid, their densities add up to at most 1.
 #[derive(Default)]
 pub struct Coverage {
     /// Instants, with the covered time before each and the density after it.
@@ -16,18 +16,18 @@ pub struct Coverage {
 }
 
 impl Coverage {
-    pub fn set(&mut self, pieces: impl Iterator<Item = Piece>) {
+    pub fn set(&mut self, bouts: impl Iterator<Item = Bout>) {
         self.edges.clear();
-        // Most pieces overlap the one before, and joining those here saves sorting them.
+        // Most bouts overlap the one before, and joining those here saves sorting them.
         let mut solid = Span::default();
-        for piece in pieces {
-            if !piece.is_solid() {
-                let density = piece.busy as f64 / piece.span.length() as f64;
-                self.add(piece.span, (density * FULL as f64).round() as i64);
-            } else if piece.span.start <= solid.end && solid.start <= piece.span.end {
-                solid.join(piece.span);
+        for bout in bouts {
+            if !bout.is_solid() {
+                let density = bout.busy as f64 / bout.span.length() as f64;
+                self.add(bout.span, (density * FULL as f64).round() as i64);
+            } else if bout.span.start <= solid.end && solid.start <= bout.span.end {
+                solid.join(bout.span);
             } else {
-                self.add(std::mem::replace(&mut solid, piece.span), FULL);
+                self.add(std::mem::replace(&mut solid, bout.span), FULL);
             }
         }
         self.add(solid, FULL);

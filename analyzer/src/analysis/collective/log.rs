@@ -11,7 +11,7 @@ use std::os::unix::fs::FileExt;
 use iotrace_format::varint::{unzigzag, zigzag};
 use rustc_hash::FxBuildHasher;
 
-use super::arrival::{Arrival, Inner, Key, Piece};
+use super::arrival::{Arrival, Bout, Inner, Key};
 use super::packed::{Packer, take};
 use crate::analysis::Span;
 use crate::model::{Call, CommId, FileId, MpiFileId, Object, ProcessId};
@@ -20,7 +20,7 @@ pub const BUCKETS: usize = 1024;
 /// This many collectives in a row share a bucket, so that their differences are short.
 const NEIGHBOURS: u64 = 4;
 
-/// The numbers in a record, apart from its pieces.
+/// The numbers in a record, apart from its bouts.
 const MOST_FIELDS: usize = 13;
 
 // Each flag says that a field is there, since it is not what the bucket's previous record implies.
@@ -88,10 +88,10 @@ impl Log {
     /// Visits the arrivals of one bucket. Returns whether all could be read back.
     pub fn read(&self, bucket: usize, mut visit: impl FnMut(Key, &Arrival, &Inner)) -> bool {
         let bucket = &self.buckets[bucket];
-        let (mut previous, mut pieces, mut buffer) = (Default::default(), Vec::new(), Vec::new());
+        let (mut previous, mut bouts, mut buffer) = (Default::default(), Vec::new(), Vec::new());
         let mut read_all = |mut input: &[u8]| {
             while !input.is_empty() {
-                let Some(inner) = decode(&mut input, &mut previous, &mut pieces) else {
+                let Some(inner) = decode(&mut input, &mut previous, &mut bouts) else {
                     return false;
                 };
                 visit(previous.0, &previous.1, &inner);
@@ -116,10 +116,10 @@ fn encode(out: &mut Packer, previous: &(Key, Arrival), key: Key, now: &Arrival, 
         | flag(CALL, now.call != before.call)
         | flag(BYTES, now.bytes != before.bytes)
         | flag(PAUSE, now.pause != step)
-        | flag(INNER, !inner.pieces.is_empty() || inner.bytes > 0)
+        | flag(INNER, !inner.bouts.is_empty() || inner.bytes > 0)
         | flag(AWAY, inner.away.length() > 0)
         | flag(DROPPED, !now.kept);
-    out.record(flags, MOST_FIELDS + 3 * inner.pieces.len(), |out| {
+    out.record(flags, MOST_FIELDS + 3 * inner.bouts.len(), |out| {
         if flags & KEY != 0 {
             out.put(zigzag(u64::from(now.process.0).wrapping_sub(before.process.0.into())));
             out.put(object_code(key.0));
@@ -141,13 +141,13 @@ fn encode(out: &mut Packer, previous: &(Key, Arrival), key: Key, now: &Arrival, 
         if flags & INNER != 0 {
             out.put(inner.bytes ^ now.bytes);
             out.put(inner.overhead);
-            out.put(inner.pieces.len() as u64);
+            out.put(inner.bouts.len() as u64);
             let mut time = now.span.start;
-            for piece in inner.pieces {
-                out.put(piece.span.start - time);
-                out.put(piece.busy);
-                out.put(piece.span.length() - piece.busy);
-                time = piece.span.end;
+            for bout in inner.bouts {
+                out.put(bout.span.start - time);
+                out.put(bout.busy);
+                out.put(bout.span.length() - bout.busy);
+                time = bout.span.end;
             }
         }
     });
@@ -157,7 +157,7 @@ fn encode(out: &mut Packer, previous: &(Key, Arrival), key: Key, now: &Arrival, 
 fn decode<'a>(
     input: &mut &[u8],
     ((object, aux), arrival): &mut (Key, Arrival),
-    pieces: &'a mut Vec<Piece>,
+    bouts: &'a mut Vec<Bout>,
 ) -> Option<Inner<'a>> {
     let flags = *input.split_off_first()?;
     if flags & KEY != 0 {
@@ -183,17 +183,17 @@ fn decode<'a>(
         let left = start + take(input)?;
         inner.away = Span::new(left, left + take(input)?);
     }
-    pieces.clear();
+    bouts.clear();
     if flags & INNER != 0 {
         (inner.bytes, inner.overhead) = (take(input)? ^ arrival.bytes, take(input)?);
         let mut time = start;
         for _ in 0..take(input)? {
             let (from, busy) = (time + take(input)?, take(input)?);
             time = from + busy + take(input)?;
-            pieces.push(Piece { span: Span::new(from, time), busy });
+            bouts.push(Bout { span: Span::new(from, time), busy });
         }
     }
-    Some(Inner { pieces, ..inner })
+    Some(Inner { bouts, ..inner })
 }
 
 fn object_code(object: Object) -> u64 {
@@ -228,9 +228,8 @@ mod tests {
             let span = Span::new(n * 7919 % 1000, 2000 + n);
             let (process, call) = (ProcessId(n as u32 % 3), Call::MpiFileWriteAll);
             let arrival = Arrival { process, call, kept: n % 5 > 0, span, pause: n, bytes: n / 9 };
-            let pieces = [Piece { span: Span::new(1000, 1500), busy: n }];
-            let inner =
-                Inner { away: Span::new(1500, 1600), bytes: n, overhead: 1, pieces: &pieces };
+            let bouts = [Bout { span: Span::new(1000, 1500), busy: n }];
+            let inner = Inner { away: Span::new(1500, 1600), bytes: n, overhead: 1, bouts: &bouts };
             log.push(key, &arrival, &inner);
             written.push(format!("{key:?} {arrival:?} {inner:?}"));
         }

@@ -138,7 +138,7 @@ impl Splitter {
             self.entries.extend(members.iter().map(|member| member.arrival.span.start));
             self.entries.sort_unstable();
         }
-        self.coverage.set(members.iter().flat_map(|member| member.inner.pieces).copied());
+        self.coverage.set(members.iter().flat_map(|member| member.inner.bouts).copied());
         self.shares.clear();
         for member in members {
             let span = member.arrival.span;

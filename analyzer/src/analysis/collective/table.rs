@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::arrival::{Arrival, Inner, Key, Piece};
+use super::arrival::{Arrival, Bout, Inner, Key};
 use super::split::Member;
 
 /// Only a hostile trace puts more in one bucket; the excess counts as unmatched.
@@ -14,7 +14,7 @@ pub struct Table {
     /// Each with the number of its collective, and its place in `inners` if it has one.
     arrivals: Vec<(u32, u32, Arrival)>,
     inners: Vec<(Inner<'static>, std::ops::Range<usize>)>,
-    pieces: Vec<Piece>,
+    bouts: Vec<Bout>,
     numbers: FxHashMap<Key, u32>,
     /// The numbers last seen, by the low bits of their place in the sequence.
     recent: [u32; 16],
@@ -28,7 +28,7 @@ const NO_INNER: u32 = u32::MAX;
 impl Table {
     #[inline]
     pub fn has_room(&self) -> bool {
-        self.arrivals.len().max(self.pieces.len() / 4) < MAX_ARRIVALS
+        self.arrivals.len().max(self.bouts.len() / 4) < MAX_ARRIVALS
     }
 
     #[inline]
@@ -43,13 +43,12 @@ impl Table {
         let number = *recent;
         self.keys[number as usize].1 += 1;
         let mut place = NO_INNER;
-        if !inner.pieces.is_empty() || inner.bytes > 0 || inner.away.length() > 0 {
+        if !inner.bouts.is_empty() || inner.bytes > 0 || inner.away.length() > 0 {
             place = self.inners.len() as u32;
-            let from = self.pieces.len();
-            self.pieces.extend_from_slice(inner.pieces);
+            let from = self.bouts.len();
+            self.bouts.extend_from_slice(inner.bouts);
             let Inner { away, bytes, overhead, .. } = *inner;
-            self.inners
-                .push((Inner { away, bytes, overhead, pieces: &[] }, from..self.pieces.len()));
+            self.inners.push((Inner { away, bytes, overhead, bouts: &[] }, from..self.bouts.len()));
         }
         self.arrivals.push((number, place, *arrival));
     }
@@ -68,7 +67,7 @@ impl Table {
         }
         let inners = self.inners.drain(..);
         let inners: Vec<_> =
-            inners.map(|(inner, range)| Inner { pieces: &self.pieces[range], ..inner }).collect();
+            inners.map(|(inner, range)| Inner { bouts: &self.bouts[range], ..inner }).collect();
         let (none, mut members, mut start) = (Inner::default(), Vec::new(), 0);
         for &(key, end) in &self.keys {
             members.clear();
@@ -80,7 +79,7 @@ impl Table {
             start = end;
         }
         self.arrivals.clear();
-        self.pieces.clear();
+        self.bouts.clear();
         self.numbers.clear();
         self.keys.clear();
     }

@@ -269,8 +269,10 @@ fn usual_costs(
         let mut own: FxHashMap<_, (f64, f64)> = FxHashMap::default();
         for (it, &(calls, nanos)) in track.activities.list.iter().zip(loose) {
             if it.doing.kind == Kind::Exchange && nanos > 0.0 {
-                let sum = own.entry((it.doing.object, it.doing.call)).or_default();
-                *sum = (sum.0 + calls, sum.1 + nanos);
+                let (all_calls, all_nanos) =
+                    own.entry((it.doing.object, it.doing.call)).or_default();
+                *all_calls += calls;
+                *all_nanos += nanos;
             }
         }
         for (key, (calls, nanos)) in own {

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::align::{Correction, Meetings, Unaligned, align};
 use super::clock::{Curve, Readings, Timeline, host_time};
 use super::identity::Identity;
-use super::overview::Span;
+use super::overview::Reach;
 use crate::model::{Host, HostId, Run, Text};
 
 /// The nanoseconds for each cycle that are assumed when no host's rate could be measured.
@@ -18,7 +18,7 @@ pub struct Domain {
     pub host: HostId,
     pub meetings: Mutex<Meetings>,
     /// In counter values.
-    pub span: Span,
+    pub span: Reach,
     counter: Counter,
     readings: Readings,
     has_ranks: bool,
@@ -74,7 +74,7 @@ pub fn timelines(run: &mut Run, mut domains: Vec<Domain>, epoch: u64) -> Vec<Tim
     run.started = epoch.saturating_add_signed(zero as i64);
 
     let timeline = |(at, domain): (usize, &Domain)| {
-        let Span { first, last } = domain.span;
+        let Reach { first, last } = domain.span;
         let knots = times[at].knots.iter().chain(&corrections[at].curve.knots);
         let inner = knots.map(|&(counter, _)| counter).filter(|at| (first..last).contains(at));
         let mut counters = Vec::from_iter(inner.chain([first, last]));

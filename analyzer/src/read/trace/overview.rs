@@ -16,18 +16,18 @@ use crate::model::is_transfer;
 
 /// From the earliest instant seen to the latest.
 #[derive(Clone, Copy, Debug)]
-pub struct Span {
+pub struct Reach {
     pub first: u64,
     pub last: u64,
 }
 
-impl Default for Span {
+impl Default for Reach {
     fn default() -> Self {
         Self { first: u64::MAX, last: 0 }
     }
 }
 
-impl Span {
+impl Reach {
     #[inline(always)]
     pub fn cover(&mut self, first: u64, last: u64) {
         self.first = self.first.min(first);
@@ -42,8 +42,8 @@ impl Span {
 /// Times are in the process's ticks.
 #[derive(Default)]
 pub struct Overview {
-    pub span: Span,
-    pub folded_span: Span,
+    pub span: Reach,
+    pub folded_span: Reach,
     pub events: u64,
     pub folded_calls: u64,
     pub bytes: u64,
