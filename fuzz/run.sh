@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Fuzzes a reader with stable Rust. It needs `cargo install cargo-fuzz`.
+# Fuzzes a reader with stable Rust. It needs `cargo install --locked cargo-fuzz`.
 #
 #   fuzz/run.sh TARGET SECONDS      a failing input is left in fuzz/artifacts/TARGET
 set -euo pipefail
