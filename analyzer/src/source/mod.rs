@@ -11,6 +11,7 @@ mod fortran;
 mod frames;
 mod instructions;
 mod libraries;
+mod ompio;
 mod runtimes;
 mod symbols;
 mod unsampled;
@@ -24,6 +25,7 @@ use rustc_hash::FxHashMap;
 use self::binary::Binary;
 pub(crate) use self::code::{Code, Work};
 use self::frames::Namer;
+pub(crate) use self::ompio::Part;
 pub(crate) use self::unsampled::why_unsampled;
 use crate::model::program::{Frame, Program, Site};
 use crate::report::SourceLine;
@@ -89,6 +91,10 @@ impl<'a> Sources<'a> {
     pub(crate) fn passes(&self, stack: usize, functions: &[&str]) -> bool {
         let mut names = self.program.stacks[stack].iter().filter_map(|&it| self.namer.function(it));
         names.any(|name| functions.contains(&name))
+    }
+
+    pub(crate) fn part_of_ompio(&self, stack: usize) -> Option<Part> {
+        Part::of(&self.namer.stack(stack))
     }
 
     /// The line from which most time of `sites` came.

@@ -1,15 +1,15 @@
 //! Adds what is known of MPI files from the inside: open modes, views' pieces, and the library's work.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 
 use crate::model::{
-    Call, Event, FileId, Inside, Layer, MpiFile, Nanos, Op, ProcessId, Rank, Row, Run, Scope, Sink,
-    seconds,
+    Call, Event, FileId, Inside, Layer, MpiFile, Nanos, Op, ProcessId, Rank, Row, Run, Sample,
+    Scope, Sink, seconds,
 };
-use crate::report::{Exchange, FileCollectives, LibraryWork, Report};
-use crate::source::{Sources, Work};
+use crate::report::{Exchange, LibraryWork, Report};
+use crate::source::{Part, Sources, Work};
 use crate::text;
 
 /// Each takes a pass over one rank's calls.
@@ -17,6 +17,8 @@ const MOST_FILES: usize = 8;
 /// A function with fewer samples, or a smaller share of them, may be hottest by chance.
 const LEAST_SAMPLES: u32 = 4;
 const LEAST_SHARE: f64 = 0.1;
+/// Fewer samples are not split into parts.
+const LEAST_TO_SPLIT: usize = 10;
 /// A part below this share of the whole is left out of the sentence.
 const WORTH_SAYING: f64 = 0.02;
 
@@ -45,16 +47,24 @@ pub fn add(report: &mut Report, run: &Run, sources: &Sources) {
     }
     slow.sort_by(|a, b| b.0.split.library.total_cmp(&a.0.split.library));
     for (all, opens) in slow.iter_mut().take(MOST_FILES) {
-        all.inside = library_work(run, sources, opens, all);
+        all.inside = library_work(run, sources, opens, &all.aggregators);
     }
-    report.collectives.inside = slow.first().and_then(|(all, _)| all.inside.clone());
+    report.collectives.inside = match &slow[..] {
+        [] => None,
+        [(only, _)] => only.inside.clone(),
+        // Together they may have the samples that none has alone.
+        [(slowest, _), ..] => {
+            let opens = Vec::from_iter(slow.iter().flat_map(|(_, opens)| opens.iter().copied()));
+            library_work(run, sources, &opens, &slowest.aggregators)
+        }
+    };
 }
 
 fn library_work(
     run: &Run,
     sources: &Sources,
     opens: &[&MpiFile],
-    all: &FileCollectives,
+    aggregators: &[u32],
 ) -> Option<LibraryWork> {
     let (mut each, mut total) = (BTreeMap::<ProcessId, Inside>::new(), Inside::default());
     for (process, sums) in opens.iter().flat_map(|open| &open.inside) {
@@ -64,10 +74,9 @@ fn library_work(
     let worked =
         |sums: &Inside| sums.time.saturating_sub(sums.waiting).saturating_sub(sums.meeting);
     let busiest = each.into_iter().max_by_key(|(_, sums)| worked(sums));
-    let process =
-        busiest.map(|it| it.0).or_else(|| run.by_rank(Rank(*all.aggregators.first()?)))?;
-    let file = opens.first()?.file;
-    let mut calls = Calls { file, count: 0, time: 0, outside: 0, spans: Vec::new() };
+    let process = busiest.map(|it| it.0).or_else(|| run.by_rank(Rank(*aggregators.first()?)))?;
+    let files = BTreeSet::from_iter(opens.iter().map(|open| open.file));
+    let mut calls = Calls { files, ..Calls::default() };
     run.stream(process, &mut calls);
     let exchange = busiest.map(|(_, own)| {
         let parts = [own.posting, own.waiting, own.meeting, own.datatypes, calls.outside];
@@ -82,20 +91,31 @@ fn library_work(
             own_code: (own.calls == calls.count).then(|| seconds(rest)),
         }
     });
+    let samples = samples_of_library(run, sources, process, calls.spans);
+    let shares = if exchange.is_none() { shares(sources, &samples) } else { Vec::new() };
     let mut work = LibraryWork {
         rank: run.rank_of(run.process(process))?.0,
         seconds: seconds(busiest.map_or(calls.time, |(_, own)| own.time)),
         exchange,
-        hottest: hottest(run, sources, process, calls.spans),
+        shares: shares.iter().map(|&(part, share)| (part.key(), share)).collect(),
+        hottest: hottest(sources, &samples),
         sentence: String::new(),
     };
-    work.sentence = sentence(&work, text::base_name(&run.file(file).path.to_string()));
-    (work.exchange.is_some() || work.hottest.is_some()).then_some(work)
+    let first = opens.iter().find(|open| calls.used.contains(&open.file)).or(opens.first())?;
+    let mut files = text::base_name(&run.file(first.file).path.to_string()).to_owned();
+    if let others @ 1.. = calls.used.len().saturating_sub(1) {
+        files += &format!(" and {}", text::plural(others as u64, "other file"));
+    }
+    work.sentence = sentence(&work, &shares, &files);
+    (work.exchange.is_some() || work.hottest.is_some() || !shares.is_empty()).then_some(work)
 }
 
-/// One process's blocking collective reads and writes of a file.
+/// One process's blocking collective reads and writes of some files.
+#[derive(Default)]
 struct Calls {
-    file: FileId,
+    files: BTreeSet<FileId>,
+    /// Those of them on which it made any.
+    used: BTreeSet<FileId>,
     count: u64,
     time: Nanos,
     /// Time in them that was not the library's: POSIX calls and the tracer's deliveries.
@@ -107,11 +127,15 @@ struct Calls {
 impl Calls {
     fn has(&self, call: Call, file: Option<FileId>) -> bool {
         let transfers = matches!(call.op(), Op::Read | Op::Write);
-        call.is_collective() && !call.is_span() && transfers && file == Some(self.file)
+        call.is_collective()
+            && !call.is_span()
+            && transfers
+            && file.is_some_and(|file| self.files.contains(&file))
     }
 
     fn add(&mut self, call: Call, file: Option<FileId>, is_inside: bool, count: u64, time: Nanos) {
         if self.has(call, file) {
+            self.used.extend(file);
             (self.count, self.time) =
                 (self.count.saturating_add(count), self.time.saturating_add(time));
         } else if is_inside && (call.layer() == Layer::Posix || call == Call::Delivery) {
@@ -135,59 +159,78 @@ impl Sink for Calls {
     }
 }
 
-fn hottest(
+/// The samples in MPI's code during the calls.
+fn samples_of_library(
     run: &Run,
     sources: &Sources,
     process: ProcessId,
     mut spans: Vec<(u32, Nanos, Nanos)>,
-) -> Option<(String, f64)> {
+) -> Vec<Sample> {
     spans.sort_unstable();
-    let (mut functions, mut total) = (BTreeMap::<&str, (Nanos, u32)>::new(), 0);
-    for sample in run.profile(process).samples {
+    let mut samples = run.profile(process).samples;
+    samples.retain(|sample| {
         let after = spans
             .partition_point(|&(thread, start, _)| (thread, start) <= (sample.thread, sample.at));
-        if spans[..after]
-            .last()
-            .is_none_or(|&(thread, _, end)| thread != sample.thread || end < sample.at)
-        {
-            continue;
-        }
-        let code = sources.cached_code(sample.stack);
-        if code.work == Work::Mpi {
-            total = sample.weight.saturating_add(total);
-        }
-        // In a stripped library the only name may be that of the call itself.
-        let name = code
-            .function
-            .as_deref()
-            .filter(|name| code.work == Work::Mpi && !name.contains("MPI_File_"));
-        if let Some((weight, samples)) = name.map(|name| functions.entry(name).or_default()) {
-            (*weight, *samples) = (weight.saturating_add(sample.weight), *samples + 1);
-        }
-    }
-    let (name, (weight, samples)) = functions.into_iter().max_by_key(|&(_, (weight, _))| weight)?;
-    let share = weight as f64 / total as f64;
-    (samples >= LEAST_SAMPLES && share >= LEAST_SHARE).then(|| (name.to_owned(), share))
+        let call = spans[..after].last();
+        call.is_some_and(|&(thread, _, end)| thread == sample.thread && sample.at <= end)
+            && sources.cached_code(sample.stack).work == Work::Mpi
+    });
+    samples
 }
 
-fn sentence(work: &LibraryWork, file: &str) -> String {
+fn weight(samples: &[Sample]) -> f64 {
+    samples.iter().map(|sample| sample.weight as f64).sum::<f64>().max(1.0)
+}
+
+fn hottest(sources: &Sources, samples: &[Sample]) -> Option<(String, f64)> {
+    let mut functions = BTreeMap::<&str, (Nanos, u32)>::new();
+    for sample in samples {
+        // In a stripped library the only name may be that of the call itself.
+        let name = sources.cached_code(sample.stack).function.as_deref();
+        if let Some(name) = name.filter(|name| !name.contains("MPI_File_")) {
+            let (weight, count) = functions.entry(name).or_default();
+            (*weight, *count) = (weight.saturating_add(sample.weight), *count + 1);
+        }
+    }
+    let (name, (own, count)) = functions.into_iter().max_by_key(|&(_, (weight, _))| weight)?;
+    let share = own as f64 / weight(samples);
+    (count >= LEAST_SAMPLES && share >= LEAST_SHARE).then(|| (name.to_owned(), share))
+}
+
+/// Empty unless the samples are OMPIO's, and enough.
+fn shares(sources: &Sources, samples: &[Sample]) -> Vec<(Part, f64)> {
+    let (mut parts, mut count, whole) = (BTreeMap::<Part, f64>::new(), 0, weight(samples));
+    for sample in samples {
+        if let Some(part) = sources.part_of_ompio(sample.stack) {
+            *parts.entry(part).or_default() += sample.weight as f64 / whole;
+            count += 1;
+        }
+    }
+    parts.into_iter().filter(|_| count >= LEAST_TO_SPLIT).collect()
+}
+
+/// The parts that are worth saying, the largest first.
+fn listed(parts: &[(Part, f64)], whole: f64, amount: fn(f64) -> String) -> Option<String> {
+    let mut parts = Vec::from_iter(parts.iter().filter(|(_, it)| *it > WORTH_SAYING * whole));
+    parts.sort_by(|a, b| b.1.total_cmp(&a.1));
+    let said = parts.iter().map(|(part, it)| format!("{} {}", amount(*it), part.words()));
+    (!parts.is_empty()).then(|| Vec::from_iter(said).join(", "))
+}
+
+fn sentence(work: &LibraryWork, shares: &[(Part, f64)], file: &str) -> String {
     let time = text::seconds(work.seconds);
     let mut words =
         format!("Rank {} spent {time} in collective reads and writes of {file}.", work.rank);
     if let Some(exchange) = work.exchange {
-        let mut parts = [
-            (exchange.own_code.unwrap_or(0.0), "in its own code"),
-            (exchange.datatypes, "on datatypes"),
-            (exchange.posting, "starting messages"),
-            (exchange.waiting, "waiting for messages"),
-            (exchange.meeting, "waiting for other ranks"),
+        let parts = [
+            (Part::OwnCode, exchange.own_code.unwrap_or(0.0)),
+            (Part::Datatypes, exchange.datatypes),
+            (Part::Posting, exchange.posting),
+            (Part::Waiting, exchange.waiting),
+            (Part::Meeting, exchange.meeting),
         ];
-        parts.sort_by(|a, b| b.0.total_cmp(&a.0));
-        let said = parts.iter().filter(|(time, _)| *time > WORTH_SAYING * work.seconds);
-        let said =
-            Vec::from_iter(said.map(|(time, what)| format!("{} {what}", text::seconds(*time))));
-        if !said.is_empty() {
-            words += &format!(" Of that, ROMIO spent {}.", said.join(", "));
+        if let Some(parts) = listed(&parts, work.seconds, text::seconds) {
+            words += &format!(" Of that, ROMIO spent {parts}.");
         }
         if exchange.bytes_sent > 0 {
             let rounds =
@@ -198,6 +241,9 @@ fn sentence(work: &LibraryWork, file: &str) -> String {
                 rounds.unwrap_or_default()
             );
         }
+    }
+    if let Some(parts) = listed(shares, 1.0, text::percent) {
+        words += &format!(" Going by samples, OMPIO spent {parts}.");
     }
     if let Some((function, share)) = &work.hottest {
         words += &format!(

@@ -27,6 +27,7 @@ pub fn library_work(work: &LibraryWork) -> Value {
         "meeting": exchange.map(|it| it.meeting),
         "datatypes": exchange.map(|it| it.datatypes),
         "own_code": exchange.and_then(|it| it.own_code),
+        "sample_shares": (!work.shares.is_empty()).then(|| Value::from_iter(work.shares.iter().copied())),
         "function": hottest.map(|it| &it.0),
         "function_share": hottest.map(|it| it.1),
         "sentence": work.sentence,
