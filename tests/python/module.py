@@ -66,7 +66,7 @@ class Module(unittest.TestCase):
         calls = self.traced.calls(file="*out.dat")
         header = output(BIN / "iotrace", "export", "--format", "csv").split("\n")[0]
         self.assertEqual(list(calls.columns), header.split(","))
-        self.assertEqual(list(calls.columns[-2:]), ["dataset", "region"])
+        self.assertEqual(list(calls.columns[22:24]), ["dataset", "region"])
         writes = calls[calls.op == "write"]
         self.assertEqual(list(writes.region), ["steps/save"] * 10)
         self.assertEqual((writes.offset.dtype, writes.offset.max()), ("Int64", (1 << 40) + 1))

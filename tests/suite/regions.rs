@@ -38,7 +38,8 @@ fn an_exported_call_names_its_regions() {
     sandbox.job(phases()).arg("2").succeed();
     let table =
         sandbox.iotrace(["export", "--format", "csv", "--file", "out.dat"]).succeed().stdout;
-    let regions = Vec::from_iter(table.lines().filter_map(|line| line.rsplit(',').next()));
+    let at = table.split([',', '\n']).position(|name| name == "region").unwrap();
+    let regions = Vec::from_iter(table.lines().filter_map(|line| line.split(',').nth(at)));
     assert_eq!(regions, [&["region", ""][..], &["main/output"; 6]].concat());
 }
 
