@@ -58,3 +58,37 @@ fn version_1_keeps_its_datasets_and_regions() {
         [("main", 1), ("solve", 3), ("output", 3), ("left open", 3), ("worker", 1)]
     );
 }
+
+/// Of `tests/programs/waits`, under MPICH: `views`; `flood steps` with a budget of one byte; and
+/// `flood`, killed when it hung.
+const VERSION_2: &[u8] = include_bytes!("../../../tests/traces/version-2.bin");
+
+#[test]
+fn version_2_opens_whole() {
+    let [views, folded, hung] = [1, 2, 3].map(|number| {
+        let options = Options { run: Some(number), ..Options::default() };
+        let run = read::from_bytes(VERSION_2.to_vec(), &options).unwrap();
+        assert_eq!((run.is_complete(), warnings(&run)), (number < 3, String::new()));
+        assert!(run.world_size == 2 && run.processes.iter().all(|process| !process.damaged));
+        assert!(Calls::of(&run).events.iter().all(|event| event.call != Call::Unknown));
+        run
+    });
+
+    let file = &views.mpi_files[0];
+    assert!(views.file(file.file).path == "/tmp/job/exchange.dat");
+    assert!(file.mode.unwrap().names().eq(["MPI_MODE_CREATE", "MPI_MODE_EXCL", "MPI_MODE_RDWR"]));
+    assert_eq!((file.views[0].piece, file.views[0].pieces.unwrap().count), (24, 50_001));
+    assert_eq!((file.inside.len(), file.inside[0].1.rounds), (2, 6));
+    assert!(views.process_ids().all(|id| !views.profile(id).samples.is_empty()));
+
+    let Calls { events, rows } = Calls::of(&folded);
+    let single = events.iter().map(|event| (event.call, 1, event.bytes));
+    let all = single.chain(rows.iter().map(|row| (row.call, row.count, row.bytes)));
+    for (call, expected) in [(Call::MpiIsend, (60_000, 240_000)), (Call::MpiRecv, (60_300, 0))] {
+        let own = all.clone().filter(|it| it.0 == call);
+        assert_eq!(own.fold((0, 0), |sum, it| (sum.0 + it.1, sum.1 + it.2)), expected);
+    }
+
+    let open = hung.processes.iter().map(|it| it.open_calls.first().map(|it| it.stack[0].call));
+    assert!(open.eq([None, Some(Call::MpiRecv)]));
+}
