@@ -12,6 +12,7 @@ TURNS = 201  # as in messages.c
 KINDS = [
     ("send", 1500, "MPI_Send", "Added per `MPI_Irecv`, `MPI_Send` or `MPI_Wait`"),
     ("isend", 1500, "MPI_Isend", "Added per `MPI_Isend`, `MPI_Recv` or `MPI_Wait`"),
+    ("sparse", 500, "MPI_Send", "The first of these with pauses, so that each call is timed"),
     ("test", 5000, "MPI_Test", "Added per `MPI_Test` that completes nothing"),
     ("iprobe", 5000, "MPI_Iprobe", "Added per `MPI_Iprobe` that finds nothing"),
     ("testany", 100, "MPI_Test", "Added per `MPI_Testany` on 512 requests, one of them a file's"),

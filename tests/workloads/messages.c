@@ -1,4 +1,4 @@
-// What a tracer adds to message calls: messages KIND CALLS, on one rank. KIND is send, isend,
+// What a tracer adds to message calls: messages KIND CALLS, on one rank. KIND is send, isend, sparse,
 // test, iprobe or testany. It times the calls as the program makes them and by their addresses in
 // the MPI library, in turns, and ends its output with the time of a bare call and `extra_ns N`.
 #define _GNU_SOURCE
@@ -18,6 +18,13 @@ typedef struct { EACH(FIELD) } Calls;
 static MPI_Request pending[MANY];
 static int word, got;
 
+// Spins, and takes that time out of the stretch that began at `start`.
+static void pause_us(int length, double *start) {
+    double from = MPI_Wtime(), now;
+    while ((now = MPI_Wtime()) < from + length * 1e-6) continue;
+    *start += now - from;
+}
+
 // Returns the nanoseconds for each call.
 static double run(const Calls *mpi, const char *kind, long count) {
     MPI_Comm world = MPI_COMM_WORLD;
@@ -35,6 +42,14 @@ static double run(const Calls *mpi, const char *kind, long count) {
             mpi->Isend(&word, 1, MPI_INT, 0, 0, world, &second);
             mpi->Recv(&got, 1, MPI_INT, 0, 0, world, MPI_STATUS_IGNORE);
             mpi->Wait(&second, MPI_STATUS_IGNORE);
+        }
+    else if (!strcmp(kind, "sparse"))
+        for (long i = 0; i < count; i++, each = 3) {
+            // Pauses keep these from being a flood.
+            if (i % 10 == 0) pause_us(10, &start);
+            mpi->Irecv(&got, 1, MPI_INT, 0, 0, world, &first);
+            mpi->Send(&word, 1, MPI_INT, 0, 0, world);
+            mpi->Wait(&first, MPI_STATUS_IGNORE);
         }
     else if (!strcmp(kind, "test"))
         for (long i = 0; i < count; i++) mpi->Test(pending, &done, MPI_STATUS_IGNORE);
