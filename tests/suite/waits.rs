@@ -135,18 +135,11 @@ fn short_waits_between_floods_add_up(mpi: Mpi) {
 fn a_wait_for_a_child_names_it() {
     let sandbox = Sandbox::new();
     let pids = sandbox.job(Program::new("programs/waits/children.c").build()).succeed().stdout;
-    let export = ["export", "trace.bin", "--format", "perfetto", "-o", "calls.pftrace"];
-    sandbox.iotrace(export).succeed();
-    let trace = std::fs::read(sandbox.path("calls.pftrace")).unwrap();
-    let count = |bytes: &[u8]| trace.windows(bytes.len()).filter(|window| *window == bytes).count();
-    assert_eq!((count(b"wait for a child process"), pids.lines().count()), (7, 5));
-    for pid in pids.lines() {
-        // The annotation as protobuf has it: its number in groups of 7 bits, then its name.
-        let rests = std::iter::successors(pid.parse().ok(), |rest: &u32| {
-            Some(rest >> 7).filter(|&it| it > 0)
-        });
-        let value = rests.map(|rest| rest as u8 & 0x7f | if rest > 0x7f { 0x80 } else { 0 });
-        let annotation = Vec::from_iter([0x18].into_iter().chain(value).chain(*b"\x52\x05child"));
-        assert_eq!(count(&annotation), 1, "child {pid}");
-    }
+    let mut waits = exported(&sandbox);
+    waits.retain(|row| row["call"] == "wait for a child process" && row["layer"] == "process");
+    let named = Vec::from_iter(waits.iter().map(|row| &row["child"]).filter(|it| !it.is_empty()));
+    assert_eq!((waits.len(), named.len()), (7, 5));
+    assert_eq!(named, Vec::from_iter(pids.lines()));
+    let reported = sandbox.report()["ranks"][0]["child_seconds"].as_f64().unwrap();
+    assert!((reported - waits.iter().map(|row| number(row, "seconds")).sum::<f64>()).abs() < 1e-5);
 }

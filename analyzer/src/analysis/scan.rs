@@ -18,7 +18,7 @@ use super::streak::{self, Kind, SLOTS, Streak};
 use super::timeline::{Recorder, Setting, Track};
 use super::totals::{Effort, ProcessTotals, Tally, Threads};
 use super::usage::{self, Usage};
-use crate::model::{Event, FileId, Nanos, Origin, ProcessId, Repeats, Row, Run, Scope, Sink};
+use crate::model::{Call, Event, FileId, Nanos, Origin, ProcessId, Repeats, Row, Run, Scope, Sink};
 use crate::report::{Cell, Direction, Layer};
 
 /// About how many usages and bursts are kept for the whole run.
@@ -237,6 +237,9 @@ impl Sink for Scanner<'_> {
             recorder.event(event, inside, kept);
         }
         let Some(kind) = self.kinds[usize::from(event.call.code())].filter(|_| kept) else {
+            if event.call == Call::WaitChild && kept {
+                self.totals.in_children += event.duration();
+            }
             return;
         };
         self.extents.event(event);
@@ -279,6 +282,9 @@ impl Sink for Scanner<'_> {
     fn row(&mut self, row: &Row) {
         self.recorder.iter_mut().for_each(|recorder| recorder.row(row));
         self.program.row(row, self.keeps(row.file, row.first));
+        if row.call == Call::WaitChild && self.keeps(None, row.first) {
+            self.totals.in_children += row.busy;
+        }
         if let Some(calls) = Calls::of_row(row).filter(|_| self.keeps(row.file, row.first)) {
             self.collector.row(row);
             self.extents.row(row);

@@ -170,6 +170,8 @@ pub const NESTINGS: [(Layer, Layer); 5] = [
 #[derive(Clone, Debug, Default)]
 pub struct ProcessTotals {
     pub effort: Effort,
+    /// Time spent waiting for child processes.
+    pub(crate) in_children: Nanos,
     /// The time and bytes of the lower layer within the upper, for each of [`NESTINGS`].
     pub beneath: [(Nanos, Bytes); NESTINGS.len()],
 }

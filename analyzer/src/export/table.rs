@@ -198,7 +198,7 @@ impl<'a> RowMaker<'a> {
             integer(run.rank_of(process).map(|rank| rank.0.into())),
             id(process.pid),
             id(event.thread),
-            Cell::Name(layer_key(call.layer())),
+            Cell::Name(if call == Call::WaitChild { "process" } else { layer_key(call.layer()) }),
             Cell::Name(call.name()),
             text(List::Paths, event.file.map(|file| file.index())),
             integer(event.offset.filter(|_| !call.is_message())),
@@ -239,16 +239,20 @@ impl<'a> RowMaker<'a> {
 
 impl<F: FnMut(&Cells) -> io::Result<()>> Sink for Rows<'_, F> {
     fn event(&mut self, event: &Event, inside: &[Scope]) {
-        if !event.call.is_pseudo() && self.outcome.is_ok() {
+        if has_row(event.call) && self.outcome.is_ok() {
             self.outcome = (self.visit)(&self.maker.of_event(event, inside));
         }
     }
 
     fn row(&mut self, row: &Row) {
-        if !row.call.is_pseudo() && self.outcome.is_ok() {
+        if has_row(row.call) && self.outcome.is_ok() {
             self.outcome = (self.visit)(&self.maker.of_row(row));
         }
     }
+}
+
+fn has_row(call: Call) -> bool {
+    !call.is_pseudo() || call == Call::WaitChild
 }
 
 fn op_key(op: Op) -> &'static str {

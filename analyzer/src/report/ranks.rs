@@ -24,6 +24,9 @@ pub struct RankSummary {
     pub work: Work,
     /// Time in file collectives spent waiting for a late rank.
     pub waited_seconds: f64,
+    /// Time in messages and collectives that are not file calls, and in waits for child processes.
+    pub communication_seconds: f64,
+    pub child_seconds: f64,
     pub ended: bool,
     pub core: super::CoreTime,
 }

@@ -130,10 +130,12 @@ fn tell(case: &Case, saving: &Saving) -> Option<Story> {
     let spans = Vec::from_iter(own.iter().map(|late| late.span));
     let child = children(case, late)
         .max_by_key(|&id| case.run.process(id).known_until - case.run.process(id).start);
-    let child = child.filter(|_| late.in_children > late.surplus / 2.0);
-    let (function, stacks) = function(case, late, &spans).filter(|_| child.is_none()).unzip();
+    let is_waiting = late.in_children > late.surplus / 2.0;
+    let child = child.filter(|_| is_waiting);
+    let (function, stacks) = function(case, late, &spans).filter(|_| !is_waiting).unzip();
     let doing = match (&function, child) {
         (_, Some(child)) => format!("waiting for its child process {}", case.program(child)),
+        _ if is_waiting => "waiting for a child process that made no traced call".to_owned(),
         (Some(function), _) => format!("in {function}"),
         _ if slept(case, process, &spans) => "asleep, or in a call that is not traced".to_owned(),
         _ => "computing, or in calls that are not traced".to_owned(),

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::tallies;
 use crate::analysis::totals::Effort;
 use crate::model::{Origin, seconds};
-use crate::report::{HelperSummary, HostSummary, RankSummary, ThreadSummary, Work};
+use crate::report::{HelperSummary, HostSummary, Layer, RankSummary, ThreadSummary, Work};
 use crate::rules::Case;
 
 pub fn ranks(case: &Case) -> Vec<RankSummary> {
@@ -17,7 +17,10 @@ pub fn ranks(case: &Case) -> Vec<RankSummary> {
         let new =
             || (RankSummary { rank, ended: true, ..RankSummary::default() }, Effort::default());
         let (summary, effort) = lanes.entry(rank).or_insert_with(new);
-        effort.merge(&analysis.processes[id.index()].effort);
+        let totals = &analysis.processes[id.index()];
+        effort.merge(&totals.effort);
+        summary.communication_seconds += seconds(totals.effort.nanos[Layer::Mpi as usize]);
+        summary.child_seconds += seconds(totals.in_children);
         summary.host = has_hosts.then(|| process.host.index());
         summary.program = (!analysis.lanes.are_ranks).then(|| case.program(id));
         summary.waited_seconds += seconds(analysis.collectives.waited[id.index()]);

@@ -33,6 +33,16 @@ fn a_rank_that_computes_longer_is_named() {
 }
 
 #[test]
+fn a_rank_that_waits_for_an_untraced_child_is_late() {
+    let waits = |job: &mut Script| {
+        job.ranks().for_each(|rank| job.compute(rank, MS));
+        job.does(2, step(WaitChild, Object::None, 0, 200 * MS));
+    };
+    let found = steps(4, waits).finds("late-arrival", 0.8 * 3.0 / 4.0, &[2]);
+    assert!(found.summary.contains("waiting for a child process"), "{}", found.summary);
+}
+
+#[test]
 fn all_of_a_late_group_is_named() {
     let late = |job: &mut Script| (8..12).for_each(|rank| job.compute(rank, 300 * MS));
     steps(32, late).finds("late-arrival", 1.2 * 28.0 / 32.0, &[8, 9, 10, 11]);

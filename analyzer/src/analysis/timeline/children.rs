@@ -47,6 +47,7 @@ impl Gates {
                 let mut borrows = !kin.is_bystander(id) && run.origin == Origin::Trace;
                 let (mut points, mut in_call) = (Vec::new(), None);
                 match step.ending {
+                    Ending::Child(_) if is_rank && step.inside.of(Activities::WAITING) == 0.0 => {}
                     Ending::Child(pid) => {
                         let child = kin.child_that_ended(run, id, pid, step.entry..step.end);
                         let is_free = |&child: &ProcessId| is_free(run.process(child).start);
@@ -102,6 +103,23 @@ impl Gates {
             let startup = track.activities.place(Doing::of_kind(Kind::Startup));
             track.steps[0].inside.add(startup, (start - since) as f64);
             track.activities.forget_places();
+        }
+    }
+}
+
+/// A child that used no file is not in the trace, so a rank's wait for it is the rank's own work.
+pub fn own_untraced_waits(setting: &Setting, tracks: &mut [Track]) {
+    let run = setting.run;
+    for track in tracks.iter_mut().filter(|track| run.process(track.process).rank.is_some()) {
+        let children = setting.kin.children[track.process.index()].iter();
+        let (mut children, mut lived_until) = (children.map(|&id| run.process(id)).peekable(), 0);
+        for step in track.steps.iter_mut().filter(|it| matches!(it.ending, Ending::Child(_))) {
+            while let Some(child) = children.next_if(|child| child.start <= step.end) {
+                lived_until = lived_until.max(child.known_until);
+            }
+            if lived_until <= step.entry {
+                step.inside.transfer(Activities::WAITING, Activities::COMPUTING, f64::MAX);
+            }
         }
     }
 }

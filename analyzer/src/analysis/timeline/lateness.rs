@@ -237,8 +237,11 @@ fn take_surplus(
     };
     steps.sort_by(|&a, &b| lead(b).total_cmp(&lead(a)));
     let in_children = steps.iter().map(|&at| in_child(&track.steps[at])).sum::<f64>().min(surplus);
-    let mut left = surplus - in_children;
+    let (mut left, mut untraced) = (surplus - in_children, in_children);
     for at in steps {
+        if matches!(track.steps[at].ending, Ending::Child(_)) {
+            untraced -= track.steps[at].inside.transfer(Activities::COMPUTING, to, untraced);
+        }
         left -= track.steps[at].before.transfer(Activities::COMPUTING, to, left);
     }
     Late {

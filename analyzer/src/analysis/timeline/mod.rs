@@ -77,6 +77,7 @@ impl Timeline {
         meetings.split(run, &mut tracks, collectives);
         summed::share_waits(&setting, &mut tracks);
         gates.tie_messages(run, &mut tracks);
+        children::own_untraced_waits(&setting, &mut tracks);
         let late = lateness::mark(run, &mut tracks, &meetings);
         drop(meetings);
         let idle = gates.tie_processes(&setting, &mut tracks);

@@ -152,11 +152,15 @@ pub fn file(detail: &FileDetail) -> Value {
 }
 
 pub fn rank(report: &Report, rank: &RankSummary) -> Value {
+    // A Darshan log has none, and the job may have had some.
+    let seen = |seconds: f64| (seconds > 0.0).then_some(seconds);
     let own = json!({
         "rank": rank.rank,
         "host": rank.host.and_then(|host| report.hosts.get(host)).map(|host| &host.name),
         "program": rank.program,
         "ended": rank.ended,
+        "communication_seconds": seen(rank.communication_seconds),
+        "child_seconds": seen(rank.child_seconds),
         "cpu_seconds": rank.core.running,
         "run_queue_seconds": rank.core.delayed,
         "sampled_seconds": rank.core.sampled,

@@ -36,6 +36,7 @@ pub fn ranks(report: &Report, limit: usize) -> Table {
         ("State", Text),
         ("Waited", Seconds),
         ("No core", Seconds),
+        ("For children", Seconds),
     ];
     let mut ranks: Vec<_> = report.ranks.iter().collect();
     ranks.sort_by(|a, b| b.work.io_seconds.total_cmp(&a.work.io_seconds));
@@ -43,7 +44,8 @@ pub fn ranks(report: &Report, limit: usize) -> Table {
         let host = rank.host.and_then(|host| report.hosts.get(host)).map(|host| &*host.name);
         let state = (!rank.ended).then_some("not ended");
         let waited = unless_zero(known::waited(report, rank));
-        let own = row![rank.rank, rank.program.clone(), host, state, waited, rank.core.delayed];
+        let (delayed, children) = (rank.core.delayed, unless_zero(Some(rank.child_seconds)));
+        let own = row![rank.rank, rank.program.clone(), host, state, waited, delayed, children];
         (own, KnownWork::of(report, rank.work, 1))
     });
     work_table(title, &own, rows, limit).because(why(report))
