@@ -108,7 +108,9 @@ fn iotrace_run_starts_and_ends_a_job_whose_folder_hangs() {
         finished.stdout.starts_with('x') && finished.stdout.contains("does not answer"),
         "{finished}"
     );
+    assert!(finished.stdout.ends_with("iotrace collect mount\n"), "{finished}");
     assert_eq!(folder.report().count("in.dat", "posix", "opens"), 1);
+    folder.enter().arg(product::iotrace()).args(["collect", "mount"]).succeed();
 }
 
 #[test]

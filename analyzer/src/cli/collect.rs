@@ -14,13 +14,14 @@ Examples:
 #[derive(clap::Args)]
 #[command(before_help = EXAMPLES)]
 pub struct Args {
-    /// The trace to complete
+    /// The trace to complete, or the folder of a trace.bin
     #[arg(default_value = "trace.bin")]
     trace: PathBuf,
 }
 
 pub fn run(args: Args) -> Outcome {
-    let collected = progress::show("Collecting", || None, || read::collect(&args.trace))?;
+    let trace = if args.trace.is_dir() { args.trace.join("trace.bin") } else { args.trace };
+    let collected = progress::show("Collecting", || None, || read::collect(&trace))?;
     for line in collected.to_string().lines() {
         output::print(&format!("{}\n", text::printable(line)))?;
     }

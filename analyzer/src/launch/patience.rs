@@ -47,7 +47,7 @@ impl Patience {
         self.has_run_out.store(false, Relaxed);
         let Ok(mut worker) = Aside::start(&work) else { return Some(work()) };
         let is_short = wait == Wait::Short || self.has_ever_run_out.load(Relaxed);
-        let limit = Duration::from_millis(if is_short { 700 } else { 1400 });
+        let limit = Duration::from_millis(if is_short { 600 } else { 1300 });
         let (mut probe, mut silent) = (None::<Aside>, Duration::ZERO);
         while !worker.wait(GLANCE) {
             meanwhile(worker.id());
