@@ -24,7 +24,7 @@ pub fn once(signals: &Blocked, message: &str) {
 
 /// A path or a setting, made safe for a terminal.
 pub fn quoted(bytes: &[u8]) -> String {
-    format!("\"{}\"", String::from_utf8_lossy(bytes).escape_debug())
+    format!("{:?}", String::from_utf8_lossy(bytes))
 }
 
 /// The cause in words. `strerror` is avoided because it may allocate and open message files.

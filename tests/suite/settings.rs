@@ -27,6 +27,9 @@ fn a_misspelt_variable_gets_the_right_name() {
         ("IOTRACE_MDOE", "IOTRACE_MODE"),
         ("iotrace_budget", "IOTRACE_BUDGET"),
         ("IOTRACE_EXCLUDES", "IOTRACE_EXCLUDE"),
+        ("IOTRACE_ARGS", "IOTRACE_ARGUMENTS"),
+        ("IOTRACE_DISABLE", "IOTRACE_MODE"),
+        ("ITORCAE_OUTPUT", "IOTRACE_OUTPUT"),
     ] {
         let said = warning_of(typed, "x");
         assert!(said.contains(typed) && said.contains(&format!("mean {meant}?")), "{said}");
@@ -64,7 +67,11 @@ fn off_and_times_may_be_typed_as_people_type_them() {
 #[test]
 fn what_would_match_nothing_gets_a_warning() {
     assert!(warning_of("IOTRACE_OUTPUT", "%h.bin").contains("%h in the trace's name"));
-    for list in ["logs,tmp", "/data/{a,b}", "/data/run[12]", "$SCRATCH/tmp"] {
+    for path in ["$USER.bin", "\"a.bin\"", "a.bin\r"] {
+        assert!(warning_of("IOTRACE_OUTPUT", path).contains("as it stands"), "{path}");
+    }
+    for list in ["logs,tmp", "/data/{a,b}", "/data/run[12]", "$SCRATCH/tmp", "^/a", "/a|/b", "'/a'"]
+    {
         let said = warning_of("IOTRACE_EXCLUDE", list);
         assert!(said.contains(list) && said.contains("IOTRACE_EXCLUDE"), "{said}");
     }
@@ -78,6 +85,7 @@ fn lists_take_commas_patterns_and_links() {
     const FILES: [&str; 4] = ["a/1.log", "a/2.dat", "ab/deep/3.log", "c/4.h5"];
     for (exclude, include, expected) in [
         ("./a,./c", "", "3"),
+        ("./a\t./c", "", "3"),
         ("./a, ./c;./ab/deep ./x,", "", ""),
         ("*.log", "", "24"),
         ("*.log", "a/1.log", "124"),

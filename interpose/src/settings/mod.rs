@@ -96,6 +96,11 @@ fn read() -> Settings {
         .unwrap_or(environment::get("IOTRACE_ARGUMENTS").is_none());
     let output = environment::get("IOTRACE_OUTPUT").map_or(b"trace.bin".into(), expand_home);
     problems.extend(names::placeholder_problem(&output));
+    problems.extend(["IOTRACE_OUTPUT", "IOTRACE_SPOOL"].into_iter().filter_map(|name| {
+        let path = environment::get(name)?;
+        let doubt = spelling::left_by_the_shell(path)?;
+        Some(format!("{name}={} {doubt}.", quoted(path.get(..200).unwrap_or(path))))
+    }));
     let directory = file::working_directory();
     if file::borrow(2).is_some_and(|stderr| rustix::io::fcntl_getfd(stderr).is_err()) {
         crate::warn::lose_standard_error();

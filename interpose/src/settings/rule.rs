@@ -45,7 +45,7 @@ fn entries(list: &[u8]) -> Vec<&[u8]> {
     let (mut entries, mut start) = (Vec::new(), 0);
     for (at, byte) in list.iter().chain(b":").enumerate() {
         let rest = list.get(at + 1..).unwrap_or_default().trim_ascii_start();
-        if *byte == b':' || b",; \n".contains(byte) && (rest.is_empty() || begins(rest)) {
+        if *byte == b':' || b",; \t\n".contains(byte) && (rest.is_empty() || begins(rest)) {
             entries.extend(list.get(start..at).map(<[u8]>::trim_ascii).filter(|it| !it.is_empty()));
             start = at + 1;
         }
@@ -54,16 +54,16 @@ fn entries(list: &[u8]) -> Vec<&[u8]> {
 }
 
 fn doubt(entry: &[u8]) -> Option<&'static str> {
-    entry.iter().find_map(|byte| match byte {
+    let own = entry.iter().find_map(|byte| match byte {
         b',' | b';' => {
             Some("is taken as one path. Put : between paths, or ? for a comma in a name")
         }
-        b'[' | b'{' => Some("is taken as it stands. The only patterns are *, ** and ?"),
-        b'$' | b'"' => {
-            Some("is taken as it stands. Let the shell put in variables and take off quotes")
+        b'[' | b'{' | b'|' | b'^' | b'\\' => {
+            Some("is taken as it stands. The only patterns are *, ** and ?")
         }
         _ => None,
-    })
+    });
+    own.or_else(|| super::spelling::left_by_the_shell(entry))
 }
 
 impl Rule {

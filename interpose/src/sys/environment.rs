@@ -15,20 +15,31 @@ pub fn is_ready() -> bool {
 
 /// Each variable's name and value, to be copied at once.
 pub fn variables() -> impl Iterator<Item = (&'static [u8], &'static [u8])> {
+    variables_if(|_| true)
+}
+
+/// Those with a `wanted` first letter. The others, which may be long, are not even measured.
+pub fn variables_if(
+    wanted: impl Fn(u8) -> bool,
+) -> impl Iterator<Item = (&'static [u8], &'static [u8])> {
     // SAFETY: a plain read of libc's variable.
     let mut next = unsafe { environ };
     let entries = std::iter::from_fn(move || {
         // SAFETY: `environ` is null, or a list of C strings that ends with a null.
-        let entry = unsafe { CStr::from_ptr(next.as_ref()?.as_ref()?) };
+        let entry = unsafe { next.as_ref() }.filter(|entry| !entry.is_null())?;
         next = next.wrapping_add(1);
-        Some(entry.to_bytes())
+        Some(entry.cast::<u8>())
     });
-    entries.filter_map(|entry| split_once(entry, b'='))
+    // SAFETY: each is a C string.
+    let text =
+        move |entry: *const u8| unsafe { wanted(*entry).then(|| CStr::from_ptr(entry.cast())) };
+    entries.filter_map(move |entry| split_once(text(entry)?.to_bytes(), b'='))
 }
 
 /// A variable that is set and not empty.
 pub fn get(name: &str) -> Option<&'static [u8]> {
-    let found = variables().find(|(key, _)| *key == name.as_bytes());
+    let mut alike = variables_if(|first| name.as_bytes().first() == Some(&first));
+    let found = alike.find(|(key, _)| *key == name.as_bytes());
     found.map(|(_, value)| value).filter(|value| !value.is_empty())
 }
 
@@ -48,6 +59,7 @@ pub fn number<T: std::str::FromStr>(digits: &[u8]) -> Option<T> {
     std::str::from_utf8(digits).ok()?.parse().ok()
 }
 
+#[inline]
 pub fn contains(bytes: &[u8], part: &str) -> bool {
     bytes.windows(part.len()).any(|window| window == part.as_bytes())
 }
