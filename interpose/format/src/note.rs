@@ -36,6 +36,7 @@ pub enum Note {
     /// One path may have several ids in a process; readers merge them.
     File {
         id: ObjectId,
+        #[serde(serialize_with = "in_one_piece")]
         path: Text,
     },
     /// Written once a file has been open.
@@ -274,11 +275,22 @@ pub fn decode(block: &[u8]) -> impl Iterator<Item = Result<Note, Malformed>> {
 }
 
 pub(crate) fn pack(value: &impl Serialize) -> Option<Vec<u8>> {
+    // Most notes are short enough for a length of one byte, and need no second buffer.
+    let mut short = [0; 0x80];
+    if let Ok(length) = bincode::serde::encode_into_slice(value, &mut short[1..], config()) {
+        short[0] = length as u8;
+        return Some(short[..=length].to_vec());
+    }
     let body = bincode::serde::encode_to_vec(value, config()).ok()?;
     let mut out = Vec::with_capacity(body.len() + 4);
     varint::push(&mut out, body.len() as u64);
     out.extend_from_slice(&body);
     (body.len() <= MAX_NOTE).then_some(out)
+}
+
+/// The same bytes that a list of them would give, without a call for each.
+fn in_one_piece<S: serde::Serializer>(text: &[u8], out: S) -> Result<S::Ok, S::Error> {
+    out.serialize_bytes(text)
 }
 
 pub(crate) fn unpack<T: DeserializeOwned>(body: &[u8]) -> Result<T, Malformed> {

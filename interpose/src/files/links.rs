@@ -114,7 +114,8 @@ pub(super) fn reached(
     naming: u8,
 ) {
     let Some((place, entry)) = place_of_inode(session, found) else { return };
-    let old = place.swap(entry | u64::from(file.0), Relaxed);
+    let old = place.load(Relaxed);
+    place.store(entry | u64::from(file.0), Relaxed);
     // A rename would have changed the time, and so would a new file in an old inode.
     if naming == SURE && old & !ID == entry && old & ID != u64::from(file.0) {
         correct(session, ObjectId((old & ID) as u32), path);

@@ -15,6 +15,7 @@ use crate::sys::memory;
 
 /// Small tables come first, so that a process with few files touches few pages.
 const TIERS: [usize; 3] = [1 << 9, 1 << 14, 2 * ObjectId::LIMIT as usize];
+const LINE: usize = 8;
 /// An entry is a hash with the id in these bits.
 const ID_BITS: u64 = ObjectId::LIMIT as u64 - 1;
 
@@ -41,12 +42,17 @@ impl Objects {
         })
     }
 
+    /// In each of the small tables they are one line of the processor's cache.
+    #[inline(always)]
     fn places(&self, hash: u64) -> impl Iterator<Item = &AtomicU64> {
-        let tiers = TIERS.into_iter().zip([8, 8, 256]).scan(0, move |first, (size, probes)| {
-            let base = std::mem::replace(first, *first + size);
-            Some((0..probes).map(move |step| base + (hash as usize).wrapping_add(step) % size))
-        });
-        tiers.flatten().filter_map(|at| self.entries.get(at))
+        let ([small, middle, large], hash) = (TIERS, hash as usize);
+        (0..2 * LINE + 256).filter_map(move |step| {
+            self.entries.get(match step / LINE {
+                0 => (hash ^ step) % small,
+                1 => small + (hash ^ (step % LINE)) % middle,
+                _ => small + middle + hash.wrapping_add(step) % large,
+            })
+        })
     }
 
     fn find(&self, hash: u64) -> Option<ObjectId> {

@@ -108,7 +108,10 @@ impl Filter {
 }
 
 /// What follows `folder` in `path`, if the path is that folder or lies in it.
+#[inline(always)]
 pub fn below<'a>(path: &'a [u8], folder: &[u8]) -> Option<&'a [u8]> {
+    // Most folders differ in their first letter, which spares the call that compares them.
+    (folder.len() < 2 || path.get(1) == folder.get(1)).then_some(())?;
     match path.strip_prefix(folder)? {
         [b'/', rest @ ..] => Some(rest),
         rest => (rest.is_empty() || folder == b"/").then_some(rest),

@@ -10,7 +10,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 use super::memory;
 
-/// Chunk sizes, each with `64 * WORDS` chunks. What finds no chunk gets a mapping of its own.
+/// Chunk sizes, each a power of two with `64 * WORDS` chunks. What finds no chunk gets a mapping of
+/// its own.
 const CLASSES: [usize; 3] = [64, 1024, 8192];
 const WORDS: usize = 2;
 const CHUNKS: usize = 64 * WORDS;
@@ -93,13 +94,20 @@ pub fn has_run_out() -> bool {
 }
 
 impl Pool {
-    /// Each word of bits with the size of its chunks and the offset of the first.
-    fn words(&self) -> impl Iterator<Item = (&AtomicU64, usize, usize)> {
-        let classes = self.taken.iter().zip(CLASSES);
-        let words = classes.flat_map(|(words, size)| words.iter().map(move |word| (word, size)));
-        words.scan(0, |next, (word, size)| {
-            *next += 64 * size;
-            Some((word, size, *next - 64 * size))
+    /// Each class's words of bits, the size of its chunks, and the offset of the first.
+    #[inline(always)]
+    fn classes(&self) -> [(&[AtomicU64; WORDS], usize, usize); 3] {
+        let ([few, some, many], [small, middle, large]) = (&self.taken, CLASSES);
+        [(few, small, 0), (some, middle, CHUNKS * small), (many, large, CHUNKS * (small + middle))]
+    }
+
+    /// The word and the bit of a chunk, and its size; `None` for memory outside the pool.
+    #[inline(always)]
+    fn chunk_at(&self, start: *mut u8) -> Option<(&AtomicU64, u64, usize)> {
+        let at = start.addr().wrapping_sub(self.memory.get().addr());
+        self.classes().into_iter().find_map(|(words, size, first)| {
+            let chunk = at.wrapping_sub(first) >> size.trailing_zeros();
+            Some((words.get(chunk / 64)?, 1 << (chunk % 64), size))
         })
     }
 }
@@ -107,27 +115,40 @@ impl Pool {
 // SAFETY: chunks are disjoint and 64-byte aligned, and mappings are page-aligned.
 unsafe impl GlobalAlloc for Pool {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        for (word, size, first) in self.words() {
-            if layout.size() <= size
-                && layout.align() <= 64
-                && let Ok(old) = word.fetch_update(Acquire, Relaxed, |bits| {
-                    bits.checked_add(1).map(|carried| bits | carried)
-                })
-            {
-                let at = first + old.trailing_ones() as usize * size;
-                return self.memory.get().cast::<u8>().wrapping_add(at);
+        let set_lowest = |bits: u64| bits.checked_add(1).map(|carried| bits | carried);
+        for (words, size, first) in self.classes() {
+            if layout.size() > size || layout.align() > 64 {
+                continue;
+            }
+            for (number, word) in words.iter().enumerate() {
+                if let Ok(old) = word.fetch_update(Acquire, Relaxed, set_lowest) {
+                    let chunk = 64 * number + old.trailing_ones() as usize;
+                    return self.memory.get().cast::<u8>().wrapping_add(first + chunk * size);
+                }
             }
         }
         memory::map_zeroed(layout.size())
             .map_or_else(|| RESERVE.take(layout.size()), |start| start.as_ptr())
     }
 
+    unsafe fn realloc(&self, start: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        if self.chunk_at(start).is_some_and(|(_, _, room)| size <= room) {
+            return start;
+        }
+        // SAFETY: the caller vouches for the new size, and both pieces have the bytes copied.
+        unsafe {
+            let moved = self.alloc(Layout::from_size_align_unchecked(size, layout.align()));
+            if !moved.is_null() {
+                moved.copy_from_nonoverlapping(start, size.min(layout.size()));
+                self.dealloc(start, layout);
+            }
+            moved
+        }
+    }
+
     unsafe fn dealloc(&self, start: *mut u8, layout: Layout) {
-        let at = start.addr().wrapping_sub(self.memory.get().addr());
-        if let Some((word, size, first)) =
-            self.words().find(|&(_, size, first)| at < first + 64 * size)
-        {
-            word.fetch_and(!(1 << ((at - first) / size)), Release);
+        if let Some((word, bit, _)) = self.chunk_at(start) {
+            word.fetch_and(!bit, Release);
         } else if !RESERVE.give_back(start, layout.size()) {
             // SAFETY: what is in neither the pool nor the reserve was mapped by `alloc` with this size.
             let _ = unsafe { rustix::mm::munmap(start.cast(), layout.size()) };

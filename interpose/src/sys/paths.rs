@@ -61,7 +61,10 @@ pub fn walk(
                 done.truncate(split_name(&done).0.len().saturating_sub(1));
                 continue;
             }
-            _ => done.extend(b"/".iter().chain(name)),
+            _ => {
+                done.push(b'/');
+                done.extend_from_slice(name);
+            }
         }
         if (follow || !after.is_empty())
             && links < MAX_LINKS
