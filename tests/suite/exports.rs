@@ -123,9 +123,10 @@ fn an_open_has_the_facts_of_its_file() {
         assert_eq!(first["added_hints"], "romio_cb_write=enable");
         let view = ["view_piece", "view_gap", "view_pieces"].map(|key| &first[key]);
         assert_eq!(json!(view), json!([24, 24, 50_001]));
+        let shown = if inside["rank"] == 0 { first } else { second };
         for key in ["rounds", "posting", "waiting", "meeting", "datatypes"] {
-            let [exported, reported] = [first, inside].map(|it| it[key].as_f64().unwrap());
-            assert!((exported - reported).abs() < 1e-6, "{key}: {first} and {inside}");
+            let [exported, reported] = [shown, inside].map(|it| it[key].as_f64().unwrap());
+            assert!((exported - reported).abs() < 1e-6, "{key}: {shown} and {inside}");
         }
         let sent = [first, second].map(|it| it["bytes_sent"].as_u64().unwrap());
         assert_eq!(inside["bytes_sent"], sent[0] + sent[1]);
