@@ -46,6 +46,7 @@ fn python_s_ways_of_saving_at_each_step_get_their_causes() {
     let script = product::root().join("tests/programs/causes/steps.py");
     for (way, rule, words) in [
         ("anew", "rewritten-data", "80 MiB for 8 MiB of different bytes"),
+        ("load", "repeated-reads", "160 MiB for 8 MiB of different bytes"),
         ("reopen", "metadata-storm", "Open it once"),
         ("chunks", "rewritten-data", "32 MiB of chunks"),
     ] {

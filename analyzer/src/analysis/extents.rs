@@ -17,6 +17,8 @@ pub struct Extent {
     /// The sum over processes of the different bytes that each moved.
     pub each: f64,
     pub processes: u32,
+    /// Streams tell no offsets, so their passes over the file were taken to be equally long.
+    pub(crate) has_streams: bool,
     ranges: Ranges,
 }
 
@@ -40,6 +42,7 @@ impl Extents {
         let before = sum.ranges.count();
         (sum.moved, sum.each, sum.processes) =
             (sum.moved + more.moved, sum.each + more.each, sum.processes + more.processes);
+        sum.has_streams |= more.has_streams;
         sum.ranges.join(more.ranges, before.max(1) + ALL_RANGES.saturating_sub(self.ranges));
         self.ranges = self.ranges + sum.ranges.count() - before;
     }
@@ -68,7 +71,13 @@ impl Extents {
                         flow.bytes.min(flow.extent.saturating_mul(tally.ranks().into())) as f64;
                     self.add(
                         (tally.file, is_write),
-                        Extent { moved: flow.bytes as f64, each, processes: tally.ranks(), ranges },
+                        Extent {
+                            moved: flow.bytes as f64,
+                            each,
+                            processes: tally.ranks(),
+                            has_streams: false,
+                            ranges,
+                        },
                     );
                 }
             }
@@ -99,8 +108,9 @@ impl Use {
         let (start, before) = self.told;
         for (way, before) in before.into_iter().enumerate() {
             let bytes = self.streamed[way] - before;
-            if bytes > 0 && offset.checked_sub(start) == Some(bytes) {
-                self.ranges[way].add(start, offset);
+            // Python's own buffer may have read past the place where the stream began.
+            if (bytes..=start.saturating_add(bytes)).contains(&offset) && offset > start {
+                self.ranges[way].add(offset - bytes, offset);
                 (self.moved[way], self.streamed[way]) =
                     (self.moved[way].saturating_add(bytes), before);
             } else if bytes > 0 && offset == start {
@@ -182,7 +192,11 @@ impl Scanner {
             {
                 ranges.settle();
                 let (moved, each) = (own.moved[way] as f64, ranges.size() as f64);
-                into.add((file, way == 1), Extent { moved, each, processes: 1, ranges });
+                let has_streams = own.streamed[way] > 0;
+                into.add(
+                    (file, way == 1),
+                    Extent { moved, each, processes: 1, has_streams, ranges },
+                );
             }
         }
     }

@@ -166,7 +166,9 @@ fn tell(case: &Case, saving: &Saving) -> Option<Story> {
     };
     let (who, total) = (case.subject(&culprits), text::count(total));
     let mostly = calls.first().filter(|it| calls.len() > 1 && it.1 > lookups.nanos() / 2.0);
-    let mostly = mostly.map(|it| format!(", with most of the time in {}", it.0.name()));
+    let mostly = mostly
+        .filter(|_| !case.is_summed(worst))
+        .map(|it| format!(", with most of the time in {}", it.0.name()));
     let mut summary = format!(
         "{who} made {total} opens, closes and other metadata calls on {}{}.",
         lookups.files(case),

@@ -71,8 +71,10 @@ fn cure(case: &Case) -> Cure {
                 Op::Write | Op::Flush => cure.shorten(at, of_others),
                 Op::Read | Op::Seek if reads_too => cure.shorten(at, of_others),
                 _ if it.doing.is_write() => cure.shorten(at, of_others),
-                // A file that is written anew is emptied each time.
-                Op::Open | Op::Close | Op::Resize if repeat.by_program > repeat.by_library => {
+                // A file that is written anew is emptied each time, or takes the old one's place.
+                Op::Open | Op::Close | Op::Resize | Op::Namespace
+                    if repeat.by_program > repeat.by_library =>
+                {
                     cure.shorten(at, of_others)
                 }
                 _ => {}
@@ -91,7 +93,10 @@ fn tell(case: &Case, saving: &Saving) -> Option<Story> {
     let named = saving.of_culprits();
     let file = named.file()?;
     let on_file = named.only(|it| it.file == Some(file));
-    let outer = on_file.only(|it| it.is_write() || prepares(it)).heaviest(|it| it.doing.outer)?;
+    // The surplus bytes are with the call that wrote most, which need not be the slowest.
+    let writing = on_file.only(|it| it.is_write() || prepares(it));
+    let written = |call| writing.only(|it| it.outer == call && it.kind.is_leaf()).amount().bytes;
+    let outer = writing.by(|it| it.doing.outer).into_keys().max_by_key(|&call| written(call))?;
     let worst = on_file.activities().find(|it| it.doing.outer == outer)?;
     let all = repeats::by_file(case).remove(&file)?;
     let repeat = repeats::of(case, file, true, &all)?;
@@ -144,6 +149,8 @@ enum How {
     InBlocks,
     /// It did so each time that the file or the dataset was closed.
     AtEachClose,
+    /// HDF5 wrote its headers and indexes anew.
+    Metadata,
 }
 
 /// The call that ends netCDF's define mode, if it made a good part of the repeats.
@@ -170,15 +177,19 @@ fn how(
     let has_hooks = it.doing.is_under_library();
     // Fill values are one more pass at most. netCDF reads them back, as it does whatever it changes.
     let fills = is_twice && stacks.iter().any(|it| case.sources.passes(it.0, &["fill_NC_var"]));
+    let may_fill = prepares(&it.doing) || is_twice && it.doing.outer.op() == Op::Write;
+    let is_hdf5 = it.doing.outer.layer() == crate::model::Layer::Hdf5;
     // h5py closes datasets through a call that has no hook.
-    let at_close =
-        writes.heaviest(|it| !it.doing.is_under_library() || it.doing.outer.op() == Op::Close);
+    let at_close = it.doing.outer.op() == Op::Close
+        || writes.heaviest(|it| it.doing.is_under_library()) == Some(false);
     match () {
         () if repeat.by_ranks > repeat.by_library.max(repeat.by_program) => How::ByRanks,
         () if repeat.by_program > repeat.by_library => How::ByProgram,
         () if defines && reads_back && !fills => How::HeaderGrew,
-        () if fills || defines || has_hooks && !reads_back && repeat.inflated == 0.0 => How::Filled,
-        () if has_hooks && at_close == Some(true) && case.is_reopened(it) => How::AtEachClose,
+        () if fills || defines => How::Filled,
+        () if has_hooks && at_close && case.is_reopened(it) => How::AtEachClose,
+        () if has_hooks && may_fill && !reads_back && repeat.inflated == 0.0 => How::Filled,
+        () if is_hdf5 && !hdf5::moves_values(it.doing.outer) => How::Metadata,
         () if !has_hooks && is_twice && case.interface(it) == Interface::Netcdf => How::SecondPass,
         () => How::InBlocks,
     }
@@ -206,6 +217,7 @@ fn advice(case: &Case, it: &Activity, how: How) -> (&'static str, Advice) {
         (How::Filled, Interface::H5py, _) => (FILL, format!("Create the dataset with fill_time=\"never\" and no fillvalue, {is_safe}.").into()),
         (How::Filled, Interface::Hdf5, _) => (FILL, format!("Turn fill values off with H5Pset_fill_time(dcpl, H5D_FILL_TIME_NEVER), {is_safe}.").into()),
         (How::AtEachClose, ..) => (", as each close writes a whole buffer out", "Keep the file and its datasets open between the writes.".into()),
+        (How::Metadata, ..) => (", as HDF5 updates its metadata", "Keep fewer and larger datasets and attributes, and flush the file less often.".into()),
         // Since 1.15 PnetCDF's own driver sieves.
         (_, Interface::Pnetcdf, _) => (BLOCKS, Advice::after(
             case.offer(file, Lever::OtherDriver).filter(|_| it.doing.mpi_call.is_none()),

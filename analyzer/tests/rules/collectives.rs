@@ -267,3 +267,17 @@ fn a_slow_barrier_is_not_blamed_on_a_setting_for_files() {
     let advice = job.report().findings.remove(0).advice;
     assert_eq!(advice, "Run without OMPI_MCA_coll_hcoll_enable=1 and compare.");
 }
+
+#[test]
+fn slow_barriers_on_a_busy_host_say_that_it_was() {
+    let advice = |delayed| {
+        let mut job = Script::new(2);
+        (0..100).for_each(|_| job.together(|_| step(MpiBarrier, WORLD, 0, 4 * MS)));
+        let (end, running) = (400_000_000, 400_000_000 - delayed);
+        let stretch = iotrace::model::Scheduled { start: 0, end, running, delayed };
+        job.recorded.iter_mut().for_each(|it| it.profile.schedule = vec![stretch]);
+        job.report().findings.remove(0).advice
+    };
+    assert!(advice(200_000_000).contains("waited for a core for 50% of that time"));
+    assert!(!advice(1_000_000).contains("core"));
+}

@@ -1,4 +1,4 @@
-"""Saves at each step, in the wasteful way that the argument names."""
+"""Saves or loads at each step, in the wasteful way that the argument names."""
 
 import sys
 
@@ -8,6 +8,10 @@ import numpy
 if sys.argv[1] == "anew":
     for _ in range(10):
         numpy.save("state.npy", numpy.ones(1 << 20))
+elif sys.argv[1] == "load":
+    numpy.save("mesh.npy", numpy.ones(1 << 20))
+    for _ in range(20):
+        numpy.load("mesh.npy")
 elif sys.argv[1] == "reopen":
     with h5py.File("steps.h5", "w") as out:
         out.create_dataset("x", (600, 100), "f8")

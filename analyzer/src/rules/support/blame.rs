@@ -62,7 +62,7 @@ pub fn spent(case: &Case, saving: &Saving) -> String {
     };
     let time = text::seconds(nanos / 1e9);
     let why = match () {
-        () if time == text::seconds(saving.seconds) => "",
+        () if (nanos - lost).abs() < lost / 10.0 => "",
         () if nanos < lost => {
             " The run loses more, since the ranks wait for each other's share too."
         }

@@ -60,7 +60,8 @@ impl Repeat {
             );
         }
         format!(
-            "{moved} for {} of different bytes: {times} over",
+            "{moved} for {}{} of different bytes: {times} over",
+            if self.is_estimate { "about " } else { "" },
             text::bytes((self.moved / self.times()) as u64)
         )
     }
@@ -126,8 +127,8 @@ pub fn of(case: &Case, file: FileId, is_write: bool, own: &[(usize, &Activity)])
         _ => 1.0,
     };
     let by_program = (times / by_ranks / by_library).max(1.0);
-    let is_estimate =
-        case.run.origin != Origin::Trace || extent.is_none_or(|it| it.moved < 0.9 * moved);
+    let is_estimate = case.run.origin != Origin::Trace
+        || extent.is_none_or(|it| it.has_streams || it.moved < 0.9 * moved);
     Some(Repeat { moved: given, asked, inflated, by_library, by_ranks, by_program, is_estimate })
         .filter(|it| it.waste() > 0.0)
 }

@@ -3,12 +3,14 @@
 use super::Saving;
 use crate::analysis::calls::layer_of;
 use crate::analysis::collective::{Slow, file_of};
-use crate::analysis::timeline::Sampled;
-use crate::analysis::window;
+use crate::analysis::timeline::{Activity, Kind, Sampled};
+use crate::analysis::{Span, window};
 use crate::drivers::Offer;
 use crate::model::{FileId, ProcessId};
 use crate::report::Finding;
 use crate::rules::Case;
+use crate::rules::support::share;
+use crate::text;
 
 /// What to do: first what needs no change of source.
 #[derive(Default)]
@@ -52,6 +54,29 @@ pub struct Story {
     pub stacks: Vec<Sampled>,
 }
 
+/// With this share of its time spent waiting for a core, a rank's calls seem slow.
+const STARVED: f64 = 0.2;
+
+/// A library's calls also seem slow when other work takes the cores from the ranks.
+fn busy_host(case: &Case, saving: &Saving) -> Option<String> {
+    let is_timed = |it: &&Activity| matches!(it.doing.kind, Kind::Exchange | Kind::Library);
+    let worst = saving.worst().filter(is_timed).filter(|_| !saving.is_counted)?;
+    let (mut all, mut delayed) = (0.0, 0.0);
+    for stretch in case.run.profile(worst.process).schedule {
+        let span = Span::new(stretch.start, stretch.end);
+        let inside = span.overlap(worst.span) as f64;
+        all += inside;
+        delayed += inside * share(stretch.delayed as f64, span.length() as f64);
+    }
+    (delayed > STARVED * all && case.crowded_host().is_none()).then(|| {
+        format!(
+            " The host was busy, though: {} waited for a core for {} of that time, which makes calls seem slow.",
+            case.who(&[worst.process]),
+            text::percent(delayed / all),
+        )
+    })
+}
+
 impl Story {
     pub(super) fn into_finding(self, case: &Case, saving: &Saving) -> Finding {
         let named = saving.of_culprits();
@@ -85,7 +110,7 @@ impl Story {
             file: file.map(|file| case.path(file)),
             summary: self.summary,
             evidence: self.evidence,
-            advice: self.advice.words(),
+            advice: self.advice.words() + &busy_host(case, saving).unwrap_or_default(),
             settings: self.advice.offer.map(|offer| offer.settings).unwrap_or_default(),
             interval: Some(span.interval()),
             layer: main.and_then(|main| layer_of(main.0)),
