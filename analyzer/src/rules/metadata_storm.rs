@@ -8,7 +8,8 @@ use super::support::{share, words};
 use super::weigh::{Depth, Pool};
 use super::{Case, Cure, Saving, Story};
 use crate::analysis::timeline::{Activity, Doing, Kind};
-use crate::model::{Call, Layer, Op};
+use crate::analysis::usage::Amount;
+use crate::model::{Call, Layer, Op, ProcessId};
 use crate::text;
 
 rule! {
@@ -122,7 +123,16 @@ fn shorten_search(case: &Case, imports: &Imports, cure: &mut Cure) {
 fn tell(case: &Case, saving: &Saving) -> Option<Story> {
     let Storm { culprits, calls: lookups } = Storm::of(case, &saving.only(is_lookup));
     let (worst, own) = (lookups.worst()?, lookups.of_worst_process());
-    let amount = own.amount();
+    // "And other files" takes in the calls on which nothing is saved.
+    let has_others = lookups.activities().any(|it| it.files > 1);
+    let made = |by: &Saving, processes: &[ProcessId]| -> Amount {
+        let theirs = case
+            .activities()
+            .map(|it| it.1)
+            .filter(|it| is_lookup(&it.doing) && processes.binary_search(&it.process).is_ok());
+        if has_others { theirs.map(|it| it.amount).sum() } else { by.amount() }
+    };
+    let (total, amount) = (made(&lookups, &culprits).calls, made(&own, &own.culprits()));
     // A path may have several kinds of call, so the kind with most paths tells how many there are.
     let mut paths = BTreeMap::new();
     own.activities().for_each(|it| *paths.entry(it.doing.call).or_insert(0) += u64::from(it.files));
@@ -141,7 +151,8 @@ fn tell(case: &Case, saving: &Saving) -> Option<Story> {
         .take(3)
         .map(|it| format!("{} {}", it.0.name(), text::percent(it.1 / lookups.nanos())));
     evidence.extend(
-        (calls.len() > 1).then(|| format!("Of that time: {}.", Vec::from_iter(shares).join(", "))),
+        (calls.len() > 1)
+            .then(|| format!("Of the time lost: {}.", Vec::from_iter(shares).join(", "))),
     );
 
     let imports = Imports::of(case);
@@ -157,13 +168,6 @@ fn tell(case: &Case, saving: &Saving) -> Option<Story> {
         )
     }));
     let is_reopened = case.is_reopened(worst);
-    // "And other files" takes in those on which nothing is saved.
-    let is_theirs =
-        |it: &&Activity| is_lookup(&it.doing) && culprits.binary_search(&it.process).is_ok();
-    let total = match lookups.activities().any(|it| it.files > 1) {
-        true => case.activities().map(|it| it.1).filter(is_theirs).map(|it| it.amount.calls).sum(),
-        false => lookups.amount().calls,
-    };
     let (who, total) = (case.subject(&culprits), text::count(total));
     let mostly = calls.first().filter(|it| calls.len() > 1 && it.1 > lookups.nanos() / 2.0);
     let mostly = mostly

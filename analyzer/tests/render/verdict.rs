@@ -48,6 +48,15 @@ fn fast_transfer_and_a_small_share_are_healthy() {
 }
 
 #[test]
+fn a_moment_of_transfer_is_not_called_slow() {
+    let brief = verdict(|it| {
+        (it.job.seconds, it.account.computing, it.account.io) = (0.2, 0.07, 0.02);
+        it.account.transfer = Some(Transfer { seconds: 0.02, bytes: 2 * MIB });
+    });
+    assert_eq!(brief.tone, Tone::Healthy, "{brief:?}");
+}
+
+#[test]
 fn without_evidence_it_says_what_is_known_and_not_healthy() {
     type Change = fn(&mut Report);
     let cases: [(Change, &str); 10] = [

@@ -3,6 +3,7 @@
 use iotrace::model::Call::*;
 use iotrace::model::program::Dataset;
 use iotrace::model::{DatasetId, Object};
+use iotrace::report::Finding;
 
 use crate::script::*;
 
@@ -52,6 +53,17 @@ fn many_datasets_in_one_file_are_not_many_files() {
 }
 
 #[test]
+fn a_few_writes_of_other_sizes_are_not_given_the_usual_size() {
+    let mut job = Script::new(1);
+    let file = job.file("out.h5");
+    for (calls, bytes) in [(12, 96), (5000, 128)] {
+        (0..calls).for_each(|_| job.does(0, step(Pwrite, file, bytes, 100)));
+    }
+    let summary = job.report().findings.remove(0).summary;
+    assert_eq!(summary, "Rank 0 made 5,012 writes of mostly 128 B to out.h5.");
+}
+
+#[test]
 fn a_metadata_storm_names_its_costly_call_and_counts_the_cheap_ones() {
     let mut job = Script::new(1);
     for number in 0..5000 {
@@ -60,7 +72,8 @@ fn a_metadata_storm_names_its_costly_call_and_counts_the_cheap_ones() {
             job.does(0, step(call, path, 0, micros));
         }
     }
-    let summary = job.report().findings.remove(0).summary;
+    let Finding { summary, evidence, .. } = job.report().findings.remove(0);
+    assert!(evidence[0].contains(" in 15,000 of them"), "{evidence:?}");
     assert!(summary.starts_with("Rank 0 made 15,000 opens, closes and other"), "{summary}");
     assert!(summary.ends_with("other files, with most of the time in rmdir."), "{summary}");
 }

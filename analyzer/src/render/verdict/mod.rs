@@ -11,6 +11,8 @@ const SMALL_SHARE: f64 = 0.05;
 const LITTLE_UNKNOWN: f64 = 0.1;
 /// Bytes a second: about what one disk gives.
 const DECENT_BANDWIDTH: f64 = 250e6;
+/// Seconds for which a busy machine may stall a process, so that less I/O tells no bandwidth.
+const TOO_BRIEF: f64 = 0.1;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tone {
@@ -96,7 +98,7 @@ fn doubt(report: &Report) -> Option<String> {
             format!("No costly cause shows, but where {} went is unknown.", seconds(unknown))
         }
         _ if account.io <= small => return None,
-        Some(rate) if rate >= DECENT_BANDWIDTH => return None,
+        Some(rate) if rate >= DECENT_BANDWIDTH || account.io < TOO_BRIEF => return None,
         Some(_) => "No costly cause shows, but the transfer itself was slow.".into(),
         None => "No costly cause shows.".into(),
     };

@@ -129,12 +129,13 @@ impl<'a> Saving<'a> {
         self.activities().map(|it| it.amount).sum()
     }
 
-    /// The size of the calls: `64 B` if most have one, else `about 70 B`.
+    /// The size of the calls: `64 B` if all have one, else `mostly 64 B` or `about 70 B`.
     pub fn size(&self) -> String {
         let mut usual = Vote::default();
         self.activities().for_each(|it| usual.add(it.usual.leader, it.usual.lead));
         match self.amount() {
-            all if usual.lead > all.calls / 2 => text::bytes(usual.leader),
+            all if usual.lead >= all.calls.max(1) => text::bytes(usual.leader),
+            all if usual.lead > all.calls / 2 => format!("mostly {}", text::bytes(usual.leader)),
             all => format!("about {}", text::bytes(all.mean_size())),
         }
     }
