@@ -6,6 +6,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use crate::sys::file;
 use crate::sys::signals::Blocked;
 
+pub const OUT_OF_MEMORY: &str =
+    "out of memory. The job goes on untraced; raise ulimit -v to trace all of it.";
+
 static SILENT: AtomicBool = AtomicBool::new(false);
 
 /// Descriptor 2 was closed, and may be one of the program's data files by now.

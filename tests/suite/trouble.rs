@@ -3,7 +3,7 @@
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 
-use iotrace_tests::{Job, Mpi, Sandbox, under_both_mpis, workloads};
+use iotrace_tests::{Job, Mpi, Sandbox, product, under_both_mpis, workloads};
 
 fn writer(sandbox: &Sandbox) -> Job {
     sandbox.job(workloads::writer()).args(["calls", "10"])
@@ -14,7 +14,7 @@ fn writer_after(sandbox: &Sandbox, set_up: &str) -> Job {
     let script = format!(r#"{set_up} && LD_PRELOAD="$1" exec "$0" calls 600000"#);
     let job =
         sandbox.job("unshare").untraced().args(["--map-root-user", "--mount", "sh", "-c", &script]);
-    job.arg(workloads::writer()).arg(iotrace_tests::product::library())
+    job.arg(workloads::writer()).arg(product::library())
 }
 
 #[track_caller]
@@ -105,6 +105,21 @@ fn running_out_of_memory_stops_only_the_tracing() {
         sandbox.job(workloads::writer()).arg("cramped").env("IOTRACE_BUDGET", "1k"),
         &["ulimit -v"],
     );
+}
+
+#[test]
+fn too_little_memory_to_begin_is_told() {
+    let mut refusals = 0;
+    for mebibytes in (24..48).step_by(3) {
+        let sandbox = Sandbox::new();
+        let job = sandbox.job("prlimit").untraced().arg(format!("--as={}", mebibytes << 20));
+        let job = job.arg("env").arg(format!("LD_PRELOAD={}", product::library().display()));
+        let said = job.arg(workloads::writer()).args(["calls", "1"]).run().stderr;
+        // With still less, the loader is the one to say so.
+        assert!(sandbox.path("trace.bin").exists() || !said.is_empty(), "{mebibytes} MiB");
+        refusals += said.matches("raise ulimit -v").count();
+    }
+    assert!(refusals > 0);
 }
 
 #[test]

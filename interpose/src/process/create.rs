@@ -52,7 +52,7 @@ pub fn session(
     };
     let name = if is_rank { names::spool_of_rank } else { names::spool };
     let name = name(if known == Known::Nothing { &[] } else { &header.output }, sys::pid(), id);
-    let mut problems = settings.problems.clone();
+    let (mut problems, objects) = (settings.problems.clone(), Objects::new()?);
     let spool = Spool::in_file(settings, &name, &header).map_or_else(
             |problem| {
                 problems.push(format!(
@@ -85,7 +85,7 @@ pub fn session(
         pid: sys::pid(),
         settings,
         spool,
-        objects: Objects::new()?,
+        objects,
         shared: SharedWriters::default(),
         sites: Sites::default(),
         is_tool: settings.is_tool(|| Some(&process.executable)) && !is_rank,

@@ -52,6 +52,9 @@ pub fn start() -> Option<&'static Session> {
         }
         thread.starting.set(true);
         if sys::stack::on_spare(&signals, || begin(settings, &signals)).flatten().is_none() {
+            if !has_stopped() && settings.launch.speaks_for_the_job() {
+                warn::once(&signals, warn::OUT_OF_MEMORY);
+            }
             stop();
         }
         thread.starting.set(false);

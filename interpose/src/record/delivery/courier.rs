@@ -19,9 +19,6 @@ use crate::sys::signals::Blocked;
 use crate::sys::{self, clock};
 use crate::warn;
 
-const OUT_OF_MEMORY: &str =
-    "out of memory. The job goes on untraced; raise ulimit -v to trace all of it.";
-
 /// While nothing can be delivered, this many blocks wait as they are. Later ones are folded.
 const BACKLOG: u32 = 4 * BATCH;
 /// A delivery that takes this long is worth a word in the report.
@@ -65,7 +62,7 @@ impl Courier {
         let sent = sys::stack::on_spare(signals, send);
         if sent.is_none() || sys::alloc::has_run_out() {
             session::stop();
-            warn::once(signals, OUT_OF_MEMORY);
+            warn::once(signals, warn::OUT_OF_MEMORY);
         }
         sent == Some(true)
     }
