@@ -27,6 +27,6 @@ pub struct Exchange {
     pub waiting: f64,
     pub meeting: f64,
     pub datatypes: f64,
-    /// What those and the POSIX calls leave; `None` if the sums do not cover every call.
+    /// What those and the POSIX calls leave; `None` if the sums do not cover 99% of the calls' time.
     pub own_code: Option<f64>,
 }

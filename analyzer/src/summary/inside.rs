@@ -81,6 +81,9 @@ fn library_work(
     let exchange = busiest.map(|(_, own)| {
         let parts = [own.posting, own.waiting, own.meeting, own.datatypes, calls.outside];
         let rest = parts.into_iter().fold(own.time, Nanos::saturating_sub);
+        // A call in which ROMIO exchanges nothing has no sums.
+        let is_covered =
+            own.calls == calls.count || own.time.abs_diff(calls.time) < calls.time / 100;
         Exchange {
             rounds: Some(own.rounds).filter(|&rounds| rounds > 0),
             bytes_sent: total.bytes_sent,
@@ -88,7 +91,7 @@ fn library_work(
             waiting: seconds(own.waiting),
             meeting: seconds(own.meeting),
             datatypes: seconds(own.datatypes),
-            own_code: (own.calls == calls.count).then(|| seconds(rest)),
+            own_code: is_covered.then(|| seconds(rest)),
         }
     });
     let samples = samples_of_library(run, sources, process, calls.spans);
