@@ -3,7 +3,7 @@
 use iotrace::render::diff::Diff;
 use iotrace::render::terminal::{Options, render_diff};
 use iotrace::render::verdict::Tone;
-use iotrace::report::{Dataset, Report, Split};
+use iotrace::report::{Dataset, Finding, Report, Severity, Split};
 
 use crate::sample;
 
@@ -68,6 +68,17 @@ fn a_finding_is_cleared_only_if_a_whole_run_gained_by_it() {
         assert!(words.contains("no proven gain: late-arrival"), "{words}");
         assert!(!words.contains("Cleared") && !words.contains("faster"), "{words}");
     }
+}
+
+#[test]
+fn a_finding_of_both_runs_is_neither_new_nor_only_in_one() {
+    let (slow, mut mild) = (sample::late(), sample::healthy());
+    mild.findings =
+        vec![Finding { severity: Severity::Low, seconds: 0.05, ..slow.findings[0].clone() }];
+    assert!(said(&mild, &slow).1.contains(" Worse: late-arrival."));
+    mild.job.seconds = slow.job.seconds;
+    assert!(said(&mild, &slow).1.contains(" Larger, with no proven loss: late-arrival."));
+    assert!(said(&slow, &mild).1.contains(" Smaller, with no proven gain: late-arrival."));
 }
 
 #[test]

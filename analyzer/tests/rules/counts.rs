@@ -53,6 +53,23 @@ fn many_datasets_in_one_file_are_not_many_files() {
 }
 
 #[test]
+fn the_call_named_is_that_with_most_time_over_all_datasets() {
+    let mut job = Script::new(2);
+    let (plain, shared) = job.shared_file("out.h5");
+    let Object::File(file) = plain else { unreachable!() };
+    let tiny = step(MpiFileWriteAll, shared, 64, MS).with(0, step(Pwrite, plain, 64, 10));
+    for number in 0..100 {
+        job.run.program.datasets.push(Dataset { file, ..Dataset::default() });
+        let dataset = Object::Dataset(DatasetId::at(number));
+        let call = step(H5Dwrite, dataset, 64, MS).with(0, tiny.clone());
+        (0..10).for_each(|_| job.together(|_| call.clone()));
+    }
+    (0..50).for_each(|_| job.together(|_| step(H5Fflush, plain, 0, MS).with(0, tiny.clone())));
+    let evidence = job.report().findings.remove(0).evidence;
+    assert!(evidence.contains(&"They were made inside H5Dwrite.".into()), "{evidence:?}");
+}
+
+#[test]
 fn a_few_writes_of_other_sizes_are_not_given_the_usual_size() {
     let mut job = Script::new(1);
     let file = job.file("out.h5");

@@ -9,6 +9,18 @@ use crate::text::{ratio, seconds};
 /// Two single runs of one job differ by up to this share, and by this many seconds however short.
 const NOISE: (f64, f64) = (0.05, 0.05);
 
+/// What may become of a finding, in the order in which it is told.
+const FATES: [&str; 8] = [
+    "Cleared",
+    "New",
+    "Worse",
+    "Remaining",
+    "Only in the first run, with no proven gain",
+    "Smaller, with no proven gain",
+    "Only in the second run, with no proven loss",
+    "Larger, with no proven loss",
+];
+
 impl Diff<'_> {
     /// The seconds by which the two runs may differ by chance.
     pub(crate) fn noise(&self) -> f64 {
@@ -81,24 +93,34 @@ impl Diff<'_> {
 
     /// The length of the runs, and what became of the findings.
     pub fn detail(&self) -> String {
-        let listed = |label, alarms, beyond_noise| {
-            let alike = self.findings.iter().filter(|it| it.alarms() == alarms);
-            let alike =
-                alike.filter(|it| alarms == [true; 2] || self.is_beyond_noise(it) == beyond_noise);
-            let mut rules: Vec<_> = alike.map(|change| change.finding.rule).collect();
+        let labelled =
+            Vec::from_iter(self.findings.iter().map(|it| (self.fate(it), it.finding.rule)));
+        let listed = FATES.map(|label| {
+            let alike = labelled.iter().filter(|it| it.0 == Some(label));
+            let mut rules = Vec::from_iter(alike.map(|it| it.1));
             rules.dedup();
             (!rules.is_empty()).then(|| format!("{label}: {}.", rules.join(", ")))
-        };
+        });
         let healthy = Verdict::of(self.after).tone == Tone::Healthy;
-        sentences([
-            Some(self.lengths()),
-            listed("Cleared", [true, false], true),
-            listed("New", [false, true], true),
-            listed("Remaining", [true, true], true),
-            listed("Only in the first run, with no proven gain", [true, false], false),
-            listed("Only in the second run, with no proven loss", [false, true], false),
-            healthy.then(|| "The second run is healthy.".into()),
-        ])
+        let healthy = healthy.then(|| "The second run is healthy.".into());
+        sentences([Some(self.lengths())].into_iter().chain(listed).chain([healthy]))
+    }
+
+    /// What became of a finding; `None` if it is low or absent in both runs.
+    fn fate(&self, finding: &FindingChange) -> Option<&'static str> {
+        let [cleared, new, worse, remaining, only_first, smaller, only_second, larger] = FATES;
+        let is_in_both = finding.before.and(finding.after).is_some();
+        Some(match (finding.alarms(), self.is_beyond_noise(finding), is_in_both) {
+            ([false, false], ..) => return None,
+            ([true, true], ..) => remaining,
+            ([true, false], true, _) => cleared,
+            ([true, false], false, false) => only_first,
+            ([true, false], false, true) => smaller,
+            ([false, true], true, false) => new,
+            ([false, true], true, true) => worse,
+            ([false, true], false, false) => only_second,
+            ([false, true], false, true) => larger,
+        })
     }
 
     fn lengths(&self) -> String {

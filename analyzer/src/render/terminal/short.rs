@@ -37,7 +37,7 @@ const AMPLE: Room = Room {
 };
 
 /// What is given up, the least missed first.
-const CUTS: [fn(&mut Room); 14] = [
+const CUTS: [fn(&mut Room); 15] = [
     |room| room.notes = 1,
     |room| (room.files, room.buckets, room.layers) = (3, 4, 2),
     |room| room.depths[2] = Depth::Summary,
@@ -48,9 +48,10 @@ const CUTS: [fn(&mut Room); 14] = [
     |room| (room.files, room.buckets) = (2, 3),
     |room| (room.depths[0], room.warnings) = (Depth::Evidence(2), 3),
     |room| room.depths[1] = Depth::Summary,
+    |room| (room.depths[0], room.findings) = (Depth::Evidence(0), 4),
     |room| room.depths[1] = Depth::Title,
-    |room| (room.findings, room.rows, room.warnings) = (4, 2, 2),
-    |room| (room.depths[0], room.warnings) = (Depth::Evidence(0), 1),
+    |room| (room.rows, room.warnings) = (2, 2),
+    |room| room.warnings = 1,
     |room| (room.depths[0], room.findings, room.files, room.buckets) = (Depth::Advice, 2, 1, 2),
 ];
 

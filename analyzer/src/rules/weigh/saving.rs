@@ -92,9 +92,11 @@ impl<'a> Saving<'a> {
         self.saved.iter().map(|it| it.0)
     }
 
-    /// The activity that saves most.
+    /// The activity that saves most, within the program's call in which most is saved. A call on
+    /// many datasets is many small activities.
     pub fn worst(&self) -> Option<&'a Activity> {
-        self.activities().next()
+        let outer = self.heaviest(|it| it.doing.outer)?;
+        self.activities().find(|it| it.doing.outer == outer)
     }
 
     pub fn nanos(&self) -> f64 {
