@@ -87,7 +87,8 @@ fn write(session: &'static Session, record: Record) {
     let written = thread.with_writer(
         #[inline(always)]
         |writer| {
-            writer.is_current(session, record.time())
+            session.is_ours()
+                && writer.is_current(session, record.time())
                 && thread.stack.is_written()
                 && writer.append(&record, &thread.stack).is_some()
         },
@@ -104,6 +105,9 @@ fn write(session: &'static Session, record: Record) {
 #[inline(never)]
 fn write_slowly(session: &'static Session, record: Record) {
     let signals = Blocked::new();
+    if !session.is_ours() {
+        return record.skip(&thread::current().stack);
+    }
     if delivery::with_room(session, &signals, || try_write(session, &signals, &record)).is_none() {
         record.skip(&thread::current().stack);
         lose_call();
@@ -167,8 +171,10 @@ fn add_to_notes(session: &'static Session, note: Option<Vec<u8>>) {
         return;
     }
     let signals = Blocked::new();
-    delivery::with_room(session, &signals, || session.shared.note(session, &signals, &bytes));
-    delivery::when_due(session, &signals);
+    if session.is_ours() {
+        delivery::with_room(session, &signals, || session.shared.note(session, &signals, &bytes));
+        delivery::when_due(session, &signals);
+    }
 }
 
 /// Counts a call that could not be recorded.

@@ -121,6 +121,13 @@ impl Session {
         self.command.is_none_or(|(pid, start)| folder::first_to_warn(self.settings, pid, start))
     }
 
+    /// False if a signal handler has forked since the session was looked up: the child has no
+    /// spool behind it. Ask with signals blocked, or with the thread's writer in use.
+    #[inline(always)]
+    pub fn is_ours(&self) -> bool {
+        current().is_some_and(|current| std::ptr::eq(current, self))
+    }
+
     pub fn is_closing(&self) -> bool {
         self.due.load(Relaxed) == 0
     }

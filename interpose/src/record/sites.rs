@@ -46,6 +46,7 @@ pub fn sample(
     }
     let (registers, signals) = (Registers::here(), Blocked::new());
     stack::on_spare(&signals, || {
+        session.is_ours().then_some(())?;
         let stack = stack_id(session, registers, is_long)?;
         let counts = weight.saturating_mul(1 << session.tick_shift);
         let nanos = (counts as f64 / clock::rate_since(&session.settings.loaded)) as u64;

@@ -131,6 +131,9 @@ pub(super) fn visit(session: &'static Session, call: u64) {
         return;
     }
     let (start, signals, here) = (clock::now(), Blocked::new(), Registers::here());
+    if !session.is_ours() {
+        return;
+    }
     with_sampler(session.settings, &signals, |sampler, thread| {
         sampler.output.replay.stand_at(Some(here));
         visit_with(sampler, session, thread, call, false);
