@@ -48,6 +48,8 @@ fn python_s_ways_of_saving_at_each_step_get_their_causes() {
         ("anew", "rewritten-data", "80 MiB for 8 MiB of different bytes"),
         ("load", "repeated-reads", "160 MiB for 8 MiB of different bytes"),
         ("reopen", "metadata-storm", "Open it once"),
+        ("reopen", "rewritten-data", "as each close writes a whole buffer out"),
+        ("index", "rewritten-data", "Keep it in a variable"),
         ("chunks", "rewritten-data", "32 MiB of chunks"),
     ] {
         let told =

@@ -179,15 +179,19 @@ fn how(
     let fills = is_twice && stacks.iter().any(|it| case.sources.passes(it.0, &["fill_NC_var"]));
     let may_fill = prepares(&it.doing) || is_twice && it.doing.outer.op() == Op::Write;
     let is_hdf5 = it.doing.outer.layer() == crate::model::Layer::Hdf5;
-    // h5py closes datasets through a call that has no hook.
-    let at_close = it.doing.outer.op() == Op::Close
+    let closes_dataset = it.doing.outer == Call::H5Dclose;
+    // Some releases of h5py close datasets through a call that has no hook.
+    let at_close = closes_dataset
+        || it.doing.outer.op() == Op::Close
         || writes.heaviest(|it| it.doing.is_under_library()) == Some(false);
+    // One close writes each cached byte once, so more passes than fill values explain are more closes.
+    let closes_often = case.is_reopened(it) || closes_dataset && !is_twice;
     match () {
         () if repeat.by_ranks > repeat.by_library.max(repeat.by_program) => How::ByRanks,
         () if repeat.by_program > repeat.by_library => How::ByProgram,
         () if defines && reads_back && !fills => How::HeaderGrew,
         () if fills || defines => How::Filled,
-        () if has_hooks && at_close && case.is_reopened(it) => How::AtEachClose,
+        () if has_hooks && at_close && closes_often => How::AtEachClose,
         () if has_hooks && may_fill && !reads_back && repeat.inflated == 0.0 => How::Filled,
         () if is_hdf5 && !hdf5::moves_values(it.doing.outer) => How::Metadata,
         () if !has_hooks && is_twice && case.interface(it) == Interface::Netcdf => How::SecondPass,
@@ -198,6 +202,7 @@ fn how(
 /// That as a clause, and what to do.
 fn advice(case: &Case, it: &Activity, how: How) -> (&'static str, Advice) {
     const FILL: &str = ", first with fill values";
+    const CLOSES: &str = ", as each close writes a whole buffer out";
     const BLOCKS: &str = ", as it rewrites the gaps between the pieces too";
     let (file, dataset) = (it.doing.file, it.doing.dataset.map(|id| case.run.program.dataset(id)));
     let is_safe = "if the program writes every value";
@@ -216,7 +221,8 @@ fn advice(case: &Case, it: &Activity, how: How) -> (&'static str, Advice) {
         (How::Filled, Interface::Netcdf, _) => (FILL, format!("Turn fill values off with nc_set_fill(ncid, NC_NOFILL, &old), {is_safe}.").into()),
         (How::Filled, Interface::H5py, _) => (FILL, format!("Create the dataset with fill_time=\"never\" and no fillvalue, {is_safe}.").into()),
         (How::Filled, Interface::Hdf5, _) => (FILL, format!("Turn fill values off with H5Pset_fill_time(dcpl, H5D_FILL_TIME_NEVER), {is_safe}.").into()),
-        (How::AtEachClose, ..) => (", as each close writes a whole buffer out", "Keep the file and its datasets open between the writes.".into()),
+        (How::AtEachClose, Interface::H5py, _) => (CLOSES, "Each f[name] opens and closes the dataset. Keep it in a variable between the writes, and keep the file open.".into()),
+        (How::AtEachClose, ..) => (CLOSES, "Keep the file and its datasets open between the writes.".into()),
         (How::Metadata, ..) => (", as HDF5 updates its metadata", "Keep fewer and larger datasets and attributes, and flush the file less often.".into()),
         // Since 1.15 PnetCDF's own driver sieves.
         (_, Interface::Pnetcdf, _) => (BLOCKS, Advice::after(

@@ -14,9 +14,14 @@ elif sys.argv[1] == "load":
         numpy.load("mesh.npy")
 elif sys.argv[1] == "reopen":
     with h5py.File("steps.h5", "w") as out:
-        out.create_dataset("x", (600, 100), "f8")
-    for step in range(600):
+        out.create_dataset("x", (4000, 100), "f8")
+    for step in range(4000):
         with h5py.File("steps.h5", "a") as out:
+            out["x"][step] = step
+elif sys.argv[1] == "index":
+    with h5py.File("steps.h5", "w") as out:
+        out.create_dataset("x", (4000, 100), "f8")
+        for step in range(4000):
             out["x"][step] = step
 else:
     with h5py.File("steps.h5", "w", rdcc_nbytes=1 << 20) as out:
