@@ -269,15 +269,19 @@ fn a_slow_barrier_is_not_blamed_on_a_setting_for_files() {
 }
 
 #[test]
-fn slow_barriers_on_a_busy_host_say_that_it_was() {
-    let advice = |delayed| {
+fn the_wait_for_a_core_is_not_blamed_on_barriers() {
+    let findings = |millis: u64, delayed_percent: u64| {
         let mut job = Script::new(2);
-        (0..100).for_each(|_| job.together(|_| step(MpiBarrier, WORLD, 0, 4 * MS)));
-        let (end, running) = (400_000_000, 400_000_000 - delayed);
-        let stretch = iotrace::model::Scheduled { start: 0, end, running, delayed };
+        (0..100).for_each(|_| job.together(|_| step(MpiBarrier, WORLD, 0, millis * MS)));
+        let (end, delayed) = (millis * 100_000_000, millis * 1_000_000 * delayed_percent);
+        let stretch = iotrace::model::Scheduled { start: 0, end, running: end - delayed, delayed };
         job.recorded.iter_mut().for_each(|it| it.profile.schedule = vec![stretch]);
-        job.report().findings.remove(0).advice
+        job.report().findings
     };
-    assert!(advice(200_000_000).contains("waited for a core for 50% of that time"));
-    assert!(!advice(1_000_000).contains("core"));
+    let (idle, busy) = (findings(40, 0).remove(0), findings(40, 50).remove(0));
+    assert!(idle.seconds > 3.9 && !idle.advice.contains("core"), "{idle:?}");
+    // Both ranks have a core for a quarter of the 4 s.
+    assert!((0.9..=1.0).contains(&busy.seconds), "{busy:?}");
+    assert!(busy.advice.contains("waited for a core for 50% of that time"));
+    assert!(findings(4, 50).iter().all(|it| it.rule != "slow-synchronization"));
 }

@@ -19,6 +19,7 @@ mod gates;
 mod kin;
 mod lateness;
 mod messages;
+mod no_core;
 mod peers;
 mod recorder;
 pub mod replay;
@@ -72,11 +73,15 @@ impl Timeline {
         meetings.tie(&mut tracks, &mut gates);
         tracks.par_iter_mut().for_each(|track| {
             track.place_loads();
+            no_core::take_from_work(track);
             samples::apply(track, &setting, &sources);
         });
         meetings.split(run, &mut tracks, collectives);
         summed::share_waits(&setting, &mut tracks);
         gates.tie_messages(run, &mut tracks);
+        if !no_core::is_crowded(run) {
+            tracks.par_iter_mut().for_each(no_core::take_from_mpi);
+        }
         children::own_untraced_waits(&setting, &mut tracks);
         let late = lateness::mark(run, &mut tracks, &meetings);
         drop(meetings);

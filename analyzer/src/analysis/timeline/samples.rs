@@ -1,4 +1,4 @@
-//! Tells from samples and from the kernel's figures what the time outside the hooks went to.
+//! Tells from samples what the time outside the hooks went to.
 
 use rustc_hash::FxHashMap;
 
@@ -15,22 +15,6 @@ const ADDED_TO_A_CALL: f64 = 50.0;
 pub fn apply(track: &mut Track, setting: &Setting, sources: &Sources) {
     if setting.run.origin != Origin::Trace {
         return;
-    }
-    for at in 1..track.steps.len() {
-        let Some((_, delayed)) = track.scheduled(track.stretch(at)) else { continue };
-        let no_core = track.activities.place(Doing::of_kind(Kind::NoCore));
-        let mut left = track.stretch(at).length() as f64 * delayed;
-        let before = &mut track.steps[at].before;
-        left -= before.transfer(
-            Activities::COMPUTING,
-            no_core,
-            before.of(Activities::COMPUTING) * delayed,
-        );
-        // A call that loses its core becomes a slow one.
-        let is_slow = |it: &u32| track.activities[*it].doing.pace > 0;
-        for slow in Vec::from_iter(before.0.iter().map(|part| part.activity).filter(is_slow)) {
-            left -= before.transfer(slow, no_core, left);
-        }
     }
     if !track.samples.is_empty() {
         outside_calls(track, setting, sources);

@@ -54,7 +54,7 @@ impl Parts {
     }
 
     /// Gives a share of the time of all `hosts` to one activity.
-    fn yield_share(&mut self, hosts: &impl Fn(u32) -> bool, to: u32, share: f64) {
+    pub fn yield_share(&mut self, hosts: &impl Fn(u32) -> bool, to: u32, share: f64) {
         let mut taken = 0.0;
         for part in self.0.iter_mut().filter(|part| hosts(part.activity)) {
             taken += part.nanos * share;
