@@ -1,7 +1,8 @@
-"""fields_h5py.py blocks|columns: computes and saves fields with parallel h5py."""
+"""fields_h5py.py blocks|columns|collective: computes and saves fields with parallel h5py."""
 
 import sys
 import time
+from contextlib import nullcontext
 
 import h5py
 import numpy as np
@@ -22,7 +23,8 @@ with h5py.File("fields.h5", "w", driver="mpio", comm=world) as file:
             dataset[world.rank] = field
         else:
             dataset = file.create_dataset(f"step{step}", (rows, world.size * columns), "f8")
-            dataset[:, world.rank * columns : (world.rank + 1) * columns] = field
+            with dataset.collective if mode == "collective" else nullcontext():
+                dataset[:, world.rank * columns : (world.rank + 1) * columns] = field
         saving += time.perf_counter() - start
 saving = world.allreduce(saving, MPI.MAX)
 if world.rank == 0:

@@ -41,6 +41,7 @@ def jobs(adios2: Path) -> list[Job]:
     lammps = f"mpirun.openmpi -n 2 lmp -in {HERE}/melt.lammps -var dump"
     h5py = f"mpirun.openmpi -n 2 /usr/bin/python3 {HERE}/fields_h5py.py"
     adios = f"{adios2}/bin/mpiexec.gforker -n 2 {adios2}/bin/python {HERE}/fields_adios2.py"
+    merging = "env OMPI_MCA_fcoll=vulcan OMPI_MCA_fbtl_posix_write_datasieving=0"
     fio = "fio --name=job --size=64m --bs=4k --rw=randwrite --ioengine"
     output, printed = r"Output +\|[^|]+\|[^|]+\| (\S+)", r"I/O seconds: (\S+)"
     return [
@@ -49,7 +50,7 @@ def jobs(adios2: Path) -> list[Job]:
         Job("lammps-gz", f"{lammps} gz", output, f"{lammps} plain"),
         Job("espresso", f"mpirun.openmpi -n 2 pw.x -nk 2 -in {HERE}/silicon.in"),
         Job("h5py-blocks", f"{h5py} blocks", printed),
-        Job("h5py-columns", f"{h5py} columns", printed, f"{h5py} blocks"),
+        Job("h5py-columns", f"{h5py} columns", printed, f"{merging} {h5py} collective"),
         Job("adios2-plain", f"{adios} plain", printed),
         Job("adios2-bzip2", f"{adios} 9", printed, f"{adios} plain"),
         Job("fio-mmap", f"{fio} mmap"),
