@@ -36,6 +36,17 @@ fn the_line_is_past_the_runtime_and_inside_an_inlined_function() {
 }
 
 #[test]
+fn the_line_of_calls_on_many_files_comes_from_all_of_them() {
+    let program = Program::new("programs/source/many_files.c");
+    let (built, sandbox) = (program.build(), Sandbox::alone());
+    sandbox.job(built).succeed();
+    let report = sandbox.report();
+    let storm = report.finding("metadata-storm");
+    let storm = storm.unwrap_or_else(|| panic!("{:#}", report["findings"]));
+    program.expect_line(&storm["source"], "the creation");
+}
+
+#[test]
 fn the_line_is_the_one_with_most_time_not_the_one_after_each_pause() {
     let program = Program::new("programs/source/weights.c");
     let (built, sandbox) = (program.build(), Sandbox::alone());

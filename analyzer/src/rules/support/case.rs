@@ -9,6 +9,7 @@ use crate::analysis::Analysis;
 use crate::analysis::collective::{Delay, Series, file_of};
 use crate::analysis::timeline::{Activity, Doing, Family, Kind, Timeline};
 use crate::analysis::usage::Usage;
+use crate::model::program::Site;
 use crate::model::{Call, FileId, Layer, MpiFile, Object, Origin, ProcessId, Run, View};
 use crate::report::HostSummary;
 use crate::source::Sources;
@@ -26,6 +27,8 @@ pub struct Case<'a> {
     kinds: BTreeMap<(Family, Call), Series>,
     storage: OnceLock<Storage<'a>>,
     prices: OnceLock<Vec<Price>>,
+    /// The sites of each kind of call, summed over files of like names.
+    pub(super) like_sites: OnceLock<BTreeMap<(Family, Call), Vec<Site>>>,
 }
 
 impl<'a> Case<'a> {
@@ -50,6 +53,7 @@ impl<'a> Case<'a> {
             kinds: BTreeMap::new(),
             storage: OnceLock::new(),
             prices: OnceLock::new(),
+            like_sites: OnceLock::new(),
         };
         for delay in &analysis.collectives.delays {
             case.delays.entry(delay.object).or_default().push(delay);

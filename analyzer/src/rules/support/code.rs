@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::case::Case;
-use crate::analysis::timeline::{Activity, Sampled};
+use crate::analysis::timeline::{Activity, Doing, Sampled};
 use crate::model::program::Site;
 use crate::model::{DatasetId, Layer, Object, Origin};
 use crate::report::SourceLine;
@@ -40,7 +40,28 @@ impl Case<'_> {
             (Object::Dataset(id), Some(own)) => id == own,
             (object, _) => doing.file.is_some() || object == doing.object,
         };
-        self.run.program.sites_of(doing.file).iter().filter(fits)
+        // Of many files only a few have a stack, and the one that names the group seldom does.
+        let (own, like) = match activity.files {
+            0 | 1 => (self.run.program.sites_of(doing.file), &[][..]),
+            _ => (&[][..], self.sites_on_like_files(&doing)),
+        };
+        own.iter().filter(fits).chain(like)
+    }
+
+    fn sites_on_like_files(&self, doing: &Doing) -> &[Site] {
+        let all = self.like_sites.get_or_init(|| {
+            let mut all: BTreeMap<_, Vec<Site>> = BTreeMap::new();
+            for site in &self.run.program.sites {
+                let on = Doing { object: site.object, file: site.file, ..Doing::default() };
+                let known = all.entry((self.timeline().family(&on), site.call)).or_default();
+                match known.binary_search_by_key(&site.stack, |it| it.stack) {
+                    Ok(at) => known[at].nanos = known[at].nanos.saturating_add(site.nanos),
+                    Err(at) => known.insert(at, *site),
+                }
+            }
+            all
+        });
+        all.get(&(self.timeline().family(doing), doing.outer)).map_or(&[], Vec::as_slice)
     }
 
     /// The stacks behind a saving, each weighted by what is saved there.
