@@ -11,6 +11,7 @@ use super::inside::{self, Part};
 use super::lists::List;
 use super::timing::{after_poll, polled, timed};
 use super::{Outermost, peers, persistent, requests, spinning, world};
+use crate::sys::branch::rarely;
 
 /// Up to this many requests are copied to the stack, and lent statuses.
 const SHORT: usize = 16;
@@ -50,8 +51,8 @@ impl Completion {
     #[inline(always)]
     fn statuses(&self, abi: &Abi, status: Status, ours: &mut Statuses) -> Status {
         let fits = self.count <= SHORT || matches!(self.which, Which::Index(_));
-        let lend = peers::has_wildcards() && fits && status.addr() == abi.status_ignore;
-        if lend { ours.as_mut_ptr().cast() } else { status }
+        let lend = peers::has_wildcards() & fits & (status.addr() == abi.status_ignore);
+        std::hint::select_unpredictable(lend, ours.as_mut_ptr().cast(), status)
     }
 
     /// Only what an untimed test that finds nothing needs is inline, which keeps the frame small.
@@ -61,6 +62,7 @@ impl Completion {
         // SAFETY: the program's own arguments, and `before` has room for its requests.
         unsafe {
             let Some((abi, _level)) = self.is_plain().then(spinning).flatten() else {
+                rarely();
                 return self.copied().test_timed(status, move |status| call(status));
             };
             let (mut before, mut ours) = (Handles::uninit(), Statuses::uninit());
@@ -68,8 +70,11 @@ impl Completion {
                 (before.as_mut_ptr().cast(), self.statuses(abi, status, &mut ours));
             abi.copy_handles(self.list, before, self.count);
             let code = call(status);
-            if code != SUCCESS || self.found_any(abi, before) {
-                self.copied().end_spinning(abi, before, status, code);
+            if code != SUCCESS || self.completed().next().is_some() {
+                rarely();
+                if code != SUCCESS || self.found_any(abi, before) {
+                    self.copied().end_spinning(abi, before, status, code);
+                }
             }
             code
         }
