@@ -31,12 +31,12 @@ def send(processes: list[int], number: signal.Signals) -> None:
 
 
 class Job:
-    """A command that runs only in its turns, and the time that those took."""
+    """A command that runs only in its turns, and the time that those took. It must print little."""
 
     def __init__(self, command: Command) -> None:
         self.words = [str(word) for word in command]
         start = time.perf_counter()
-        self.process = subprocess.Popen(self.words, stdout=subprocess.DEVNULL, env=environment())
+        self.process = subprocess.Popen(self.words, stdout=subprocess.PIPE, env=environment())
         self.exit = os.pidfd_open(self.process.pid)
         self.stopped: list[int] = []
         self.seconds = time.perf_counter() - start
@@ -48,8 +48,9 @@ class Job:
         if select.select([self.exit], [], [], TURN_SECONDS)[0]:
             self.stopped = []
             os.close(self.exit)
-            if self.process.wait():
-                sys.exit(f"{' '.join(self.words)} ended with {self.process.returncode}")
+            printed = self.process.communicate()[0].decode(errors="replace")
+            if self.process.returncode:
+                sys.exit(f"{' '.join(self.words)} ended with {self.process.returncode}:\n{printed}")
         else:
             send(self.stopped, signal.SIGSTOP)
             self.stopped = family(self.process.pid)
