@@ -19,13 +19,16 @@ class Pattern:
     rounds: int
     layer: str
     total: str
+    # The folder on tmpfs is reached through a link, as many a scratch folder is.
+    through_link: bool = True
 
 
 PATTERNS = [
     Pattern("stat", "`stat`, ten folders deep", 50_000, "posix", "stats"),
     Pattern("names", "`stat` of ever new names", 20_000, "posix", "stats"),
     Pattern("missing", "`stat` that finds nothing", 50_000, "posix", "failed"),
-    Pattern("open", "`open` and `close`", 30_000, "posix", "opens"),
+    Pattern("open", "`open` and `close`", 30_000, "posix", "opens", through_link=False),
+    Pattern("open", "`open` and `close` through a link", 30_000, "posix", "opens"),
     Pattern("getc", "`getc`", 4_000_000, "stdio", "reads"),
     Pattern("putc", "`putc`", 4_000_000, "stdio", "writes"),
     Pattern("fwrite", "`fwrite` of 4 bytes", 1_000_000, "stdio", "writes"),
@@ -71,7 +74,8 @@ def measure(bench: Bench, pattern: Pattern, file: Path) -> Row:
 
 
 def patterns(bench: Bench) -> Iterator[Row]:
-    folder = bench.data.joinpath(*(f"folder{depth}" for depth in range(7)))
-    folder.mkdir(parents=True)
     for pattern in PATTERNS:
+        top = bench.data if pattern.through_link else bench.scratch
+        folder = top.joinpath(*(f"folder{depth}" for depth in range(7)))
+        folder.mkdir(parents=True, exist_ok=True)
         yield measure(bench, pattern, folder / "file")

@@ -1,11 +1,13 @@
 //! Knows which file each descriptor refers to. One that we did not see opened is looked up on use.
 
+use std::os::fd::BorrowedFd;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use iotrace_format::ObjectId;
 use iotrace_format::note::{Counter, Unseen};
-use rustix::fs::FileType;
+use rustix::fs::{FileType, Stat};
 
+use super::reopens::Reopen;
 use super::{Opening, buffered, cursor, folders, named};
 use crate::sys::memory::PerProcess;
 use crate::sys::{self, clock, file, thread};
@@ -127,6 +129,10 @@ fn look_up(fd: i32) -> Option<Open> {
 /// The entry for a descriptor, or `None` if it is not open.
 fn identify(number: i32, opening: Option<Opening<'_>>) -> Option<u32> {
     let fd = file::borrow(number).filter(|_| number >= 0)?;
+    let reopen = opening.and_then(Reopen::new);
+    if let Some(id) = reopen.as_ref().and_then(Reopen::recall) {
+        return Some(entry_of(named::if_traced(id), fd, opening, None));
+    }
     let status = rustix::fs::fstat(fd).ok()?;
     match FileType::from_raw_mode(status.st_mode) {
         FileType::RegularFile | FileType::BlockDevice | FileType::Unknown => {}
@@ -141,18 +147,28 @@ fn identify(number: i32, opening: Option<Opening<'_>>) -> Option<u32> {
         unlinked.map(<[u8]>::to_vec).unwrap_or(path)
     };
     let id = match opening {
-        Some(opening) => named::opened(opening, &status, kernel_path),
+        Some(opening) => named::opened(opening, &status, reopen, kernel_path),
         None => super::by_resolved_path(&kernel_path()),
     };
-    let (Some(id), Some(session)) = (id, process::session()) else { return Some(IGNORED) };
+    Some(entry_of(id, fd, opening, Some(&status)))
+}
+
+/// The entry for a descriptor whose file is known, or is known not to be traced.
+fn entry_of(
+    id: Option<ObjectId>,
+    fd: BorrowedFd<'_>,
+    opening: Option<Opening<'_>>,
+    status: Option<&Stat>,
+) -> u32 {
+    let (Some(id), Some(session)) = (id, process::session()) else { return IGNORED };
     TABLE.wipe_on_fork();
     let asked = || rustix::fs::fcntl_getfl(fd).map_or(0, |flags| flags.bits() as i32);
     let flags = opening.map_or_else(asked, |opening| opening.flags);
-    super::describe(session, id, fd, &status);
+    super::describe(session, id, fd, status);
     super::usage::note_flags(id, flags);
     let appends = if flags & libc::O_APPEND != 0 { APPENDS } else { 0 };
     let clock = if clock::counter() == Counter::Cycles { 0 } else { OTHER_CLOCK };
-    Some(id.0 | TRACED | appends | clock)
+    id.0 | TRACED | appends | clock
 }
 
 /// The id of a folder that is open on `fd`. Of the calls on folders' descriptors only syncs count.

@@ -8,6 +8,7 @@ mod layout;
 pub mod links;
 mod named;
 pub mod programs;
+pub mod reopens;
 pub mod spellings;
 pub mod usage;
 
@@ -46,14 +47,14 @@ fn session_for(path: &[u8]) -> Option<&'static Session> {
     })
 }
 
-/// Notes a file's file system the first time that it is open.
-fn describe(session: &'static Session, file: ObjectId, fd: BorrowedFd<'_>, status: &Stat) {
+/// Notes a file's file system the first time that it is open, when there always is a `status`.
+fn describe(session: &'static Session, file: ObjectId, fd: BorrowedFd<'_>, status: Option<&Stat>) {
     let opens = if file == ObjectId::OVERFLOW { 0 } else { objects::count_use(session, file) };
     // ROMIO gives a new file its stripes between its first open and its second.
     if opens.is_power_of_two() {
         layout::note(session, file, fd);
     }
-    if opens == 1 {
+    if let Some(status) = status.filter(|_| opens == 1) {
         record::expect_new_site(record::Novelty::File);
         let (magic, block_size) = (magic(fd, status.st_dev), status.st_blksize as u64);
         record::note(session, &Note::FileSystem(FileSystem { file, magic, block_size }));

@@ -4,6 +4,7 @@ use iotrace_format::{Call, Event, ObjectId};
 use rustix::fs::Stat;
 
 use super::folders::{self, Links};
+use super::reopens::Reopen;
 use super::spellings::{Evidence, Found, Spelling};
 use super::{by_resolved_path, links, paths, session_for, watches_paths};
 use crate::process::{self, probes};
@@ -21,7 +22,7 @@ pub struct Opening<'a> {
 }
 
 #[inline(always)]
-fn if_traced(file: ObjectId) -> Option<ObjectId> {
+pub(super) fn if_traced(file: ObjectId) -> Option<ObjectId> {
     (file != ObjectId::NONE).then(|| record::expect_new_site(record::Novelty::Path))?;
     Some(file)
 }
@@ -116,7 +117,12 @@ pub fn by_name_at(directory: i32, path: &[u8], follow: bool) -> Option<ObjectId>
 
 /// The id of a file that has just been opened. `ask` gives the kernel's path for it.
 #[allow(clippy::unnecessary_cast, reason = "the fields' types differ on Arm")]
-pub fn opened(how: Opening<'_>, status: &Stat, ask: impl FnOnce() -> Vec<u8>) -> Option<ObjectId> {
+pub(super) fn opened(
+    how: Opening<'_>,
+    status: &Stat,
+    reopen: Option<Reopen>,
+    ask: impl FnOnce() -> Vec<u8>,
+) -> Option<ObjectId> {
     let changed = (status.st_ctime, status.st_ctime_nsec as i64);
     let found =
         Found::new((status.st_dev, status.st_ino), changed, status.st_mode, status.st_nlink as u64);
@@ -126,6 +132,8 @@ pub fn opened(how: Opening<'_>, status: &Stat, ask: impl FnOnce() -> Vec<u8>) ->
     let spelling =
         is_named.then(|| Spelling::new(how.directory, how.path, true, evidence)).flatten();
     if let Some(known) = spelling.as_ref().and_then(Spelling::recall) {
+        let is_plain = known != ObjectId::NONE && spelling.is_some_and(|it| it.has_no_link());
+        reopen.filter(|_| is_plain).inspect(|reopen| reopen.remember(known));
         return if_traced(known);
     }
     process::wanted()?.filter.notice(how.path);

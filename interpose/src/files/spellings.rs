@@ -96,6 +96,11 @@ impl Spelling {
         (!has_version || differs & VERSION == 0).then_some(ObjectId((value & ID) as u32))
     }
 
+    /// Whether what [`Self::recall`] found rests on no link.
+    pub fn has_no_link(&self) -> bool {
+        self.place().is_some_and(|(_, [_, value])| value.load(Relaxed) & VERSION == 0)
+    }
+
     pub fn remember(&self, file: ObjectId, links: Links) {
         let stamp = match (links, self.evidence) {
             (Links::Fleeting, _) => return,

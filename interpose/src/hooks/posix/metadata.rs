@@ -7,7 +7,7 @@ use libc::{AT_FDCWD, AT_SYMLINK_NOFOLLOW};
 
 use super::{on_descriptor, start_time};
 use crate::files::spellings::{Evidence, Found};
-use crate::files::{self, descriptors, folders, links};
+use crate::files::{self, descriptors, folders, links, reopens};
 use crate::hooks::{error_of, path_after, text};
 use crate::sys::{self, clock};
 use crate::{process, record};
@@ -81,6 +81,7 @@ unsafe fn on_path(
     files::record_named(at, path, kind == Call::Truncate, with_range(event, -1, length));
     if result == 0 && matches!(kind, Call::Rename | Call::Unlink | Call::Rmdir) {
         folders::changed(path);
+        reopens::forget();
     }
     result
 }
