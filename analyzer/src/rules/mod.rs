@@ -5,7 +5,7 @@
 //! To add a rule, write its file with [`rule!`] and add its line to the list below.
 
 mod support;
-mod weigh;
+pub(crate) mod weigh;
 
 pub use support::case::Case;
 pub use support::hdf5::fallback_reason;

@@ -3,6 +3,8 @@
 //! The slowest run with the settings must beat the fastest without, by a margin. So one slow run of
 //! the unchanged job, such as a first one with cold caches, can never make a winner.
 
+use crate::rules::weigh::NOISE as STALL;
+
 /// A smaller share of the run is not worth a trial, and is never claimed.
 const LEAST_SHARE: f64 = 0.04;
 /// What starting a launcher varies by.
@@ -49,13 +51,14 @@ impl Times {
 
     /// The fewer the runs, the wider the margin.
     pub fn beats(&self, unchanged: &Self) -> bool {
-        let needed = match self.count().min(unchanged.count()) {
+        // The first unchanged run may be cold, so of two, one stall would be all the evidence.
+        let (needed, least) = match self.count().min(unchanged.count()) {
             _ if unchanged.count() < 2 => return false,
-            FULL_PROOF.. => LEAST_SHARE,
-            2 => 0.15,
-            _ => 0.3,
+            FULL_PROOF.. => (LEAST_SHARE, LEAST_SECONDS),
+            2 => (0.15, STALL),
+            _ => (0.3, STALL),
         };
-        let noise = self.spread().map_or(0.0, |spread| spread / 2.0).max(LEAST_SECONDS);
+        let noise = self.spread().map_or(0.0, |spread| spread / 2.0).max(least);
         self.lead_over(unchanged).is_some_and(|(seconds, share)| share > needed && seconds > noise)
     }
 

@@ -249,6 +249,14 @@ mod tests {
     }
 
     #[test]
+    fn a_cold_run_and_a_stall_make_no_winner_of_a_short_job() {
+        let mut unchanged = [0.3, 0.22].into_iter();
+        let time =
+            |keys: &str, _| keys.is_empty().then(|| unchanged.next()).flatten().or(Some(0.15));
+        assert_eq!(winner(8, time), None);
+    }
+
+    #[test]
     fn settings_that_fail_even_once_do_not_win() {
         let mut seen = 0;
         let time = |keys: &str, _| match keys {

@@ -23,7 +23,7 @@ const MEDIUM: f64 = 0.05;
 const LISTED: f64 = 0.005;
 /// A busy machine can stall a process for nearly this many seconds. So a smaller loss is no alarm,
 /// and is not listed at all if it rests on comparing times and not on counting.
-const NOISE: f64 = 0.1;
+pub(crate) const NOISE: f64 = 0.1;
 const NEVER_LISTED: f64 = 0.002;
 /// Files that bring less than this share of a finding's gain are not named. Telling takes a replay
 /// for each kind of file, so only so many are tried.
