@@ -20,7 +20,7 @@ use crate::sys::{self, clock};
 use crate::warn;
 
 /// While nothing can be delivered, this many blocks wait as they are. Later ones are folded.
-const BACKLOG: u32 = 4 * BATCH;
+const BACKLOG: u32 = 64;
 /// A delivery that takes this long is worth a word in the report.
 const NOTABLE: Duration = Duration::from_millis(1500);
 
