@@ -6,7 +6,14 @@ import sys
 import run
 
 # Emulated programs cannot start one another without binfmt_misc.
-STARTS_A_PROGRAM = {"exec", "exec_lists", "lock_on_program", "spawn_system", "vfork_dup2"}
+STARTS_A_PROGRAM = {
+    "exec",
+    "exec_lists",
+    "lock_on_program",
+    "sampled_children",
+    "spawn_system",
+    "vfork_dup2",
+}
 NEEDS_A_LIBRARY = {"address_sanitizer", "jemalloc"}
 NEEDS_WIPE_ON_FORK = {"fork_without_handlers"}
 # qemu makes a fork of a vfork.
