@@ -19,4 +19,4 @@ fi
 # The readers have no unsafe code for a sanitizer to check. Overflow checks are on.
 cp Cargo.lock fuzz/
 RAYON_NUM_THREADS=1 cargo fuzz run --sanitizer none --codegen-units 16 "$1" -- \
-  -max_total_time="$2" -max_len=16384 -timeout=20 -rss_limit_mb=1024 -malloc_limit_mb=512
+  -max_total_time="$2" -max_len=16384 -len_control=0 -timeout=20 -rss_limit_mb=1024 -malloc_limit_mb=512
