@@ -56,6 +56,23 @@ fn the_exchange_is_advised_only_where_a_request_costs_more() {
 }
 
 #[test]
+fn the_locks_around_each_piece_go_with_it() {
+    let mut job = Script::new(2);
+    job.run.mpi_library = Some("Open MPI v5.0.11".into());
+    let (plain, shared) = job.shared_file("out.dat");
+    job.run.mpi_files[0].views = vec![View { piece: 25, gap: 8000, ..View::default() }];
+    job.together(|rank| {
+        (0..PIECES).fold(step(MpiFileWriteAll, shared, PIECES * 25, PIECES * 6), |call, n| {
+            call.with(6 * n, step(RecordLock, plain, 0, 1))
+                .with(6 * n + 1, step(Pwrite, plain, 25, 4).at(n * 8025 + rank as u64 * 25))
+                .with(6 * n + 5, step(RecordLock, plain, 0, 1))
+        })
+    });
+    // The writes alone gain 0.06 s.
+    job.finds("small-write-storm", 0.1, &[0, 1]);
+}
+
+#[test]
 fn a_slow_exchange_is_never_sent_back_to_a_request_for_each_piece() {
     let offered = |library, piece, gap, micros| {
         let found = exchanged(library, piece, gap, micros).report().findings.remove(0);

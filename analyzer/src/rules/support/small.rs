@@ -61,7 +61,8 @@ pub fn only_pattern_is_wrong(case: &Case, interleaved: &BTreeSet<Family>, it: &A
         && it.amount.mean_size().max(above.mean_size()) >= SECTOR
 }
 
-/// Merges the requests that are `wanted`. Their seeks go too, and the libraries' work on each.
+/// Merges the requests that are `wanted`. Their seeks go too, MPI's lock and unlock around
+/// each, and the libraries' work on each.
 /// `interleaved` has the files in which only MPI can merge them.
 pub fn merge(
     case: &Case,
@@ -101,6 +102,12 @@ pub fn merge(
         let beneath = calls.get(&it.doing.outer).or(calls.get(&it.doing.call)).unwrap_or(&0.0);
         match it.doing.kind {
             Kind::Metadata if it.doing.call.op() == Op::Seek => cure.cut(at, Pool::Fixed, 1.0),
+            // Waiting for another's lock is a cause of its own.
+            Kind::Lock if it.doing.mpi_call.is_some() => {
+                let beneath =
+                    it.doing.mpi_call.and_then(|call| calls.get(&call)).unwrap_or(beneath);
+                cure.cut(at, Pool::Plain, share(2.0 * beneath, it.amount.calls as f64))
+            }
             Kind::Library => cure.cut_excess(at, share(*beneath, it.amount.calls as f64)),
             _ => {}
         }
