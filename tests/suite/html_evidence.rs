@@ -20,8 +20,8 @@ fn follow(sandbox: &Sandbox, browser: &mut Browser, trace: &str) -> Vec<(String,
         browser.press(&format!(".finding:nth-child({nth}) .link"), "Enter");
         let held = browser.eval("({ ...document.querySelector('.held').dataset })");
         let claimed = finding["seconds"].as_f64().unwrap();
-        let holds =
-            |key: &str| held[key].as_str().unwrap().parse::<f64>().unwrap() >= ENOUGH * claimed;
+        let time = |key: &str| held[key].as_str().unwrap().parse::<f64>().unwrap();
+        let holds = |seconds: f64| seconds >= ENOUGH * claimed;
         let links = browser.text("#evidence .controls");
         let close_up = links.split_whitespace().find(|word| word.starts_with("MPI_"));
         let words = format!("{} {}", finding["summary"], finding["evidence"]);
@@ -31,13 +31,17 @@ fn follow(sandbox: &Sandbox, browser: &mut Browser, trace: &str) -> Vec<(String,
             false => call.contains("read") || call.contains("write"),
         };
         let checks = [
-            ("the view lacks its time", holds("calls") || holds("path")),
-            ("its ranks are idle", finding["ranks"][0].is_null() || holds("named")),
+            (
+                "the view lacks its time",
+                holds(time("calls")) || holds(time("path") + time("computing")),
+            ),
+            ("its ranks are idle", finding["ranks"][0].is_null() || holds(time("named"))),
             ("its close-up is of another call", close_up.is_none_or(is_meant)),
         ];
         let faults = checks.iter().filter(|check| !check.1);
-        let faults =
-            faults.map(|(fault, _)| format!("{trace}: {fault}: {held} {close_up:?} {finding}"));
+        let faults = faults.map(|(fault, _)| {
+            format!("{trace}: {fault}: {held} {close_up:?} for {claimed} s of {words}")
+        });
         (finding["rule"].as_str().unwrap().to_owned(), faults.collect())
     };
     findings.map(follow).collect()
@@ -74,10 +78,16 @@ fn findings_on_real_programs_are_borne_out_by_their_views() {
     const PRINTED: &str = r#"BEGIN { for (n = 0; n < 5e5; n++) printf "%.17g\n", n / 7 > "a" }"#;
     let (planted, sandbox) = (workloads::planted(Mpi::Mpich), Sandbox::alone());
     let sampled = |program: &str| sandbox.job(program).env("IOTRACE_SAMPLING", "on");
-    let jobs: [&dyn Fn(); 7] = [
+    // Most of what a long path costs is Python's own work between its calls.
+    let folders = Vec::from_iter((0..400).map(|n| sandbox.aside().join(n.to_string())));
+    folders.iter().for_each(|folder| fs::create_dir(folder).unwrap());
+    let long_path = std::env::join_paths(folders).unwrap();
+    let importing = || sandbox.job("python3").env("PYTHONPATH", &long_path);
+    let jobs: [&dyn Fn(); 8] = [
         &|| drop(sandbox.job("python3").args(["-c", FOLDERS]).succeed()),
         &|| drop(sampled("python3").args(["-c", PACKED]).succeed()),
         &|| drop(sampled("awk").arg(PRINTED).succeed()),
+        &|| drop(importing().args(["-c", "import asyncio, unittest"]).succeed()),
         &|| crate::hdf5::faults(&sandbox, Mpi::Mpich, &["conversion"]),
         &|| crate::hdf5::faults(&sandbox, Mpi::Mpich, &["metadata"]),
         &|| drop(sandbox.mpirun(Mpi::Mpich, 2, &planted).args(["chatty", "a.dat"]).succeed()),
@@ -103,6 +113,10 @@ fn findings_on_real_programs_are_borne_out_by_their_views() {
     assert_ne!(browser.get(crate::html::MAP, "toDataURL()"), with_path);
     browser.press(".path-strip canvas", "ArrowDown");
     assert!(browser.text("#tooltip").starts_with("critical path: "));
+
+    browser.open(&sandbox.path("3.bin.html"));
+    browser.press(".finding .link", "Enter");
+    assert!(browser.text(".held").contains("of computing here"), "{}", browser.text(".held"));
 
     // The page of the program that compresses has its code, which keys can walk and zoom.
     browser.open(&sandbox.path("1.bin.html"));

@@ -28,6 +28,8 @@ pub struct Finding {
     pub severity: Severity,
     /// The estimated wall-clock time lost.
     pub seconds: f64,
+    /// The part of it that passed in the program's own code, between calls.
+    pub computing: f64,
     /// The ranks that cause it, in order.
     pub ranks: Vec<u32>,
     pub file: Option<String>,

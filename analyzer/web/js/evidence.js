@@ -70,21 +70,30 @@ export function viewOf(panels, whole, { ranks, file, time, seconds: claimed }) {
 /**
  * @param {HeatPanel[]} panels
  * @param {View} view
+ * @param {Finding} finding
  */
-export function describeView(panels, view) {
+export function describeView(panels, view, finding) {
   const [{ run }] = panels;
   const isNamed = (/** @type {Step} */ { rank }) =>
     rank !== null && view.marked.some(([first, last]) => first <= rank && rank <= last);
-  const paced = stepsIn(run, view)
-    .filter(isNamed)
-    .reduce((sum, { start, end }) => sum + end - start, 0);
+  const timeIn = (/** @type {(step: Step) => boolean} */ wanted) =>
+    stepsIn(run, view)
+      .filter(wanted)
+      .reduce((sum, { start, end }) => sum + end - start, 0);
+  const paced = timeIn(isNamed);
+  const io = ioIn(run, view).reduce((sum, { start, end, share }) => sum + share * (end - start), 0);
+  const computing = timeIn(({ group }) => group === "computing" || group === "io") - io;
   const held = {
     calls: run.timeline.timed ? inCalls(panels, view) : null,
-    path: ioIn(run, view).reduce((sum, { start, end, share }) => sum + share * (end - start), 0),
+    path: io,
+    computing: Math.max(0, Math.min(finding.computing, computing)),
     named: Math.max(inCalls(panels, view, view.marked), paced),
   };
   const path =
     held.path > 0 && `In this view the critical path has about ${seconds(held.path)} of I/O.`;
+  const between =
+    held.computing > 0 &&
+    `The finding counts about ${seconds(held.computing)} of computing here, which the maps do not draw.`;
   const calls =
     held.calls === null
       ? "Darshan's heatmaps have only bytes, so the time in calls cannot be drawn."
@@ -97,5 +106,5 @@ export function describeView(panels, view) {
   );
   const named =
     paced > 0 && !isAll && `The path runs through the red marks for about ${seconds(paced)}.`;
-  return { held, words: [path, named, calls].filter(Boolean).join(" ") };
+  return { held, words: [path, between, named, calls].filter(Boolean).join(" ") };
 }

@@ -15,8 +15,9 @@ export function linkFindings(run, heatmaps, showCloseUp, showCode) {
   const banner = document.getElementById("evidence");
   if (!heatmaps || !banner) return;
   const remark = element("p", { class: "held" });
+  let [shown] = run.findings;
   const measure = () => {
-    const { held, words } = describeView(heatmaps.panels, heatmaps.view);
+    const { held, words } = describeView(heatmaps.panels, heatmaps.view, shown);
     Object.assign(remark.dataset, held);
     remark.textContent = words;
   };
@@ -30,6 +31,7 @@ export function linkFindings(run, heatmaps, showCloseUp, showCode) {
   for (const [index, card] of document.querySelectorAll(".finding").entries()) {
     const finding = run.findings[index];
     const show = () => {
+      shown = finding;
       const copies = [...card.querySelectorAll(".summary, .facts")].map((it) => it.cloneNode(true));
       const actions = element("div", { class: "controls" });
       if (finding.code && showCode) {

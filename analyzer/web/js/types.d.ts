@@ -85,6 +85,8 @@ export interface Finding {
   seconds: number;
   code: Sampled | null;
   ranks: Band[];
+  /** The part of its seconds that passed between calls. */
+  computing: number;
   file: string | null;
   time: Range | null;
   closeUp: number | null;

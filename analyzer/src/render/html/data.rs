@@ -107,6 +107,7 @@ fn finding(finding: &Finding) -> Value {
     json!({
         "rule": finding.rule,
         "seconds": finding.seconds,
+        "computing": finding.computing,
         "code": flame::tree(&finding.code),
         "ranks": marks(&finding.ranks),
         "file": finding.file.as_deref().map(shown),

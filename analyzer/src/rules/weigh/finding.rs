@@ -104,8 +104,10 @@ impl Story {
         });
         let is_sampled = is_chosen && named.activities().all(|it| it.amount.calls == 0);
         let culprits = self.culprits.unwrap_or_else(|| saving.culprits());
+        let computing = saving.only(|it| matches!(it.kind, Kind::Computing | Kind::Surplus));
         Finding {
             seconds: saving.seconds,
+            computing: saving.seconds * share(computing.nanos(), saving.nanos()),
             ranks: case.ranks(culprits.into_iter().map(|id| case.rank_above(id))),
             file: file.map(|file| case.path(file)),
             summary: self.summary,
