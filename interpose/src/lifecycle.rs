@@ -69,6 +69,7 @@ pub fn exit() {
     if thread::current().is_vfork_child() {
         return;
     }
+    crate::record::profile::end_errand();
     if let Some(path) = STATIC_CHILD.get() {
         process::unseen(Unseen::StaticProgram(path.clone()));
     }
@@ -107,6 +108,7 @@ pub fn abort_mpi() {
 
 /// Delivers around an `exec`, and takes the end back if that returns.
 pub fn exec<R>(replace: impl FnOnce() -> R) -> R {
+    crate::record::profile::end_errand();
     let Some(session) = own_session().filter(|session| !session.is_closing()) else {
         return replace();
     };

@@ -55,21 +55,24 @@ pub unsafe extern "C" fn call_on_stack(
     )
 }
 
-/// Gives this process a table of descriptors of its own, which is empty. libc's ways to
-/// `close_range` all lead through our hooks.
-pub fn leave_descriptors() -> bool {
-    let result: i64;
-    // SAFETY: the call touches no memory, and the shared table stays as it is.
+/// A system call that rustix lacks, made past libc: it reaches no hook and leaves `errno` alone.
+/// A failure is the negative of its number.
+///
+/// # Safety
+/// The arguments suit the call.
+pub unsafe fn system_call(number: i64, [a, b, c, d, e]: [usize; 5]) -> i64 {
+    let result;
+    // SAFETY: see above.
     unsafe {
         std::arch::asm!(
             "svc 0",
-            in("x8") libc::SYS_close_range,
-            inlateout("x0") 0i64 => result,
-            in("x1") u64::from(u32::MAX), in("x2") u64::from(libc::CLOSE_RANGE_UNSHARE),
+            in("x8") number,
+            inlateout("x0") a as i64 => result,
+            in("x1") b, in("x2") c, in("x3") d, in("x4") e,
             options(nostack),
         );
     }
-    result == 0
+    result
 }
 
 /// C's `va_list`, which is passed by reference.

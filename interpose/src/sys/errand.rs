@@ -66,7 +66,7 @@ extern "C" fn run<R>(task: *mut c_void) -> c_int {
     unsafe {
         let parent = rustix::process::getppid().map(|pid| pid.as_raw_pid() as u32);
         if parent == Some((*task).employer)
-            && (arch::leave_descriptors() || leave_descriptors_one_by_one().is_some())
+            && (leave_descriptors() || leave_descriptors_one_by_one().is_some())
         {
             (*task).result = (*task).work.take().map(|work| work(&Blocked::inherited()));
         } else {
@@ -74,6 +74,13 @@ extern "C" fn run<R>(task: *mut c_void) -> c_int {
         }
     }
     0
+}
+
+/// Gives the runner a table of descriptors of its own, which is empty.
+fn leave_descriptors() -> bool {
+    let arguments = [0, u32::MAX as usize, libc::CLOSE_RANGE_UNSHARE as usize, 0, 0];
+    // SAFETY: the call touches no memory, and the shared table stays as it is.
+    unsafe { arch::system_call(libc::SYS_close_range, arguments) == 0 }
 }
 
 /// For Linux before 5.9. Record locks belong to a table, so closing the copies drops none.

@@ -11,7 +11,7 @@ use iotrace_format::profile::Unsampled;
 use rustix::io::Errno;
 use rustix::mm::{MapFlags, mmap, munmap};
 
-use super::arch::SAMPLED_REGISTERS;
+use super::arch::{self, SAMPLED_REGISTERS};
 use super::file::Fd;
 use super::memory::READ_WRITE;
 use super::unwind::Registers;
@@ -42,7 +42,7 @@ const EXCLUDE_KERNEL_AND_HV: u64 = 1 << 5 | 1 << 6;
 /// Nobody waits on a ring, so the kernel is to wake its readers as seldom as it can.
 const WATERMARK: u64 = 1 << 14;
 const USE_CLOCKID: u64 = 1 << 25;
-const FD_CLOEXEC: u64 = 1 << 3;
+const FD_CLOEXEC: usize = 1 << 3;
 const RECORD_SAMPLE: u32 = 9;
 /// Where `data_head` and `data_tail` are in the first page, in words.
 const HEAD: usize = 128;
@@ -84,8 +84,13 @@ impl Copied<'_> {
 }
 
 impl Ring {
-    /// For the calling thread. `size` is a power of two.
-    pub fn open(period: u64, size: usize, record_size: usize) -> Result<Self, Unsampled> {
+    /// For a thread of this process, or of an errand's employer. `size` is a power of two.
+    pub fn open(
+        thread: u32,
+        period: u64,
+        size: usize,
+        record_size: usize,
+    ) -> Result<Self, Unsampled> {
         // SAFETY: it only reads what the kernel gave the process at its start.
         let page = unsafe { libc::getauxval(libc::AT_PAGESZ) } as usize;
         let size = size.max(page);
@@ -104,20 +109,14 @@ impl Ring {
         };
         // SAFETY: the kernel only reads the attributes, and a descriptor that it returns is ours.
         let open = || unsafe {
-            let (thread, any) = (0_isize, -1_isize);
-            match libc::syscall(
-                libc::SYS_perf_event_open,
-                &attributes,
-                thread,
-                any,
-                any,
-                FD_CLOEXEC,
-            ) {
-                ..0 => Err(Errno::from_raw_os_error(super::errno())),
+            let (attributes, any) = ((&raw const attributes).expose_provenance(), usize::MAX);
+            let arguments = [attributes, thread as usize, any, any, FD_CLOEXEC];
+            match arch::system_call(libc::SYS_perf_event_open, arguments) {
+                error @ ..0 => Err(Errno::from_raw_os_error(-error as i32)),
                 number => Ok(OwnedFd::from_raw_fd(number as i32)),
             }
         };
-        let event = super::keeping_errno(|| Fd::new(open));
+        let event = Fd::new(open);
         let event = event.map_err(|error| Unsampled::Refused(error.raw_os_error() as u32))?;
         // SAFETY: the kernel picks an unused address, and the mapping lasts until this is dropped.
         let words = unsafe {
@@ -155,8 +154,7 @@ impl Ring {
         let samples = records.filter(move |&(at, kind)| kind == RECORD_SAMPLE && has_registers(at));
         samples.map(|(at, _)| {
             let field = |index: u64| self.word(at + 8 * index);
-            let (registers, link) =
-                super::arch::sampled_registers(|index| field(4 + index) as usize);
+            let (registers, link) = arch::sampled_registers(|index| field(4 + index) as usize);
             let (stack_at, room) = (at + 8 * WORDS_BEFORE_STACK, field(WORDS_BEFORE_STACK - 1));
             let stack_size = self.word(stack_at.wrapping_add(room)).min(room);
             let (monotonic_ns, cpu_ns) = (field(1), field(2));

@@ -41,21 +41,24 @@ pub unsafe extern "C" fn call_on_stack(
     std::arch::naked_asm!("push rbp", "mov rbp, rsp", "mov rsp, rdx", "call rsi", "leave", "ret")
 }
 
-/// Gives this process a table of descriptors of its own, which is empty. libc's ways to
-/// `close_range` all lead through our hooks.
-pub fn leave_descriptors() -> bool {
-    let result: i64;
-    // SAFETY: the call touches no memory, and the shared table stays as it is.
+/// A system call that rustix lacks, made past libc: it reaches no hook and leaves `errno` alone.
+/// A failure is the negative of its number.
+///
+/// # Safety
+/// The arguments suit the call.
+pub unsafe fn system_call(number: i64, [a, b, c, d, e]: [usize; 5]) -> i64 {
+    let result;
+    // SAFETY: see above.
     unsafe {
         std::arch::asm!(
             "syscall",
-            inlateout("rax") libc::SYS_close_range => result,
-            in("rdi") 0u32, in("rsi") u32::MAX, in("rdx") libc::CLOSE_RANGE_UNSHARE,
+            inlateout("rax") number => result,
+            in("rdi") a, in("rsi") b, in("rdx") c, in("r10") d, in("r8") e,
             lateout("rcx") _, lateout("r11") _,
             options(nostack),
         );
     }
-    result == 0
+    result
 }
 
 /// What C's `va_list` points to.

@@ -10,6 +10,7 @@ mod schedule;
 
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU32, fence};
+use std::time::Duration;
 
 use iotrace_format::fact::Fact;
 use iotrace_format::profile::Unsampled;
@@ -28,6 +29,8 @@ use sampler::Sampler;
 const WORTH_NS: u64 = 20_000_000;
 /// A visit of more ticks than this, about 0.4 ms, is recorded as the tracer's time.
 const NOTICEABLE: u64 = 1 << 14;
+/// How long the end of a program waits for rings that are still being opened.
+const OPENING: Duration = Duration::from_secs(1);
 
 struct Shared {
     pid: u32,
@@ -67,12 +70,22 @@ fn start(settings: &Settings, thread: u32) -> Option<&'static Shared> {
 }
 
 /// Runs `work` on the sampler, started if need be, unless another thread has it.
-fn with_sampler(settings: &Settings, signals: &Blocked, work: impl FnOnce(&mut Sampler, u32)) {
+fn with_sampler(
+    settings: &Settings,
+    signals: &Blocked,
+    is_loading: bool,
+    work: impl FnOnce(&mut Sampler, u32),
+) {
     stack::on_spare(signals, || {
         let thread = sys::tid();
         let shared = shared().or_else(|| start(settings, thread))?;
         let mut sampler = shared.sampler.try_lock(signals)?;
         let is_main = thread == shared.pid;
+        // A program that is built on MPI soon calls a hook, which ends the errand.
+        if is_main && is_loading && settings.links_mpi {
+            sampler.open_aside(thread, signals);
+        }
+        sampler.collect(Duration::ZERO, signals);
         if is_main || perf::cpu_ns(thread)? >= WORTH_NS {
             sampler.adopt(thread, is_main, settings);
         }
@@ -84,7 +97,17 @@ fn with_sampler(settings: &Settings, signals: &Blocked, work: impl FnOnce(&mut S
 /// When the library is loaded: a program may compute for long before its first traced call.
 pub fn begin() {
     if let Some(settings) = session::wanted().filter(|it| is_wanted(it) && starts_at_once(it)) {
-        with_sampler(settings, &Blocked::new(), |_, _| ());
+        with_sampler(settings, &Blocked::new(), true, |_, _| ());
+    }
+}
+
+/// An errand that outlived an `exec` would send the new program a `SIGCHLD`.
+pub fn end_errand() {
+    if let Some(shared) = shared() {
+        let signals = Blocked::new();
+        if let Some(mut sampler) = lock::retry(PATIENCE, || shared.sampler.try_lock(&signals)) {
+            stack::on_spare(&signals, || sampler.collect(OPENING, &signals));
+        }
     }
 }
 
@@ -134,7 +157,7 @@ pub(super) fn visit(session: &'static Session, call: u64) {
     if !session.is_ours() {
         return;
     }
-    with_sampler(session.settings, &signals, |sampler, thread| {
+    with_sampler(session.settings, &signals, false, |sampler, thread| {
         sampler.output.replay.stand_at(Some(here));
         visit_with(sampler, session, thread, call, false);
         sampler.output.replay.stand_at(None);
@@ -155,7 +178,10 @@ pub(super) fn settle(session: &'static Session, signals: &Blocked) {
         return super::fact(session, &Fact::Unsampled(why));
     };
     if let Some(mut sampler) = lock::retry(PATIENCE, || shared.sampler.try_lock(signals)) {
-        stack::on_spare(signals, || visit_with(&mut sampler, session, sys::tid(), 0, true));
+        stack::on_spare(signals, || {
+            sampler.collect(OPENING, signals);
+            visit_with(&mut sampler, session, sys::tid(), 0, true);
+        });
     }
 }
 

@@ -12,6 +12,7 @@
 
 use iotrace_format::profile::{Pace, Unsampled};
 
+use crate::sys::clock;
 use crate::sys::perf::{self, Copied, Ring};
 
 /// Each ring's period in first steps, and its size in KiB.
@@ -41,19 +42,25 @@ pub struct Rings {
 pub type Keep<'k> = &'k mut dyn FnMut(u64, u64, Option<&Copied<'_>>);
 
 impl Rings {
-    /// For the calling thread.
-    pub fn open(thread: u32, is_main: bool, now: u64) -> Result<Self, Unsampled> {
-        for plan in [MAIN, LEAST].into_iter().skip(usize::from(!is_main)) {
-            let open =
-                |&(steps, size)| Ring::open(steps * Pace::FIRST_STEP, size << 10, SAMPLE_SIZE);
-            let rings = match plan.iter().map(open).collect() {
-                Err(Unsampled::NoMemory) => continue,
-                rings => rings?,
-            };
-            let cpu = perf::cpu_ns(thread).unwrap_or(0);
-            return Ok(Self { thread, rings, covered: 0, covered_at: now, cpu, uncovered: 0 });
+    /// Gives the work of opening them, which an errand can do.
+    pub fn opener(
+        thread: u32,
+        is_main: bool,
+    ) -> impl Fn() -> Result<Self, Unsampled> + Copy + use<> {
+        let (cpu, covered_at) = (perf::cpu_ns(thread).unwrap_or(0), clock::monotonic_ns());
+        let open = move |&(steps, size): &(u64, usize)| {
+            Ring::open(thread, steps * Pace::FIRST_STEP, size << 10, SAMPLE_SIZE)
+        };
+        move || {
+            for plan in [MAIN, LEAST].into_iter().skip(usize::from(!is_main)) {
+                let rings = match plan.iter().map(open).collect() {
+                    Err(Unsampled::NoMemory) => continue,
+                    rings => rings?,
+                };
+                return Ok(Self { thread, rings, covered: 0, covered_at, cpu, uncovered: 0 });
+            }
+            Err(Unsampled::NoMemory)
         }
-        Err(Unsampled::NoMemory)
     }
 
     /// The CPU time since the rings were last emptied; `None` if the thread has ended.

@@ -1,5 +1,7 @@
 //! The sampled threads of a process, and the work of one visit to them.
 
+use std::time::Duration;
+
 use iotrace_format::fact::Fact;
 use iotrace_format::note::Clock;
 use iotrace_format::profile::{Record, Stretches, Thinner, Unsampled};
@@ -10,6 +12,8 @@ use super::schedule::Schedule;
 use crate::record;
 use crate::record::session::Session;
 use crate::settings::{Sampling, Settings};
+use crate::sys::errand::Errand;
+use crate::sys::signals::Blocked;
 use crate::sys::{clock, perf};
 
 /// Besides the main thread, the first few that compute and make traced calls are sampled.
@@ -17,6 +21,8 @@ const MOST_THREADS: usize = 3;
 
 pub struct Sampler {
     threads: Vec<(Rings, Thinner)>,
+    /// The main thread, while its rings are being opened.
+    opening: Option<(u32, Errand<Result<Rings, Unsampled>>)>,
     schedule: Option<Schedule>,
     stretches: Stretches,
     pub output: Output,
@@ -49,6 +55,7 @@ impl Sampler {
         };
         Some(Self {
             threads: Vec::new(),
+            opening: None,
             schedule: None,
             stretches: Stretches::default(),
             output: Output::new()?,
@@ -59,6 +66,33 @@ impl Sampler {
         })
     }
 
+    /// Has an errand open the rings of the main thread. For the first ring on a host the kernel
+    /// waits for all cores, which takes tens of milliseconds.
+    pub fn open_aside(&mut self, thread: u32, signals: &Blocked) {
+        if self.failure.is_none() && self.threads.is_empty() {
+            let open = Rings::opener(thread, true);
+            self.opening.get_or_insert_with(|| (thread, Errand::start(signals, move |_| open())));
+        }
+    }
+
+    /// Takes the rings of [`Self::open_aside`], if they are there within `limit`.
+    pub fn collect(&mut self, limit: Duration, signals: &Blocked) {
+        if let Some((thread, errand)) = self.opening.take_if(|(_, errand)| errand.wait(limit)) {
+            // The kernel may grant a process what it refuses to its child.
+            let or_here = |opened: Result<_, _>| opened.or_else(|_| Rings::opener(thread, true)());
+            let killed = Err(Unsampled::Refused(libc::EINTR as u32));
+            self.keep(errand.finish(signals).map_or(killed, or_here), true);
+        }
+    }
+
+    fn keep(&mut self, opened: Result<Rings, Unsampled>, is_main: bool) {
+        match opened {
+            Ok(rings) => self.threads.push((rings, Thinner::default())),
+            Err(why) if is_main || self.threads.is_empty() => self.failure = Some(why),
+            Err(_) => {}
+        }
+    }
+
     /// Begins to sample the calling thread, unless that is done or cannot be.
     pub fn adopt(&mut self, thread: u32, is_main: bool, settings: &Settings) {
         if is_main && self.schedule.is_none() && self.tries > 0 {
@@ -66,6 +100,7 @@ impl Sampler {
             self.tries -= u32::from(self.schedule.is_none());
         }
         if self.failure.is_some()
+            || self.opening.is_some()
             || self.threads.iter().any(|(rings, _)| rings.thread == thread)
             || !is_main && (self.tries == 0 || self.threads.len() >= MOST_THREADS)
         {
@@ -76,11 +111,7 @@ impl Sampler {
         if !is_main && settings.sampling == Sampling::Auto && perf::is_filtered() {
             return;
         }
-        match Rings::open(thread, is_main, clock::monotonic_ns()) {
-            Ok(rings) => self.threads.push((rings, Thinner::default())),
-            Err(why) if is_main || self.threads.is_empty() => self.failure = Some(why),
-            Err(_) => {}
-        }
+        self.keep(Rings::opener(thread, is_main)(), is_main);
     }
 
     /// Records what happened since the last visit. The calling thread's last call began at the
