@@ -52,6 +52,8 @@ fn build_library(target_dir: &Path) -> Result<PathBuf, String> {
         // Whatever the user's own profile says: thread cancellation unwinds through the hooks.
         .env("CARGO_PROFILE_RELEASE_PANIC", "unwind")
         .env("CARGO_PROFILE_RELEASE_OPT_LEVEL", "3")
+        // This halves what the loader has to write in each process.
+        .env("CARGO_PROFILE_RELEASE_LTO", "fat")
         .stdout(Stdio::null())
         .status()
         .map_err(|error| format!("cannot start cargo to build libiotrace.so: {error}"))?;

@@ -24,7 +24,8 @@ mpi_on_one_machine() {
 # With the profile and features of `cargo test`, so that each dependency is built once.
 build_product() {
   cargo build --locked --release --workspace --bins --tests
-  cargo build --locked --release --package iotrace-interpose
+  # The library that users get is the one that the program carries.
+  "$target/release/iotrace" lib --dir "$target/release" >/dev/null
 }
 
 # build_bench mpich|openmpi: leaves $target/MPI/release/iotrace-bench.

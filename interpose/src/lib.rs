@@ -16,6 +16,9 @@
 )))]
 compile_error!("libiotrace.so supports only Linux with glibc, on x86-64 or 64-bit Arm");
 
+#[macro_use]
+mod large;
+
 mod deliver;
 mod files;
 #[allow(unsafe_code)]

@@ -192,6 +192,10 @@ impl Output {
             append(signals, &file, &[Frame::owner(self.host_key)])?;
             read();
         }
+        // Comparing spares the checksum's set-up.
+        if first == Frame::owner(self.host_key).header() {
+            return Ok(Some(file));
+        }
         let header = Header::parse(&first).ok_or(Failure::Foreign)?;
         Ok((header.kind == Some(Kind::Owner) && header.process.0 == self.host_key).then_some(file))
     }

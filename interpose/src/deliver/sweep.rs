@@ -78,15 +78,17 @@ impl Dead {
     }
 }
 
-pub fn sweep(settings: &Settings, signals: &Blocked, duty: Duty) {
+/// Gives the best place for spools, if that is there already.
+pub fn sweep(settings: &Settings, signals: &Blocked, duty: Duty) -> Option<Vec<u8>> {
     let listed = if settings.launch.is_launcher { LISTED_BY_LAUNCHER } else { LISTED };
-    for path in folder::candidates(settings) {
+    let swept = folder::candidates(settings).into_iter().map(|path| {
         // No descriptor of ours may be open during a wait: it would hold up the program's `dup2`.
         let found = folder::open(&path, false).map(|folder| (list(&folder, listed), folder.path));
-        if let Ok((dead, folder)) = found {
-            clear(&folder, dead, settings, signals, duty);
-        }
-    }
+        let (dead, folder) = found.ok()?;
+        clear(&folder, dead, settings, signals, duty);
+        Some(folder)
+    });
+    swept.reduce(|best, _| best)?
 }
 
 /// Spools whose pid is gone or is ours, newest first. Their lock has the last word.

@@ -5,7 +5,7 @@
 //! Any thread may record what has been added since the last time. That happens whenever the stream
 //! goes to the kernel, so a killed process loses the calls of one buffer at most.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use iotrace_format::event::size_bucket;
 use iotrace_format::fold::Sums;
@@ -34,7 +34,11 @@ const ONE_CALL: u64 = 1 << 32;
 /// they held when they were last recorded.
 type Words = [AtomicU64; 3 + 2 * CELLS];
 
-pub static STREAMS: PerProcess<[Words; 64]> = PerProcess::new();
+large! {
+    pub static STREAMS: PerProcess<[Words; 64]> = PerProcess::new();
+}
+/// Most processes count nothing, and are spared the page faults of looking.
+static WAS_OFFERED: AtomicBool = AtomicBool::new(false);
 
 /// The counts in the place of one descriptor. They may be those of another.
 #[derive(Clone, Copy)]
@@ -86,6 +90,7 @@ impl Counts {
         if subject.load(Relaxed) != 0 {
             return;
         }
+        WAS_OFFERED.store(true, Relaxed);
         timed.store(timed.load(Relaxed) + 1, Relaxed);
         let new = (fd as u64 + 1) << 32 | u64::from(file.0);
         if timed.load(Relaxed) < TIMED_FIRST {
@@ -130,7 +135,8 @@ impl Counts {
 /// The descriptor is about to be closed, or has come to mean something else.
 #[inline(always)]
 pub fn forget(fd: i32) {
-    let Some(counts @ Counts([_, _, timed, ..])) = Counts::of(fd) else { return };
+    let counts = Counts::of(fd).filter(|_| WAS_OFFERED.load(Relaxed));
+    let Some(counts @ Counts([_, _, timed, ..])) = counts else { return };
     if counts.are_kept_for(fd) {
         counts.release();
     }
@@ -141,7 +147,10 @@ pub fn forget(fd: i32) {
 
 /// The process is ending.
 pub fn release_all() {
-    // Most processes have counted nothing, and are spared the page faults.
-    let all = STREAMS.value.iter().filter(|_| STREAMS.is_in_use()).map(Counts);
+    let all = STREAMS
+        .value
+        .iter()
+        .filter(|_| WAS_OFFERED.load(Relaxed) && STREAMS.is_in_use())
+        .map(Counts);
     all.filter(|counts| counts.file() != ObjectId::NONE).for_each(Counts::release);
 }

@@ -9,8 +9,10 @@ use crate::sys::memory::PerProcess;
 const LOST: u64 = 0;
 const MOVING: u64 = u64::MAX;
 
-/// Each position plus one.
-pub static POSITIONS: PerProcess<[AtomicU64; 1 << 16]> = PerProcess::new();
+large! {
+    /// Each position plus one.
+    pub static POSITIONS: PerProcess<[AtomicU64; 1 << 16]> = PerProcess::new();
+}
 
 #[inline(always)]
 fn slot(fd: i32) -> Option<&'static AtomicU64> {
@@ -19,6 +21,8 @@ fn slot(fd: i32) -> Option<&'static AtomicU64> {
 
 pub fn start(fd: i32) {
     if let Some(slot) = slot(fd) {
+        // A page that is read first faults twice.
+        slot.store(LOST, Relaxed);
         POSITIONS.wipe_on_fork();
         slot.store(1, Relaxed);
     }

@@ -23,8 +23,10 @@ const APPENDS: u32 = 1 << 30;
 const OTHER_CLOCK: u32 = 1 << 29;
 const PLAIN_END: u32 = TRACED | OTHER_CLOCK;
 
-/// Descriptors past the table are looked up at every call.
-pub static TABLE: PerProcess<[AtomicU32; 1 << 20]> = PerProcess::new();
+large! {
+    /// Descriptors past the table are looked up at every call.
+    pub static TABLE: PerProcess<[AtomicU32; 1 << 20]> = PerProcess::new();
+}
 static HIGHEST: AtomicU32 = AtomicU32::new(0);
 
 /// A traced file, as reached through one descriptor.

@@ -10,7 +10,6 @@ use super::{by_resolved_path, links, paths, session_for, watches_paths};
 use crate::process::{self, probes};
 use crate::record::objects::naming::{GUESSED, SURE};
 use crate::record::{self, objects};
-use crate::sys::environment;
 
 /// The arguments of an open.
 #[derive(Clone, Copy)]
@@ -79,11 +78,7 @@ fn resolve(
     guess: impl FnOnce(&[u8]) -> bool,
 ) -> Option<Resolved> {
     let filter = &process::wanted()?.filter;
-    // Spares the system calls for what an interpreter probes by the thousand.
-    if (spelled.starts_with(b"/usr/") || spelled.starts_with(b"/sys/"))
-        && !environment::contains(spelled, "..")
-        && !filter.traces(spelled)
-    {
+    if filter.is_plainly_system(spelled) {
         return Some(Resolved { path: None, links: Links::None, naming: SURE });
     }
     filter.notice(spelled);

@@ -20,6 +20,10 @@ pub fn leave_unopened() {
 /// With `search`, a bare name is looked for in `PATH`.
 pub fn note_if_static(program: &[u8], search: bool) {
     let Some(settings) = process::wanted().filter(|_| !HAS_LOCKED.load(Relaxed)) else { return };
+    // A script's usual command is spared the rest, which is dear just after a fork.
+    if settings.filter.is_plainly_system(program) && !file::is_link(program) {
+        return;
+    }
     let runnable = |path: &Vec<u8>| {
         rustix::fs::stat(&path[..])
             .is_ok_and(|status| FileType::from_raw_mode(status.st_mode).is_file())

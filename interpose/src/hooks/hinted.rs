@@ -6,8 +6,10 @@ use crate::settings::hints::Choice;
 use crate::sys::table::Table;
 use crate::{process, record};
 
-/// Once it is full, further files get their hints unnoted.
-static NOTED: Table<(), 4096> = Table::new();
+large! {
+    /// Once it is full, further files get their hints unnoted.
+    static NOTED: Table<(), 4096> = Table::new();
+}
 
 pub fn note(file: ObjectId, choice: Choice) {
     let Some(session) = process::session().filter(|_| !choice.is_empty()) else { return };

@@ -45,17 +45,12 @@ extern "C" fn load() {
         lifecycle::in_forked_child();
     }
     sys::keeping_errno(|| {
-        let tables = posix::TABLES.iter().chain(&stdio::TABLES).copied().chain([
-            process::SYMBOLS,
-            children::SYMBOLS,
-            super::workers::SYMBOLS,
-        ]);
-        tables
-            .flatten()
-            .copied()
-            .flatten()
-            .chain(&process::JUMPED_TO)
-            .for_each(|symbol| symbol.prepare());
+        posix::prepare();
+        stdio::prepare();
+        process::prepare();
+        process::prepare_jumps();
+        children::prepare();
+        super::workers::prepare();
         sys::modules::prepare();
         PREPARED.store(true, Relaxed);
         settings::get();

@@ -34,12 +34,11 @@ fn checked_path<'a>(pointer: *const c_char) -> &'a [u8] {
         return &[];
     }
     // SAFETY: the kernel checks the pointer, and finds the string's end unless it says otherwise.
-    crate::sys::keeping_errno(|| unsafe {
-        // libc's `access` is one of our hooks.
-        let refused = libc::syscall(libc::SYS_faccessat, libc::AT_FDCWD, pointer, libc::F_OK) != 0
-            && matches!(crate::sys::errno(), libc::EFAULT | libc::ENAMETOOLONG);
-        if refused { &[] } else { text(pointer) }
-    })
+    unsafe {
+        let arguments = [libc::AT_FDCWD as usize, pointer.expose_provenance(), 0, 0, 0];
+        let error = -crate::sys::arch::system_call(libc::SYS_faccessat, arguments) as i32;
+        if matches!(error, libc::EFAULT | libc::ENAMETOOLONG) { &[] } else { text(pointer) }
+    }
 }
 
 /// The path of a call that ended with `error`.

@@ -100,8 +100,10 @@ struct Variable {
     mode: Option<Mode>,
 }
 
-static FILES: Table<ObjectId, 2048> = Table::new();
-static VARIABLES: Table<Variable, 16384> = Table::new();
+large! {
+    static FILES: Table<ObjectId, 2048> = Table::new();
+    static VARIABLES: Table<Variable, 16384> = Table::new();
+}
 
 /// An open file.
 struct File<'a> {

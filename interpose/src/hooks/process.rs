@@ -105,17 +105,21 @@ unsafe fn with_arguments(
     exec(if long.is_empty() { short.as_ptr() } else { long.as_ptr() })
 }
 
-fn target(symbol: &Symbol) -> *const c_void {
+fn target(symbol: &Symbol, name: &std::ffi::CStr) -> *const c_void {
     extern "C" fn absent() -> c_long {
         sys::set_errno(libc::ENOSYS);
         -1
     }
-    symbol.get().map_or(absent as *const c_void, |address: Address| address.as_ptr())
+    symbol.get(name).map_or(absent as *const c_void, |address: Address| address.as_ptr())
 }
 
-static VFORK: Symbol = Symbol::new("vfork\0");
-static SYSCALL: Symbol = Symbol::new("syscall\0");
-pub static JUMPED_TO: [&Symbol; 2] = [&VFORK, &SYSCALL];
+static VFORK: Symbol = Symbol::new();
+static SYSCALL: Symbol = Symbol::new();
+
+pub fn prepare_jumps() {
+    VFORK.prepare(c"vfork");
+    SYSCALL.prepare(c"syscall");
+}
 
 /// The child returns from this first, so no frame of ours may be on the stack.
 #[unsafe(naked)]
@@ -128,7 +132,7 @@ unsafe extern "C" fn vfork() {
             thread.vfork_parent.set(sys::pid());
             record::shortcut::close();
         }
-        target(&VFORK)
+        target(&VFORK, c"vfork")
     }
     arch::call_then_jump!(before)
 }
@@ -154,7 +158,7 @@ unsafe extern "C" fn watched_syscall() {
             libc::SYS_io_setup => process::unseen(Unseen::KernelAio),
             _ => {}
         }
-        target(&SYSCALL)
+        target(&SYSCALL, c"syscall")
     }
     arch::call_then_jump!(before)
 }

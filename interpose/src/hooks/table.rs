@@ -14,12 +14,14 @@ impl<T> Absent for *mut T {
     const RESULT: Self = std::ptr::null_mut();
 }
 
-/// Exports one function and evaluates to its `&'static Symbol`. In the body, `$call()` runs the
+/// Exports one function and evaluates to its `Symbol` and name. In the body, `$call()` runs the
 /// real function with the hook's arguments, and `$real(..)` with others.
 macro_rules! hook {
     ($name:expr, ($($argument:ident: $type:ty),*) -> $result:ty, |$call:pat_param $(, $real:ident)?| $body:expr) => {{
-        use $crate::sys::symbols::{Address, Symbol};
-        static SYMBOL: Symbol = Symbol::new(concat!($name, "\0"));
+        use $crate::sys::symbols::{Address, Symbol, c_name};
+        const NAME: &std::ffi::CStr = c_name(concat!($name, "\0"));
+        #[unsafe(link_section = ".bss.symbols")]
+        static SYMBOL: Symbol = Symbol::new();
 
         #[allow(clippy::too_many_arguments)]
         #[inline(always)]
@@ -29,7 +31,7 @@ macro_rules! hook {
             #[cold]
             #[inline(never)]
             fn look_up_and_forward($($argument: $type),*) -> $result {
-                if SYMBOL.get().is_some() {
+                if SYMBOL.get(NAME).is_some() {
                     return forward($($argument),*);
                 }
                 $crate::sys::set_errno(libc::ENOSYS);
@@ -51,18 +53,23 @@ macro_rules! hook {
             // SAFETY: handlers use the program's pointers only as the real function does.
             unsafe { $body }
         }
-        &SYMBOL
+        (&SYMBOL, NAME)
     }};
 }
 
-/// A table of hooks, `name | alias (arguments) -> result = |call| handler;`. It defines `SYMBOLS`.
+/// A table of hooks, `name | alias (arguments) -> result = |call| handler;`. It defines `prepare`,
+/// which looks up the real functions.
 macro_rules! hooks {
     ($($($name:ident)|+ ($($arguments:tt)*) -> $result:ty = |$call:pat_param $(, $real:ident)?| $body:expr;)*) => {
-        pub static SYMBOLS: &[&[&$crate::sys::symbols::Symbol]] = &[$(
-            hooks!(@row [$($name)+] (($($arguments)*) -> $result, |$call $(, $real)?| $body))
-        ),*];
+        #[inline(always)]
+        pub fn prepare() {$(
+            hooks!(@row [$($name)+] (($($arguments)*) -> $result, |$call $(, $real)?| $body));
+        )*}
     };
-    (@row [$($name:ident)+] $rest:tt) => { &[$(hooks!(@one stringify!($name), $rest)),+] };
+    (@row [$($name:ident)+] $rest:tt) => {$(
+        let (symbol, name) = hooks!(@one stringify!($name), $rest);
+        symbol.prepare(name);
+    )+};
     (@one $name:expr, ($($rest:tt)*)) => { hook!($name, $($rest)*) };
 }
 

@@ -32,11 +32,12 @@ pub fn session(
     settings: &'static Settings,
     signals: &Blocked,
     is_rank: bool,
+    spool_folder: Option<Vec<u8>>,
 ) -> Option<(Session, Process, Vec<String>)> {
     let (host, started) = (Host::current(), image::started(settings));
     let lineage = lineage::read(is_rank || settings.launch.is_in_job());
     let typed = origin::output_path(settings, &lineage);
-    let spool_folder = folder::usable(settings).map(|folder| folder.path);
+    let spool_folder = spool_folder.or_else(|| Some(folder::usable(settings)?.path));
     let mut patience = Patience::new(spool_folder.as_deref(), &paths::normalized(&typed));
     let (output, known) = place::find(&typed, &mut patience, signals);
     let top = lineage.iter().skip(1).rfind(|ancestor| ancestor.traced);

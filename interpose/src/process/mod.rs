@@ -71,9 +71,9 @@ pub fn unseen(what: Unseen) {
 
 fn begin(settings: &'static Settings, signals: &Blocked) -> Option<()> {
     let start = clock::now();
-    deliver::sweep::sweep(settings, signals, Duty::Start);
+    let spool_folder = deliver::sweep::sweep(settings, signals, Duty::Start);
     let is_rank = settings.links_mpi || USES_MPI.load(Ordering::Relaxed);
-    let (session, process, problems) = create::session(settings, signals, is_rank)?;
+    let (session, process, problems) = create::session(settings, signals, is_rank, spool_folder)?;
     let session: &'static Session = Box::leak(Box::new(session));
     thread::current().stack.clear();
     image::INHERITED.set(Some(session));

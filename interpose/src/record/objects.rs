@@ -13,8 +13,8 @@ use iotrace_format::note::Note;
 use super::session::Session;
 use crate::sys::memory;
 
-/// Small tables come first, so that a process with few files touches few pages.
-const TIERS: [usize; 3] = [1 << 9, 1 << 14, 2 * ObjectId::LIMIT as usize];
+/// Small tables come first, so that the pages that a process touches grow with its files.
+const TIERS: [usize; 4] = [1 << 9, 1 << 13, 1 << 16, 2 * ObjectId::LIMIT as usize];
 const LINE: usize = 8;
 /// An entry is a hash with the id in these bits.
 const ID_BITS: u64 = ObjectId::LIMIT as u64 - 1;
@@ -23,7 +23,7 @@ const ID_BITS: u64 = ObjectId::LIMIT as u64 - 1;
 const MARKS_FROM: u32 = 56;
 
 pub struct Objects {
-    entries: &'static [AtomicU64],
+    tiers: [&'static [AtomicU64]; TIERS.len()],
     uses: &'static [AtomicU64],
     next: AtomicU32,
     once: AtomicU32,
@@ -32,26 +32,26 @@ pub struct Objects {
 impl Objects {
     pub fn new() -> Option<Self> {
         let size = TIERS.iter().sum();
-        let (entries, uses) =
+        let (mut entries, uses) =
             memory::counters(size + ObjectId::LIMIT as usize)?.split_at_checked(size)?;
-        Some(Self {
-            entries,
-            uses,
-            next: AtomicU32::new(ObjectId::FIRST.0),
-            once: AtomicU32::new(0),
-        })
+        // The smallest lies beside the first counts.
+        let tiers = TIERS.map(|size| entries.split_off(entries.len() - size..).unwrap_or_default());
+        [tiers[0], uses.get(..1)?].into_iter().for_each(memory::touch);
+        Some(Self { tiers, uses, next: AtomicU32::new(ObjectId::FIRST.0), once: AtomicU32::new(0) })
     }
 
     /// In each of the small tables they are one line of the processor's cache.
     #[inline(always)]
     fn places(&self, hash: u64) -> impl Iterator<Item = &AtomicU64> {
-        let ([small, middle, large], hash) = (TIERS, hash as usize);
-        (0..2 * LINE + 256).filter_map(move |step| {
-            self.entries.get(match step / LINE {
-                0 => (hash ^ step) % small,
-                1 => small + (hash ^ (step % LINE)) % middle,
-                _ => small + middle + hash.wrapping_add(step) % large,
-            })
+        let ([first, second, third, large], hash) = (self.tiers, hash as usize);
+        (0..3 * LINE + 256).filter_map(move |step| {
+            let in_line = hash ^ (step % LINE);
+            match step / LINE {
+                0 => first.get(in_line % TIERS[0]),
+                1 => second.get(in_line % TIERS[1]),
+                2 => third.get(in_line % TIERS[2]),
+                _ => large.get(hash.wrapping_add(step) % TIERS[3]),
+            }
         })
     }
 
@@ -64,7 +64,11 @@ impl Objects {
 
     fn new_id(&self) -> Option<ObjectId> {
         let step = |id| (id < ObjectId::LIMIT).then_some(id + 1);
-        self.next.fetch_update(Relaxed, Relaxed, step).ok().map(ObjectId)
+        let id = self.next.fetch_update(Relaxed, Relaxed, step).ok()?;
+        // From about here a table spills over, all across the next.
+        let mut pairs = self.tiers.iter().zip(self.tiers.iter().skip(1));
+        pairs.find(|(full, _)| id as usize == full.len() * 3 / 4).inspect(|it| memory::touch(it.1));
+        Some(ObjectId(id))
     }
 }
 

@@ -16,8 +16,10 @@ use crate::sys::lock::TryLock;
 use crate::sys::memory::{PerProcess, Slot};
 use crate::sys::{self, paths};
 
-/// The session; and the same, but not while the process is ending and delivers each call.
-pub static SESSIONS: PerProcess<[Slot<Session>; 2]> = PerProcess::new();
+large! {
+    /// The session; and the same, but not while the process is ending and delivers each call.
+    pub static SESSIONS: PerProcess<[Slot<Session>; 2]> = PerProcess::new();
+}
 const CURRENT: usize = 0;
 const RUNNING: usize = 1;
 static STOPPED: AtomicBool = AtomicBool::new(false);

@@ -78,6 +78,14 @@ impl Filter {
         self.rules.iter().for_each(|rule| _ = rule.resolve_near(spelled));
     }
 
+    /// Whether a path is left out by its spelling alone. That spares the look for links among its
+    /// folders, for what an interpreter probes by the thousand.
+    pub fn is_plainly_system(&self, spelled: &[u8]) -> bool {
+        (spelled.starts_with(b"/usr/") || spelled.starts_with(b"/sys/"))
+            && !contains(spelled, "..")
+            && !self.traces(spelled)
+    }
+
     /// The longest match decides, then a plain path before a pattern, and the user's before a default.
     pub fn traces(&self, path: &[u8]) -> bool {
         let users = self.rules.iter().filter_map(|rule| Some((rule.reach(path)?, rule)));
@@ -101,7 +109,7 @@ impl Filter {
             // UCX looks for this as it is loaded, before `MPI_Init`.
             || name == b"ucx.conf"
             // OMPIO's probe for locking, and its and ROMIO's shared file pointers.
-            || contains(name, "_cid-") && name.ends_with(b".sm")
+            || name.ends_with(b".sm") && contains(name, "_cid-")
             || contains(name, ".locktest.")
             || name.starts_with(b".") && contains(name, ".shfp.")
     }

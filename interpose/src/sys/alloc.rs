@@ -17,20 +17,22 @@ const WORDS: usize = 2;
 const CHUNKS: usize = 64 * WORDS;
 const SIZE: usize = CHUNKS * (64 + 1024 + 8192);
 
-#[repr(C, align(64))]
+#[repr(C, align(4096))]
+struct Chunks(UnsafeCell<[u8; SIZE]>);
+
+// SAFETY: a chunk belongs to whoever set its bit.
+unsafe impl Sync for Chunks {}
+
+large! {
+    static MEMORY: Chunks = Chunks(UnsafeCell::new([0; SIZE]));
+}
+
 struct Pool {
-    memory: UnsafeCell<[u8; SIZE]>,
     taken: [[AtomicU64; WORDS]; CLASSES.len()],
 }
 
-// SAFETY: a chunk belongs to whoever set its bit.
-unsafe impl Sync for Pool {}
-
 #[global_allocator]
-static POOL: Pool = Pool {
-    memory: UnsafeCell::new([0; SIZE]),
-    taken: [const { [const { AtomicU64::new(0) }; WORDS] }; CLASSES.len()],
-};
+static POOL: Pool = Pool { taken: [const { [const { AtomicU64::new(0) }; WORDS] }; CLASSES.len()] };
 
 /// For when the kernel gives no more, as under `ulimit -v`: enough to finish the work in hand. Its
 /// first part is handed out once, in small pieces. The rest is 64 lots that can be given back.
@@ -43,18 +45,19 @@ struct Reserve {
     memory: UnsafeCell<[u8; RESERVE_SIZE]>,
     used: AtomicUsize,
     lots: AtomicU64,
-    was_needed: AtomicBool,
 }
 
 // SAFETY: a piece belongs to whoever counted it or set its bits.
 unsafe impl Sync for Reserve {}
 
-static RESERVE: Reserve = Reserve {
-    memory: UnsafeCell::new([0; RESERVE_SIZE]),
-    used: AtomicUsize::new(0),
-    lots: AtomicU64::new(0),
-    was_needed: AtomicBool::new(false),
-};
+large! {
+    static RESERVE: Reserve = Reserve {
+        memory: UnsafeCell::new([0; RESERVE_SIZE]),
+        used: AtomicUsize::new(0),
+        lots: AtomicU64::new(0),
+    };
+}
+static HAS_RUN_OUT: AtomicBool = AtomicBool::new(false);
 
 /// The bits of enough lots for `size`, from the lot `first` on.
 fn lots(first: usize, size: usize) -> Option<u64> {
@@ -64,7 +67,7 @@ fn lots(first: usize, size: usize) -> Option<u64> {
 
 impl Reserve {
     fn take(&self, size: usize) -> *mut u8 {
-        self.was_needed.store(true, Relaxed);
+        HAS_RUN_OUT.store(true, Relaxed);
         let small = |used: usize| {
             Some(used + size.next_multiple_of(64)).filter(|&end| size <= 8192 && end <= SMALL_PART)
         };
@@ -90,7 +93,7 @@ impl Reserve {
 
 /// The reserve has been needed, so tracing must stop.
 pub fn has_run_out() -> bool {
-    RESERVE.was_needed.load(Relaxed)
+    HAS_RUN_OUT.load(Relaxed)
 }
 
 impl Pool {
@@ -104,7 +107,7 @@ impl Pool {
     /// The word and the bit of a chunk, and its size; `None` for memory outside the pool.
     #[inline(always)]
     fn chunk_at(&self, start: *mut u8) -> Option<(&AtomicU64, u64, usize)> {
-        let at = start.addr().wrapping_sub(self.memory.get().addr());
+        let at = start.addr().wrapping_sub(MEMORY.0.get().addr());
         self.classes().into_iter().find_map(|(words, size, first)| {
             let chunk = at.wrapping_sub(first) >> size.trailing_zeros();
             Some((words.get(chunk / 64)?, 1 << (chunk % 64), size))
@@ -123,7 +126,7 @@ unsafe impl GlobalAlloc for Pool {
             for (number, word) in words.iter().enumerate() {
                 if let Ok(old) = word.fetch_update(Acquire, Relaxed, set_lowest) {
                     let chunk = 64 * number + old.trailing_ones() as usize;
-                    return self.memory.get().cast::<u8>().wrapping_add(first + chunk * size);
+                    return MEMORY.0.get().cast::<u8>().wrapping_add(first + chunk * size);
                 }
             }
         }

@@ -61,5 +61,7 @@ pub fn number<T: std::str::FromStr>(digits: &[u8]) -> Option<T> {
 
 #[inline]
 pub fn contains(bytes: &[u8], part: &str) -> bool {
-    bytes.windows(part.len()).any(|window| window == part.as_bytes())
+    bytes
+        .windows(part.len())
+        .any(|window| window.first() == part.as_bytes().first() && window == part.as_bytes())
 }

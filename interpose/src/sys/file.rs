@@ -85,10 +85,15 @@ pub fn read_link(path: impl rustix::path::Arg) -> Option<Vec<u8>> {
     Some(rustix::fs::readlink(path, Vec::with_capacity(512)).ok()?.into_bytes())
 }
 
+pub fn is_link(path: &[u8]) -> bool {
+    rustix::fs::readlinkat_raw(CWD, path, &mut [0; 1]).is_ok()
+}
+
 /// The kernel's name for what a descriptor refers to.
 pub fn path_of(fd: &impl AsRawFd) -> Option<Vec<u8>> {
-    // `/proc/self/fd` is empty once the main thread has left.
-    read_link(format!("/proc/thread-self/fd/{}", fd.as_raw_fd()))
+    // The first is the shorter way, but is empty once the main thread has left.
+    let folder = if super::tid() == super::pid() { "self" } else { "thread-self" };
+    read_link(format!("/proc/{folder}/fd/{}", fd.as_raw_fd()))
 }
 
 pub fn working_directory() -> Vec<u8> {

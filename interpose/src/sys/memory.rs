@@ -34,6 +34,13 @@ pub fn counters(count: usize) -> Option<&'static [AtomicU64]> {
     Some(unsafe { std::slice::from_raw_parts(start.as_ptr().cast(), count) })
 }
 
+/// Gets the pages of counters that are about to be read and then written, which would fault twice.
+pub fn touch(counters: &[AtomicU64]) {
+    for counter in counters.iter().step_by(4096 / size_of::<AtomicU64>()) {
+        let _ = counter.compare_exchange(u64::MAX, u64::MAX, Ordering::Relaxed, Ordering::Relaxed);
+    }
+}
+
 /// Types made of atomics for which zero is valid.
 ///
 /// # Safety

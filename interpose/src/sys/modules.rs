@@ -12,7 +12,7 @@ const NT_GNU_BUILD_ID: u32 = 3;
 /// Those that were there at the start, and so are never unloaded.
 static AT_START: OnceBox<Vec<Module>> = OnceBox::new();
 /// From glibc 2.35. Before that, only a function that takes the loader's lock knows later ones.
-static FIND_OBJECT: Symbol = Symbol::new("_dl_find_object\0");
+static FIND_OBJECT: Symbol = Symbol::new();
 
 /// A loaded module. Its slices are good while it stays loaded.
 #[derive(Clone, Copy)]
@@ -26,7 +26,7 @@ pub struct Module {
 
 /// Takes stock while it is safe to ask the loader.
 pub fn prepare() {
-    FIND_OBJECT.prepare();
+    FIND_OBJECT.prepare(c"_dl_find_object");
     AT_START.get_or_init(|| Box::new(loaded()));
 }
 

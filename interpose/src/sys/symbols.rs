@@ -9,56 +9,57 @@ use super::environment::contains;
 
 pub type Address = NonNull<c_void>;
 
-/// A function that is looked up when it is first needed.
-#[repr(C)]
-pub struct Symbol {
-    /// Comes first, for assembly that reads it.
-    address: AtomicPtr<c_void>,
-    name: &'static CStr,
+/// The address of a function that is looked up when it is first needed. It does not hold the name,
+/// since the loader would then have to write to each of a thousand in every process.
+#[repr(transparent)]
+pub struct Symbol(AtomicPtr<c_void>);
+
+/// `name` ends with a zero byte.
+pub const fn c_name(name: &'static str) -> &'static CStr {
+    match CStr::from_bytes_with_nul(name.as_bytes()) {
+        Ok(name) => name,
+        Err(_) => c"",
+    }
 }
 
 impl Symbol {
-    /// `name` ends with a zero byte.
-    pub const fn new(name: &'static str) -> Self {
-        let name = match CStr::from_bytes_with_nul(name.as_bytes()) {
-            Ok(name) => name,
-            Err(_) => c"",
-        };
-        Self { address: AtomicPtr::new(std::ptr::null_mut()), name }
+    pub const fn new() -> Self {
+        Self(AtomicPtr::new(std::ptr::null_mut()))
     }
 
     #[inline(always)]
     pub fn cached(&self) -> Option<Address> {
-        NonNull::new(self.address.load(Relaxed))
+        NonNull::new(self.0.load(Relaxed))
     }
 
     #[inline(always)]
-    pub fn get(&self) -> Option<Address> {
-        self.cached().or_else(|| self.look_up())
+    pub fn get(&self, name: &CStr) -> Option<Address> {
+        self.cached().or_else(|| self.look_up(name))
     }
 
     /// Looks among the global libraries now. The loader takes a lock for that, which a first call
     /// from a signal handler, or beside another thread's `dlopen`, might wait on for ever.
-    pub fn prepare(&self) {
-        self.keep(next(self.name));
+    #[inline(never)]
+    pub fn prepare(&self, name: &CStr) {
+        self.keep(next(name));
     }
 
     #[cold]
     #[inline(never)]
-    fn look_up(&self) -> Option<Address> {
-        self.keep(super::keeping_errno(|| next(self.name).or_else(|| private(self.name))))
+    fn look_up(&self, name: &CStr) -> Option<Address> {
+        self.keep(super::keeping_errno(|| next(name).or_else(|| private(name))))
     }
 
     fn keep(&self, found: Option<Address>) -> Option<Address> {
-        found.inspect(|address| self.address.store(address.as_ptr(), Relaxed))
+        found.inspect(|address| self.0.store(address.as_ptr(), Relaxed))
     }
 }
 
 /// Leaves no failure of ours for the program's next `dlerror`.
 pub fn checked(address: *mut c_void) -> Option<Address> {
     if address.is_null() {
-        // SAFETY: no arguments. The second call frees the message.
-        unsafe { (libc::dlerror(), libc::dlerror()) };
+        // SAFETY: the name is a C string. A success frees the message, without the work of wording it.
+        unsafe { libc::dlsym(libc::RTLD_NEXT, c"getpid".as_ptr()) };
     }
     NonNull::new(address)
 }
@@ -134,11 +135,13 @@ macro_rules! foreign {
         #[allow(non_snake_case, clippy::too_many_arguments)]
         #[inline]
         $visibility unsafe fn $name($($argument: $type),*) -> Option<$result> {
-            use $crate::sys::symbols::{Address, Symbol};
+            use $crate::sys::symbols::{Address, Symbol, c_name};
             type Function = unsafe extern "C-unwind" fn($($type),*) -> $result;
-            static SYMBOL: Symbol = Symbol::new(concat!(stringify!($name), "\0"));
+            const NAME: &std::ffi::CStr = c_name(concat!(stringify!($name), "\0"));
+            #[unsafe(link_section = ".bss.symbols")]
+            static SYMBOL: Symbol = Symbol::new();
             // SAFETY: the declaration gives the function's type, and the caller its arguments.
-            unsafe { Some(std::mem::transmute::<Address, Function>(SYMBOL.get()?)($($argument),*)) }
+            unsafe { Some(std::mem::transmute::<Address, Function>(SYMBOL.get(NAME)?)($($argument),*)) }
         }
     )*};
 }

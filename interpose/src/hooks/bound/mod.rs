@@ -104,7 +104,9 @@ struct Binding {
     library: Option<&'static Library>,
 }
 
-static BINDINGS: Table<Binding, 4096> = Table::new();
+large! {
+    static BINDINGS: Table<Binding, 4096> = Table::new();
+}
 
 /// Held during a call of the program's own, so that the library's calls to itself are only forwarded.
 struct Outermost;

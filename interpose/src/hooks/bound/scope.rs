@@ -23,7 +23,9 @@ pub struct Library {
 }
 
 pub static NONE: Library = Library::new(None, 0);
-static LIBRARIES: Table<&'static Library, 64> = Table::new();
+large! {
+    static LIBRARIES: Table<&'static Library, 64> = Table::new();
+}
 
 impl Library {
     const fn new(path: Option<CString>, number: usize) -> Self {

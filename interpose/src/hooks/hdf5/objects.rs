@@ -18,7 +18,9 @@ const GROUP: c_int = 2;
 const DATASET: c_int = 5;
 const ATTRIBUTE: [c_int; 2] = [6, 7];
 
-static KNOWN: Table<(usize, Known), 16384> = Table::new();
+large! {
+    static KNOWN: Table<(usize, Known), 16384> = Table::new();
+}
 /// The program has opened a group by other means than its name.
 static PATHLESS_GROUPS: AtomicBool = AtomicBool::new(false);
 

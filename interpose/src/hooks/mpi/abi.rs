@@ -85,8 +85,8 @@ impl Abi {
     /// Goes by the symbols that the library itself defines. Its version string would mislead for
     /// a wrapper, which has an interface of its own.
     pub fn detect() -> Option<Self> {
-        static ANCHOR: Symbol = Symbol::new("PMPI_Comm_rank\0");
-        let library = symbols::library_of(ANCHOR.get()?)?;
+        static ANCHOR: Symbol = Symbol::new();
+        let library = symbols::library_of(ANCHOR.get(c"PMPI_Comm_rank")?)?;
         let defined = |name: &CStr| {
             symbols::in_library(&library, name)
                 .filter(|&at| symbols::library_of(at).as_ref() == Some(&library))

@@ -10,8 +10,10 @@ use super::timing::timed;
 use super::{Outermost, communicators};
 use crate::sys::table::Table;
 
-/// The bytes that each sends. One that is made when this is full counts none.
-static SENT: Table<u64, 4096> = Table::new();
+large! {
+    /// The bytes that each sends. One that is made when this is full counts none.
+    static SENT: Table<u64, 4096> = Table::new();
+}
 
 type Requests = *mut u8;
 

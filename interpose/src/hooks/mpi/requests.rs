@@ -15,9 +15,11 @@ use crate::record::{self, messages, polls};
 use crate::sys::clock;
 use crate::sys::table::Table;
 
-/// Spans in flight, by request and by file.
-static REQUESTS: Table<Event, 16384> = Table::new();
-static SPLITS: Table<Event, 1024> = Table::new();
+large! {
+    /// Spans in flight, by request and by file.
+    static REQUESTS: Table<Event, 16384> = Table::new();
+    static SPLITS: Table<Event, 1024> = Table::new();
+}
 static STARTED: AtomicU64 = AtomicU64::new(0);
 
 #[inline(always)]

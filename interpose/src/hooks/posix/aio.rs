@@ -36,7 +36,9 @@ struct Pending {
     pid: u32,
 }
 
-static PENDING: Table<Pending, 16384> = Table::new();
+large! {
+    static PENDING: Table<Pending, 16384> = Table::new();
+}
 
 hooks! {
     aio_read | aio_read64 (request: Request) -> c_int = |call| submit(Call::AioRead, request, call);

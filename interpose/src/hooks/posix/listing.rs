@@ -42,7 +42,9 @@ struct Listing {
     last: usize,
 }
 
-static LISTINGS: Table<Listing, 512> = Table::new();
+large! {
+    static LISTINGS: Table<Listing, 512> = Table::new();
+}
 
 fn session() -> usize {
     process::session().map_or(0, |session| std::ptr::from_ref(session).addr())

@@ -14,10 +14,14 @@ use super::error_of;
 use crate::files::descriptors;
 use crate::record;
 use crate::sys::clock;
-use crate::sys::symbols::Symbol;
 
-pub static TABLES: [&[&[&Symbol]]; 5] =
-    [data::SYMBOLS, descriptor::SYMBOLS, listing::SYMBOLS, metadata::SYMBOLS, aio::SYMBOLS];
+pub fn prepare() {
+    data::prepare();
+    descriptor::prepare();
+    listing::prepare();
+    metadata::prepare();
+    aio::prepare();
+}
 
 /// Records a call on a descriptor. `finish` adds what the result tells.
 #[inline(always)]

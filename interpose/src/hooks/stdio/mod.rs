@@ -13,11 +13,13 @@ use iotrace_format::{Call, Event, ObjectId, Op};
 use crate::files::buffered::{self, Counts};
 use crate::files::{cursor, descriptors};
 use crate::record;
-use crate::sys::symbols::Symbol;
 use crate::sys::{self, clock};
 use stream::{File, Stream};
 
-pub static TABLES: [&[&[&Symbol]]; 2] = [plain::SYMBOLS, format::SYMBOLS];
+pub fn prepare() {
+    plain::prepare();
+    format::prepare();
+}
 
 unsafe extern "C" {
     static stdin: *mut File;

@@ -37,7 +37,9 @@ struct Shared {
     sampler: TryLock<Sampler>,
 }
 
-static SHARED: PerProcess<Slot<Shared>> = PerProcess::new();
+large! {
+    static SHARED: PerProcess<Slot<Shared>> = PerProcess::new();
+}
 /// The pid of the process that has begun to make its sampler.
 static STARTER: AtomicU32 = AtomicU32::new(0);
 /// Zero until MPI has started.
@@ -56,7 +58,9 @@ fn starts_at_once(settings: &Settings) -> bool {
 
 /// This process's sampler. Its parent's rings are not mapped here.
 fn shared() -> Option<&'static Shared> {
-    SHARED.value.get().filter(|shared| shared.pid == sys::pid())
+    (STARTER.load(SeqCst) != 0)
+        .then(|| SHARED.value.get())?
+        .filter(|shared| shared.pid == sys::pid())
 }
 
 fn start(settings: &Settings, thread: u32) -> Option<&'static Shared> {
