@@ -16,8 +16,9 @@
 )))]
 compile_error!("libiotrace.so supports only Linux with glibc, on x86-64 or 64-bit Arm");
 
+#[allow(unsafe_code)]
 #[macro_use]
-mod large;
+mod sys;
 
 mod deliver;
 mod files;
@@ -29,6 +30,4 @@ mod record;
 mod settings;
 #[allow(unsafe_code)]
 mod spool;
-#[allow(unsafe_code)]
-mod sys;
 mod warn;

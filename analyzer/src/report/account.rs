@@ -14,6 +14,8 @@ pub struct Account {
     pub parts: Vec<AccountPart>,
     /// The I/O that is left once every finding is cured.
     pub transfer: Option<Transfer>,
+    /// The I/O that went to causes which are each too small to be a finding.
+    pub unlisted: f64,
     /// The critical path in order of time, in at most [`super::limits::PATH_STEPS`] steps.
     pub path: Vec<PathStep>,
     /// The path's seconds of I/O in each of many equal slices of the run; empty without a path.

@@ -47,7 +47,7 @@ impl Part {
             Self::OwnCode => "in its own code",
             Self::Datatypes => "on datatypes",
             Self::Posting => "starting messages",
-            Self::Waiting => "waiting for messages",
+            Self::Waiting => "waiting for messages and unpacking them",
             Self::Meeting => "waiting for other ranks",
         }
     }

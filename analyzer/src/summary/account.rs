@@ -103,6 +103,7 @@ pub fn account(case: &Case, diagnosis: &Diagnosis) -> Account {
         tracer: sum(Group::Tracer),
         unknown: sum(Group::Unknown),
         transfer: transfer(case, diagnosis, io),
+        unlisted: diagnosis.unlisted.clamp(0.0, io),
         path: if run.origin == Origin::Trace {
             path.into_iter().map(|step| step.0).take(limits::PATH_STEPS).collect()
         } else {

@@ -38,6 +38,15 @@ fn it_gives_the_cost_the_causes_what_is_left_and_the_tracers_part() {
 }
 
 #[test]
+fn io_that_no_finding_lists_is_still_told() {
+    let detail = |unlisted| {
+        verdict(|it| (it.account.io, it.account.unlisted) = (0.5 + unlisted, unlisted)).detail
+    };
+    assert!(detail(0.25).contains(" and 250 ms went to causes too small to tell from noise."));
+    assert!(!detail(0.01).contains("too small"));
+}
+
+#[test]
 fn fast_transfer_and_a_small_share_are_healthy() {
     let fast = verdict(|_| ());
     assert_eq!(fast.headline, "I/O cost 500 ms of this 4 s run (12%). This run's I/O is healthy.");

@@ -73,6 +73,17 @@ fn the_locks_around_each_piece_go_with_it() {
 }
 
 #[test]
+fn the_sieve_is_offered_on_a_fast_processor_too() {
+    let mut job = Script::new(2);
+    job.run.mpi_library = Some("MPICH Version: 4.3.2".into());
+    let (_, shared) = job.shared_file("out.dat");
+    job.run.mpi_files[0].views = vec![View { piece: 12, gap: 12, ..View::default() }];
+    // 400 ns for each of a million pieces.
+    job.together(|_| step(MpiFileWriteAll, shared, 12_000_000, 400_000));
+    assert_eq!(settings(&job.report().findings[0]), SIEVE[1..]);
+}
+
+#[test]
 fn a_slow_exchange_is_never_sent_back_to_a_request_for_each_piece() {
     let offered = |library, piece, gap, micros| {
         let found = exchanged(library, piece, gap, micros).report().findings.remove(0);

@@ -18,6 +18,7 @@ pub fn account(account: &Account) -> Value {
     let finer = json!({
         "parts": Value::from_iter(parts),
         "transfer": transfer,
+        "unlisted": account.unlisted,
         "unseen": account.unseen,
         "noise": account.noise,
     });

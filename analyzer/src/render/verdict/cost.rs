@@ -1,6 +1,6 @@
 //! The verdict's sentences on the account: what I/O cost, its causes, and what is left.
 
-use crate::report::{Finding, Report, Transfer};
+use crate::report::{Account, Finding, Report, Transfer};
 use crate::text::{bytes, percent, plural, rate, seconds};
 
 /// The rule that holds the I/O which is neither explained nor plain transfer.
@@ -49,7 +49,10 @@ pub fn left(report: &Report) -> Option<String> {
     });
     let unexplained = (!unexplained.is_empty())
         .then(|| format!("{} is unexplained ({UNEXPLAINED})", seconds(total(unexplained))));
-    let clauses = Vec::from_iter(transfer.into_iter().chain(unexplained));
+    let Account { io, unlisted, .. } = report.account;
+    let slight = (unlisted > io / 10.0 && unlisted > super::SMALL_SHARE * report.job.seconds)
+        .then(|| format!("{} went to causes too small to tell from noise", seconds(unlisted)));
+    let clauses = Vec::from_iter(transfer.into_iter().chain(unexplained).chain(slight));
     let whole = if causes.is_empty() { "the I/O" } else { "the I/O that is left" };
     (!clauses.is_empty()).then(|| format!("Of {whole}, {}.", listed(clauses)))
 }

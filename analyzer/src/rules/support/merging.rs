@@ -35,8 +35,8 @@ fn pays(cost: f64, now: f64) -> bool {
     2.0 * cost <= now
 }
 
-/// The nanoseconds that sieving takes for each piece of a view.
-fn sieving(case: &Case, it: &Activity, view: &View, write: bool) -> f64 {
+/// The nanoseconds that sieving takes for each piece of a view, where exchanging one takes so many.
+fn sieving(case: &Case, it: &Activity, view: &View, write: bool, exchanged: f64) -> f64 {
     let span = view.piece as f64 + view.gap as f64;
     let passes = if write { 2.0 } else { 1.0 };
     // A writer locks its range, and hosts share no cache, so those with pieces in it take turns.
@@ -46,7 +46,9 @@ fn sieving(case: &Case, it: &Activity, view: &View, write: bool) -> f64 {
         _ => 1.0,
     };
     let turns = rivals.min(span / view.piece as f64).max(1.0);
-    SIEVED + span * passes * turns * case.storage().any_pace(case, it).unwrap_or(CACHED)
+    // Both walk the same lists, so a faster processor speeds both.
+    SIEVED / EXCHANGED * exchanged
+        + span * passes * turns * case.storage().any_pace(case, it).unwrap_or(CACHED)
 }
 
 /// The cheaper way for requests that are one piece each, if either pays.
@@ -55,7 +57,8 @@ pub fn of(case: &Case, it: &Activity) -> Option<Merging> {
         (it.amount.nanos as f64 / it.amount.calls.max(1) as f64, it.doing.is_write());
     let view = case.view(it.doing.file).filter(|_| it.doing.mpi_call.is_some());
     let lever = Lever::Sieve { write, collective: it.doing.is_in_collective() };
-    let sieve = view.map(|view| sieving(case, it, view, write)).filter(|&cost| cost < EXCHANGED);
+    let sieve =
+        view.map(|view| sieving(case, it, view, write, EXCHANGED)).filter(|&cost| cost < EXCHANGED);
     let (sieve, cost) =
         sieve.and_then(|cost| Some((case.offer(it.doing.file, lever)?, cost))).unzip();
     let cost = Some(cost.unwrap_or(EXCHANGED)).filter(|&cost| pays(cost, now))?;
@@ -65,9 +68,9 @@ pub fn of(case: &Case, it: &Activity) -> Option<Merging> {
 /// The settings that stop an exchange of small pieces, if what takes its place is cheaper.
 pub fn without_exchange(case: &Case, it: &Activity) -> Option<Offer> {
     let (view, write) = (case.view(it.doing.file)?, !it.doing.is_read());
-    let pieces = it.amount.bytes as f64 / view.piece as f64;
+    let each = it.nanos * view.piece as f64 / it.amount.bytes as f64;
     case.offer(it.doing.file, Lever::Sieve { write, collective: true })
-        .filter(|_| pays(pieces * sieving(case, it, view, write), it.nanos))
+        .filter(|_| pays(sieving(case, it, view, write, each), each))
 }
 
 /// The settings that stop the sieve, unless a request for each piece would cost about as much.

@@ -13,7 +13,9 @@ pub use self::cure::{Cure, Depth, Pool};
 pub use self::finding::{Advice, Story};
 pub use self::saving::Saving;
 use super::support::price::Price;
+use super::support::share;
 use super::{ALL, Case, Rule};
+use crate::analysis::timeline::Doing;
 use crate::analysis::window;
 use crate::report::{Finding, Severity};
 
@@ -33,6 +35,8 @@ const MOST_TRIED: usize = 3;
 pub struct Diagnosis {
     /// Most seconds first.
     pub findings: Vec<Finding>,
+    /// The seconds of I/O that were cured by rules whose gain was too small to list.
+    pub unlisted: f64,
     /// For each activity, the share of its time that is left once all is cured.
     pub left: Vec<f32>,
     /// Likewise the share of its bytes that still have to move.
@@ -60,6 +64,7 @@ pub fn diagnose(case: &Case) -> Diagnosis {
     let cures = ALL.par_iter().map(|rule| (rule, (rule.cure)(case)));
     let mut cures: Vec<(&Rule, Cure)> = cures.filter(|(_, cure)| !cure.is_empty()).collect();
     let (mut findings, mut bytes_left) = (Vec::new(), vec![1.0; prices.len()]);
+    let mut unlisted = 0.0;
     while let Some(depth) = cures.iter().map(|(_, cure)| cure.depth).min() {
         let weigh = |(at, (_, cure)): (usize, &(&Rule, Cure))| {
             let saving = Saving::of(case, cure, &prices);
@@ -86,6 +91,9 @@ pub fn diagnose(case: &Case) -> Diagnosis {
                 let told =
                     (rule.tell)(case, &saving).map(|story| story.into_finding(case, &saving));
                 findings.extend(told.map(|told| Finding { rule: rule.name, severity, ..told }));
+            } else {
+                unlisted +=
+                    saving.seconds * share(saving.only(Doing::is_io).nanos(), saving.nanos());
             }
             (prices, seconds) = (cure.applied(&prices), after);
             for (&at, keep) in cure.keeps.iter().filter(|_| cure.is_counted) {
@@ -97,7 +105,7 @@ pub fn diagnose(case: &Case) -> Diagnosis {
         cures.retain(|_| places.next().is_some_and(|at| !done.contains(&at)));
     }
     findings.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
-    Diagnosis { findings, left: factors(case, &prices), bytes_left }
+    Diagnosis { findings, unlisted, left: factors(case, &prices), bytes_left }
 }
 
 /// Leaves out the files whose I/O hides in another rank's slack: the run is as short without their cure.
