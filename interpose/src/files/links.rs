@@ -22,6 +22,7 @@ use crate::sys::{file, paths};
 const ENOUGH: u32 = 16;
 
 static PLAIN_IN_A_ROW: AtomicU32 = AtomicU32::new(0);
+static HAS_SEEN: AtomicBool = AtomicBool::new(false);
 static HAS_GUESSED: AtomicBool = AtomicBool::new(false);
 large! {
     /// The hashes of links' last names. Like the next, this is a cache: a key has one place.
@@ -51,6 +52,7 @@ fn place_of_inode(session: &Session, found: Found) -> Option<(&'static AtomicU64
 
 /// The program has made, listed or looked at a link.
 pub fn seen(path: &[u8]) {
+    HAS_SEEN.store(true, Relaxed);
     place_of_name(path).inspect(|(place, key)| place.store(*key, Relaxed));
 }
 
@@ -62,7 +64,8 @@ pub(super) fn may_guess(path: &[u8], found: Option<Found>) -> bool {
         Some(objects::known_file(session, path) != Some(ObjectId((old & ID) as u32)))
     };
     let may = PLAIN_IN_A_ROW.load(Relaxed) >= ENOUGH
-        && place_of_name(path).is_some_and(|(place, key)| place.load(Relaxed) != key)
+        && !(HAS_SEEN.load(Relaxed)
+            && place_of_name(path).is_some_and(|it| it.0.load(Relaxed) == it.1))
         && process::session().is_some_and(|session| is_known_otherwise(session) != Some(true));
     if may && !HAS_GUESSED.load(Relaxed) {
         HAS_GUESSED.store(true, Relaxed);

@@ -6,7 +6,7 @@
 //! ```
 
 use std::cell::Cell;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use iotrace_format::fold::Sums;
 use iotrace_format::{Call, Event, ObjectId, Ticks, summed};
@@ -37,6 +37,8 @@ large! {
     /// A thread that finds no ledger keeps every call.
     static LEDGERS: [Ledger; 256] = [const { Ledger::new() }; 256];
 }
+/// Most processes have no ledger, and are spared the page fault of looking.
+static HAS_LEDGERS: AtomicBool = AtomicBool::new(false);
 
 /// Only its owner adds to it, so there is no need for atomic additions. Times are counter readings.
 struct Ledger {
@@ -140,6 +142,7 @@ impl Ledger {
             let owner = ledger.owner.load(Relaxed);
             ledger.is_of(session) && !sys::exists(owner as u32) && take(ledger, owner).is_ok()
         };
+        HAS_LEDGERS.store(true, Relaxed);
         let unused = LEDGERS.iter().find(|ledger| take(ledger, 0).is_ok());
         unused.or_else(|| LEDGERS.iter().find(abandoned))
     }
@@ -235,6 +238,7 @@ fn sum_or_keep(kind: Call, start: u64, end: u64, bytes: u64) -> bool {
 /// Writes the sums of all threads, once they have no more messages to add.
 pub(super) fn settle(session: &Session) {
     polls::end();
-    let used = LEDGERS.iter().take_while(|ledger| ledger.owner.load(Relaxed) != 0);
+    let is_used = |ledger: &&Ledger| HAS_LEDGERS.load(Relaxed) && ledger.owner.load(Relaxed) != 0;
+    let used = LEDGERS.iter().take_while(is_used);
     used.filter(|ledger| ledger.is_of(session)).for_each(|ledger| ledger.write(session));
 }

@@ -1,6 +1,7 @@
 //! Asynchronous requests, each recorded as one span from submission to its first sign of completion.
 
 use std::ffi::{c_int, c_void};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use iotrace_format::{Call, Event};
 
@@ -39,6 +40,8 @@ struct Pending {
 large! {
     static PENDING: Table<Pending, 16384> = Table::new();
 }
+/// Most processes submit nothing, and are spared the page fault of looking.
+static HAS_SUBMITTED: AtomicBool = AtomicBool::new(false);
 
 hooks! {
     aio_read | aio_read64 (request: Request) -> c_int = |call| submit(Call::AioRead, request, call);
@@ -72,6 +75,7 @@ unsafe fn expect(kind: Call, request: Request) {
     let placed = kind == Call::AioRead || kind == Call::AioWrite && !open.appends();
     let offset = u64::try_from(control.offset).ok().filter(|_| placed).unwrap_or(Event::NO_OFFSET);
     let event = Event { offset, ..Event::new(kind, open.file(), clock::now(), 0) };
+    HAS_SUBMITTED.store(true, Relaxed);
     if !PENDING.insert(request.addr(), Pending { event, pid: session.pid }) {
         record::lose_call();
     }
@@ -135,5 +139,7 @@ fn abandon(pending: Pending) {
 }
 
 pub fn abandon_all() {
-    PENDING.drain().for_each(abandon);
+    if HAS_SUBMITTED.load(Relaxed) {
+        PENDING.drain().for_each(abandon);
+    }
 }
