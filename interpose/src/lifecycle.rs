@@ -5,10 +5,10 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use iotrace_format::note::{End, Ending, Note, Unseen};
 
 use crate::deliver::sweep::{Duty, sweep};
-use crate::files::{buffered, cursor, descriptors};
+use crate::files::{buffered, descriptors};
 use crate::process::image::{self, EXITED, INHERITED, STATIC_CHILD};
 use crate::process::{self, Session, session};
-use crate::record::session::{SESSIONS, running, set_due};
+use crate::record::session::{running, set_due};
 use crate::record::{delivery, thread};
 use crate::settings::{self, Mode};
 use crate::sys::signals::Blocked;
@@ -38,10 +38,7 @@ pub fn in_forked_child() {
         parent.spool.detach();
     }
     if session().or(running()).is_some() {
-        SESSIONS.wipe();
-        descriptors::TABLE.wipe();
-        cursor::POSITIONS.wipe();
-        buffered::STREAMS.wipe();
+        sys::per_process::wipe();
     }
 }
 

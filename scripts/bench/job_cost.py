@@ -89,17 +89,26 @@ def calls(bench: Bench) -> Iterator[Row]:
 
 
 def process(bench: Bench) -> Iterator[Row]:
-    def start(tracer: str, _turn: int) -> float:
-        command = [*bench.prefix(tracer), "true"]
-        before = time.perf_counter()
-        run(command)
-        return (time.perf_counter() - before) * 1e3
-
-    cost = medians(40 * bench.rounds, bench.tracers(), start)
-    yield against_darshan("Added to the start of a process that does no I/O", cost, "ms", 2)
-
     text = bench.data / "short.txt"
     text.write_text("x")
+
+    def alone(tracers: list[str], *command: str | Path) -> dict[str, float]:
+        """Only the command is preloaded, and all its runs add to one trace."""
+        prefixes = {tracer: bench.prefix(tracer) for tracer in tracers}
+
+        def once(tracer: str, _turn: int) -> float:
+            if tracer == "darshan":
+                bench.log(tracer).unlink(missing_ok=True)
+            before = time.perf_counter()
+            run([*prefixes[tracer], *command])
+            return (time.perf_counter() - before) * 1e3
+
+        return medians(40 * bench.rounds, tracers, once)
+
+    cost = alone(bench.tracers(), "true")
+    yield against_darshan("Added to the start of a process that does no I/O", cost, "ms", 2)
+    cost = alone(["none", "iotrace"], "cat", text)
+    yield against_darshan("Added to a short process, `cat`", cost, "ms", 2)
 
     def cat(tracer: str, _turn: int) -> float:
         """One of the commands of a script, which all add to one trace."""
@@ -109,12 +118,12 @@ def process(bench: Bench) -> Iterator[Row]:
         run(command)
         return (time.perf_counter() - before) * 1e3 / COMMANDS
 
-    cost = medians(bench.rounds, ["none", "iotrace"], cat)
+    cost = medians(3 * bench.rounds, ["none", "iotrace"], cat)
     files = bench.report(bench.log("iotrace"))["files"]
     opens = sum(it["posix"]["opens"] for it in files if Path(it["path"]) == text.resolve())
     if opens != COMMANDS:
         sys.exit(f"iotrace recorded {opens} of {COMMANDS} runs of cat")
-    yield against_darshan("Added to a short process, `cat`", cost, "ms", 2)
+    yield against_darshan("The same in a script, whose shell is traced too", cost, "ms", 2)
 
     def memory(calls: int, threads: int) -> float:
         command: Command = [bench.compile("hotloop", "cc"), bench.data, calls, threads]

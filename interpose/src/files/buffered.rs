@@ -12,7 +12,6 @@ use iotrace_format::fold::Sums;
 use iotrace_format::{Call, Event, ObjectId, summed};
 
 use crate::record;
-use crate::sys::memory::PerProcess;
 use crate::sys::{clock, thread};
 
 /// A call of this many bytes or more is always timed.
@@ -34,8 +33,8 @@ const ONE_CALL: u64 = 1 << 32;
 /// they held when they were last recorded.
 type Words = [AtomicU64; 3 + 2 * CELLS];
 
-large! {
-    pub static STREAMS: PerProcess<[Words; 64]> = PerProcess::new();
+per_process! {
+    static STREAMS: [Words; 64];
 }
 /// Most processes count nothing, and are spared the page faults of looking.
 static WAS_OFFERED: AtomicBool = AtomicBool::new(false);
@@ -53,7 +52,7 @@ fn user(stream: usize) -> u64 {
 impl Counts {
     #[inline(always)]
     pub fn of(fd: i32) -> Option<Self> {
-        STREAMS.value.get(fd as usize % STREAMS.value.len()).map(Self)
+        STREAMS.get(fd as usize % STREAMS.len()).map(Self)
     }
 
     #[inline(always)]
@@ -96,7 +95,6 @@ impl Counts {
         if timed.load(Relaxed) < TIMED_FIRST {
             return;
         }
-        STREAMS.wipe_on_fork();
         // Once the process is ending, nobody would record them.
         if record::session::running().is_some()
             && !thread::current().is_vfork_child()
@@ -147,10 +145,6 @@ pub fn forget(fd: i32) {
 
 /// The process is ending.
 pub fn release_all() {
-    let all = STREAMS
-        .value
-        .iter()
-        .filter(|_| WAS_OFFERED.load(Relaxed) && STREAMS.is_in_use())
-        .map(Counts);
+    let all = STREAMS.iter().filter(|_| WAS_OFFERED.load(Relaxed)).map(Counts);
     all.filter(|counts| counts.file() != ObjectId::NONE).for_each(Counts::release);
 }

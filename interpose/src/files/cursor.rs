@@ -4,26 +4,21 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use iotrace_format::Event;
 
-use crate::sys::memory::PerProcess;
-
 const LOST: u64 = 0;
 const MOVING: u64 = u64::MAX;
 
-large! {
+per_process! {
     /// Each position plus one.
-    pub static POSITIONS: PerProcess<[AtomicU64; 1 << 16]> = PerProcess::new();
+    static POSITIONS: [AtomicU64; 1 << 16];
 }
 
 #[inline(always)]
 fn slot(fd: i32) -> Option<&'static AtomicU64> {
-    POSITIONS.value.get(fd as u32 as usize)
+    POSITIONS.get(fd as u32 as usize)
 }
 
 pub fn start(fd: i32) {
     if let Some(slot) = slot(fd) {
-        // A page that is read first faults twice.
-        slot.store(LOST, Relaxed);
-        POSITIONS.wipe_on_fork();
         slot.store(1, Relaxed);
     }
 }

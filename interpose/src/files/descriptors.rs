@@ -9,7 +9,6 @@ use rustix::fs::{FileType, Stat};
 
 use super::reopens::Reopen;
 use super::{Opening, buffered, cursor, folders, named};
-use crate::sys::memory::PerProcess;
 use crate::sys::{self, clock, file, thread};
 use crate::{process, warn};
 
@@ -23,9 +22,9 @@ const APPENDS: u32 = 1 << 30;
 const OTHER_CLOCK: u32 = 1 << 29;
 const PLAIN_END: u32 = TRACED | OTHER_CLOCK;
 
-large! {
+per_process! {
     /// Descriptors past the table are looked up at every call.
-    pub static TABLE: PerProcess<[AtomicU32; 1 << 20]> = PerProcess::new();
+    static TABLE: [AtomicU32; 1 << 20];
 }
 static HIGHEST: AtomicU32 = AtomicU32::new(0);
 
@@ -48,11 +47,11 @@ impl Open {
 
 #[inline(always)]
 fn entry(fd: i32) -> u32 {
-    TABLE.value.get(fd as u32 as usize).map_or(UNKNOWN, |entry| entry.load(Relaxed))
+    TABLE.get(fd as u32 as usize).map_or(UNKNOWN, |entry| entry.load(Relaxed))
 }
 
 fn set(fd: i32, value: u32) {
-    if let Some(entry) = TABLE.value.get(fd as u32 as usize) {
+    if let Some(entry) = TABLE.get(fd as u32 as usize) {
         if fd as u32 > HIGHEST.load(Relaxed) {
             HIGHEST.fetch_max(fd as u32, Relaxed);
         }
@@ -80,7 +79,7 @@ pub enum Peeked {
 /// The whole cost of a call on a socket or a pipe.
 #[inline(always)]
 pub fn peek(fd: i32) -> Peeked {
-    let Some(entry) = TABLE.value.get(fd as u32 as usize) else { return Peeked::Other };
+    let Some(entry) = TABLE.get(fd as u32 as usize) else { return Peeked::Other };
     match entry.load(Relaxed) {
         known @ TRACED..PLAIN_END => Peeked::Plain(Open(known)),
         IGNORED => Peeked::Ignored,
@@ -111,7 +110,7 @@ fn look_up(fd: i32) -> Option<Open> {
     if fd > 2 && entry(fd) == UNKNOWN && thread::current().ignores_paths.get() {
         return None;
     }
-    let found = match (entry(fd), TABLE.value.get(fd as u32 as usize)) {
+    let found = match (entry(fd), TABLE.get(fd as u32 as usize)) {
         (_, Some(_)) if thread::current().is_vfork_child() => identify(fd, None)?,
         (_, None) => identify(fd, None)?,
         (known, _) if is_settled(known) => known,
@@ -163,7 +162,6 @@ fn entry_of(
     status: Option<&Stat>,
 ) -> u32 {
     let (Some(id), Some(session)) = (id, process::session()) else { return IGNORED };
-    TABLE.wipe_on_fork();
     let asked = || rustix::fs::fcntl_getfl(fd).map_or(0, |flags| flags.bits() as i32);
     let flags = opening.map_or_else(asked, |opening| opening.flags);
     super::describe(session, id, fd, status);

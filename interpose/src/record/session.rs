@@ -13,12 +13,12 @@ use crate::settings::filter::below;
 use crate::settings::{self, Mode, Settings};
 use crate::spool::{Spool, folder};
 use crate::sys::lock::TryLock;
-use crate::sys::memory::{PerProcess, Slot};
+use crate::sys::memory::Slot;
 use crate::sys::{self, paths};
 
-large! {
+per_process! {
     /// The session; and the same, but not while the process is ending and delivers each call.
-    pub static SESSIONS: PerProcess<[Slot<Session>; 2]> = PerProcess::new();
+    static SESSIONS: [Slot<Session>; 2];
 }
 const CURRENT: usize = 0;
 const RUNNING: usize = 1;
@@ -27,28 +27,28 @@ pub static USES_MPI: AtomicBool = AtomicBool::new(false);
 
 #[inline(always)]
 pub fn current() -> Option<&'static Session> {
-    SESSIONS.value[CURRENT].get()
+    SESSIONS[CURRENT].get()
 }
 
 /// The session, unless the process is ending.
 #[inline(always)]
 pub fn running() -> Option<&'static Session> {
-    SESSIONS.value[RUNNING].get()
+    SESSIONS[RUNNING].get()
 }
 
 /// From here on calls are recorded.
 pub fn publish(session: &'static Session) {
-    SESSIONS.wipe_on_fork();
-    SESSIONS.value[RUNNING].set((!session.is_closing()).then_some(session));
-    SESSIONS.value[CURRENT].set(Some(session));
+    sys::per_process::wipe_on_fork();
+    SESSIONS[RUNNING].set((!session.is_closing()).then_some(session));
+    SESSIONS[CURRENT].set(Some(session));
 }
 
 /// Sets the end of the delivery period, or with zero has each call delivered at once.
 pub fn set_due(session: &'static Session, due: Ticks) {
     session.due.store(due, Relaxed);
-    SESSIONS.value[RUNNING].set((due != 0).then_some(session));
+    SESSIONS[RUNNING].set((due != 0).then_some(session));
     if has_stopped() {
-        SESSIONS.value[RUNNING].set(None);
+        SESSIONS[RUNNING].set(None);
     }
 }
 
@@ -70,8 +70,8 @@ pub fn has_stopped() -> bool {
 /// Ends tracing for good, after a failure of our own.
 pub fn stop() {
     STOPPED.store(true, Relaxed);
-    SESSIONS.value[CURRENT].set(None);
-    SESSIONS.value[RUNNING].set(None);
+    SESSIONS[CURRENT].set(None);
+    SESSIONS[RUNNING].set(None);
 }
 
 pub struct Session {

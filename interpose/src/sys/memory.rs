@@ -1,14 +1,11 @@
-//! Memory that comes straight from the kernel, and statics that a forked child finds zeroed.
+//! Memory that comes straight from the kernel.
 
 use std::ptr::NonNull;
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering};
 
-use rustix::mm::{Advice, MapFlags, ProtFlags, madvise, mmap_anonymous};
+use rustix::mm::{MapFlags, ProtFlags, mmap_anonymous};
 
 pub const READ_WRITE: ProtFlags = ProtFlags::READ.union(ProtFlags::WRITE);
-
-/// The largest page size of any supported machine.
-const PAGE: usize = 64 << 10;
 
 pub fn map_zeroed(size: usize) -> Option<NonNull<u8>> {
     let flags = MapFlags::PRIVATE | MapFlags::NORESERVE;
@@ -41,20 +38,6 @@ pub fn touch(counters: &[AtomicU64]) {
     }
 }
 
-/// Types made of atomics for which zero is valid.
-///
-/// # Safety
-/// All zero bytes are a valid value.
-pub unsafe trait Zeroable: Sync {}
-// SAFETY: zero is a number.
-unsafe impl Zeroable for AtomicU32 {}
-// SAFETY: zero is a number.
-unsafe impl Zeroable for AtomicU64 {}
-// SAFETY: zero is the empty slot.
-unsafe impl<T: Sync> Zeroable for Slot<T> {}
-// SAFETY: holds for each element.
-unsafe impl<T: Zeroable, const N: usize> Zeroable for [T; N] {}
-
 /// A reference that can be set and cleared.
 pub struct Slot<T>(AtomicPtr<T>);
 
@@ -72,52 +55,6 @@ impl<T: Sync> Slot<T> {
     pub fn set(&self, value: Option<&'static T>) {
         let pointer = value.map_or(std::ptr::null(), std::ptr::from_ref);
         self.0.store(pointer.cast_mut(), Ordering::Release);
-    }
-}
-
-/// A static that starts as zeros in every forked child. The padding keeps neighbours off its pages.
-#[repr(C)]
-pub struct PerProcess<T> {
-    before: [u8; PAGE],
-    /// The kernel has been told to wipe it, and this flag with it.
-    is_in_use: AtomicBool,
-    pub value: T,
-    after: [u8; PAGE],
-}
-
-impl<T: Zeroable> PerProcess<T> {
-    pub const fn new() -> Self {
-        // SAFETY: `T` is `Zeroable`.
-        unsafe { std::mem::zeroed() }
-    }
-
-    fn pages(&self) -> (*mut u8, usize) {
-        let start = self.is_in_use.as_ptr().cast::<u8>().map_addr(|at| at / PAGE * PAGE);
-        (start, self.after.as_ptr().addr().next_multiple_of(PAGE) - start.addr())
-    }
-
-    /// Has the kernel do the wiping, which also covers `_Fork` and a raw `clone`. To be called
-    /// before each store of something that a child must not see.
-    #[inline(always)]
-    pub fn wipe_on_fork(&self) {
-        if !self.is_in_use() {
-            let (start, size) = self.pages();
-            // SAFETY: the pages hold only this value, for which zeros are valid.
-            let _ = unsafe { madvise(start.cast(), size, Advice::LinuxWipeOnFork) };
-            self.is_in_use.store(true, Ordering::Release);
-        }
-    }
-
-    #[inline(always)]
-    pub fn is_in_use(&self) -> bool {
-        self.is_in_use.load(Ordering::Acquire)
-    }
-
-    /// For a forked child on a kernel that did not do it.
-    pub fn wipe(&self) {
-        let (start, size) = self.pages();
-        // SAFETY: the pages hold only this value, for which zeros are valid.
-        unsafe { replace_with_zeros(start, size) }
     }
 }
 

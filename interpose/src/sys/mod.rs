@@ -2,6 +2,8 @@
 
 #[macro_use]
 mod large;
+#[macro_use]
+pub mod per_process;
 
 pub mod alloc;
 #[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]

@@ -19,7 +19,7 @@ use crate::record::session::{self, Session};
 use crate::record::thread;
 use crate::settings::{Sampling, Settings};
 use crate::sys::lock::{self, PATIENCE, TryLock};
-use crate::sys::memory::{PerProcess, Slot};
+use crate::sys::memory::Slot;
 use crate::sys::signals::Blocked;
 use crate::sys::unwind::Registers;
 use crate::sys::{self, clock, file, perf, stack};
@@ -37,8 +37,8 @@ struct Shared {
     sampler: TryLock<Sampler>,
 }
 
-large! {
-    static SHARED: PerProcess<Slot<Shared>> = PerProcess::new();
+per_process! {
+    static SHARED: Slot<Shared>;
 }
 /// The pid of the process that has begun to make its sampler.
 static STARTER: AtomicU32 = AtomicU32::new(0);
@@ -58,9 +58,7 @@ fn starts_at_once(settings: &Settings) -> bool {
 
 /// This process's sampler. Its parent's rings are not mapped here.
 fn shared() -> Option<&'static Shared> {
-    (STARTER.load(SeqCst) != 0)
-        .then(|| SHARED.value.get())?
-        .filter(|shared| shared.pid == sys::pid())
+    SHARED.get().filter(|shared| shared.pid == sys::pid())
 }
 
 fn start(settings: &Settings, thread: u32) -> Option<&'static Shared> {
@@ -68,9 +66,9 @@ fn start(settings: &Settings, thread: u32) -> Option<&'static Shared> {
     let is_worth = starts_at_once(settings) || perf::cpu_ns(thread)? >= WORTH_NS;
     (is_worth && STARTER.swap(pid, SeqCst) != pid).then_some(())?;
     let shared = Box::new(Shared { pid, sampler: TryLock::new(Sampler::new(settings)?) });
-    SHARED.wipe_on_fork();
-    SHARED.value.set(Some(Box::leak(shared)));
-    SHARED.value.get()
+    sys::per_process::wipe_on_fork();
+    SHARED.set(Some(Box::leak(shared)));
+    SHARED.get()
 }
 
 /// Runs `work` on the sampler, started if need be, unless another thread has it.
@@ -107,7 +105,8 @@ pub fn begin() {
 
 /// An errand that outlived an `exec` would send the new program a `SIGCHLD`.
 pub fn end_errand() {
-    if let Some(shared) = shared() {
+    // A shell's child is spared the page fault of looking.
+    if let Some(shared) = (STARTER.load(SeqCst) != 0).then(shared).flatten() {
         let signals = Blocked::new();
         if let Some(mut sampler) = lock::retry(PATIENCE, || shared.sampler.try_lock(&signals)) {
             stack::on_spare(&signals, || sampler.collect(OPENING, &signals));
