@@ -14,6 +14,7 @@ const STATICS: &str = "*(.bss.symbols)
     . = ALIGN(CONSTANT(MAXPAGESIZE)); HIDDEN(iotrace_wiped_end = .);
     *(.bss.large.*)";
 
+#[expect(clippy::disallowed_methods, reason = "this does not run in a job")]
 fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed=start.txt");
     let patterns = include_str!("start.txt").lines().filter(|line| !line.starts_with('#'));
