@@ -64,3 +64,12 @@ fn a_cpp_stream_that_is_flushed_at_each_line_is_told_so() {
     let told = told("small-write-storm", |sandbox| sandbox.job(&program));
     assert!(told.contains("in place of std::endl"), "{told}");
 }
+
+#[test]
+fn sqlite_s_journal_is_cured_by_transactions_and_not_by_fewer_files() {
+    const ROWS: &str = "import sqlite3\nit = sqlite3.connect('a.db', isolation_level=None)\n\
+                        it.executescript('pragma synchronous = off; create table t(a)')\n\
+                        for n in range(10000): it.execute('insert into t values(?)', [n])";
+    let told = told("metadata-storm", |sandbox| sandbox.job("python3").args(["-c", ROWS]));
+    assert!(told.contains("a.db-journal") && told.contains("Put many rows into one"), "{told}");
+}

@@ -9,7 +9,7 @@ use super::weigh::{Depth, Pool};
 use super::{Case, Cure, Saving, Story};
 use crate::analysis::timeline::{Activity, Doing, Kind};
 use crate::analysis::usage::Amount;
-use crate::model::{Call, Layer, Op, ProcessId};
+use crate::model::{Call, FileId, Layer, Op, ProcessId};
 use crate::text;
 
 rule! {
@@ -106,6 +106,12 @@ fn is_opened_for_each_write(case: &Case, it: &Activity) -> bool {
     })
 }
 
+/// Whether it is named as SQLite names the journal of another file of the run.
+fn is_journal(case: &Case, file: FileId) -> bool {
+    let database = case.run.file(file).path.as_bytes().strip_suffix(b"-journal");
+    database.is_some_and(|path| case.run.files.iter().any(|it| it.path.as_bytes() == path))
+}
+
 /// Takes the interpreter's work on each folder out of the processes' computing.
 fn shorten_search(case: &Case, imports: &Imports, cure: &mut Cure) {
     let mut saved = BTreeMap::new();
@@ -188,6 +194,7 @@ fn tell(case: &Case, saving: &Saving) -> Option<Story> {
             evidence.push(format!("They are made inside {name}, whose own work counts too."));
             "The same file is opened again and again. Open it once, and keep it open.".to_owned()
         }
+        _ if lookups.file().is_some_and(|file| is_journal(case, file)) => "SQLite makes its journal anew for each transaction. Put many rows into one.".into(),
         Call::Mkdir | Call::Rmdir | Call::Unlink | Call::Rename => "Make and remove fewer files and folders: put their data into a few large files, or keep short-lived ones on a host's own disk.".into(),
         call if call.op() == Op::Stat && is_reopened => "The same files are looked up again and again. Remember what a stat said.".into(),
         _ if is_reopened && is_opened_for_each_write(case, worst) => "The file is opened anew for each record. Open it once and keep it open, so that a buffer can gather the records.".into(),
