@@ -1,4 +1,4 @@
-//! Hooks on the calls that start programs, end the process, or bypass libc's wrappers.
+//! Hooks on the calls that start programs or end the process.
 
 use std::ffi::{c_char, c_int, c_long, c_void};
 
@@ -105,7 +105,7 @@ unsafe fn with_arguments(
     exec(if long.is_empty() { short.as_ptr() } else { long.as_ptr() })
 }
 
-fn target(symbol: &Symbol, name: &std::ffi::CStr) -> *const c_void {
+pub fn target(symbol: &Symbol, name: &std::ffi::CStr) -> *const c_void {
     extern "C" fn absent() -> c_long {
         sys::set_errno(libc::ENOSYS);
         -1
@@ -114,11 +114,9 @@ fn target(symbol: &Symbol, name: &std::ffi::CStr) -> *const c_void {
 }
 
 static VFORK: Symbol = Symbol::new();
-static SYSCALL: Symbol = Symbol::new();
 
 pub fn prepare_jumps() {
     VFORK.prepare(c"vfork");
-    SYSCALL.prepare(c"syscall");
 }
 
 /// The child returns from this first, so no frame of ours may be on the stack.
@@ -133,32 +131,6 @@ unsafe extern "C" fn vfork() {
             record::shortcut::close();
         }
         target(&VFORK, c"vfork")
-    }
-    arch::call_then_jump!(before)
-}
-
-/// Programs reach io_uring through this, and older ones `close_range`.
-#[unsafe(naked)]
-#[unsafe(no_mangle)]
-unsafe extern "C" fn syscall() {
-    arch::jump_unless!(
-        SYSCALL,
-        watched_syscall,
-        [libc::SYS_close, libc::SYS_close_range, libc::SYS_io_uring_setup, libc::SYS_io_setup]
-    )
-}
-
-#[unsafe(naked)]
-unsafe extern "C" fn watched_syscall() {
-    extern "C" fn before(number: c_long, first: u32, last: u32) -> *const c_void {
-        match number {
-            libc::SYS_close => descriptors::closing(first, first),
-            libc::SYS_close_range => descriptors::closing(first, last),
-            libc::SYS_io_uring_setup => process::unseen(Unseen::IoUring),
-            libc::SYS_io_setup => process::unseen(Unseen::KernelAio),
-            _ => {}
-        }
-        target(&SYSCALL, c"syscall")
     }
     arch::call_then_jump!(before)
 }

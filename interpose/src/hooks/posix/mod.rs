@@ -5,6 +5,7 @@ mod data;
 mod descriptor;
 mod listing;
 mod metadata;
+mod syscall;
 
 use std::ffi::c_int;
 
@@ -21,6 +22,7 @@ pub fn prepare() {
     listing::prepare();
     metadata::prepare();
     aio::prepare();
+    syscall::prepare();
 }
 
 /// Records a call on a descriptor. `finish` adds what the result tells.
