@@ -47,7 +47,7 @@ variadic_hooks! {
         = with_arguments(first, rest, |list| libc::execve(path, list, (*rest).next_pointer().cast()));
 }
 
-fn change_directory(call: impl FnOnce() -> c_int) -> c_int {
+pub fn change_directory(call: impl FnOnce() -> c_int) -> c_int {
     process::before_changing_directory();
     let result = call();
     folders::moved(libc::AT_FDCWD);

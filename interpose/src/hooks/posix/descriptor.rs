@@ -49,7 +49,7 @@ hooks! {
     socketpair (domain: c_int, kind: c_int, protocol: c_int, ends: *mut [c_int; 2]) -> c_int = |call| reused_pair(ends, call());
 }
 
-unsafe fn open(at: c_int, path: Path, flags: c_int, call: impl FnOnce() -> c_int) -> c_int {
+pub unsafe fn open(at: c_int, path: Path, flags: c_int, call: impl FnOnce() -> c_int) -> c_int {
     let start = super::start_time();
     let fd = call();
     let event = Event {
@@ -69,7 +69,7 @@ unsafe fn open(at: c_int, path: Path, flags: c_int, call: impl FnOnce() -> c_int
 }
 
 /// The number is forgotten first, since another thread may be given it as soon as it is free.
-fn close(fd: c_int, call: impl FnOnce() -> c_int) -> c_int {
+pub fn close(fd: c_int, call: impl FnOnce() -> c_int) -> c_int {
     let (open, used) = (descriptors::known(fd), descriptors::is_ignored(fd));
     descriptors::closing(fd as u32, fd as u32);
     // A program that closes every number in turn will come to ours.
@@ -83,20 +83,20 @@ fn close(fd: c_int, call: impl FnOnce() -> c_int) -> c_int {
     result
 }
 
-fn close_range<R>(first: c_uint, last: c_uint, flags: c_uint, call: impl FnOnce() -> R) -> R {
+pub fn close_range<R>(first: c_uint, last: c_uint, flags: c_uint, call: impl FnOnce() -> R) -> R {
     if flags & libc::CLOSE_RANGE_CLOEXEC == 0 {
         descriptors::closing(first, last);
     }
     gate::for_program(call)
 }
 
-fn duplicate(old: c_int, call: impl FnOnce() -> c_int) -> c_int {
+pub fn duplicate(old: c_int, call: impl FnOnce() -> c_int) -> c_int {
     let new = call();
     descriptors::duplicated(old, new);
     new
 }
 
-fn control(fd: c_int, command: c_int, call: impl FnOnce() -> c_int) -> c_int {
+pub fn control(fd: c_int, command: c_int, call: impl FnOnce() -> c_int) -> c_int {
     match command {
         libc::F_DUPFD | libc::F_DUPFD_CLOEXEC => duplicate(fd, call),
         libc::F_SETLK | libc::F_SETLKW | libc::F_OFD_SETLK | libc::F_OFD_SETLKW => {
@@ -119,7 +119,7 @@ fn control(fd: c_int, command: c_int, call: impl FnOnce() -> c_int) -> c_int {
 }
 
 /// A call that may wait for long leaves a mark on entry, which a hung job's trace then shows.
-fn blocking(kind: Call, fd: c_int, call: impl FnOnce() -> c_int) -> c_int {
+pub fn blocking(kind: Call, fd: c_int, call: impl FnOnce() -> c_int) -> c_int {
     if kind == Call::RecordLock {
         files::programs::leave_unopened();
     }
