@@ -155,18 +155,22 @@ macro_rules! call_then_jump {
 pub(crate) use call_then_jump;
 
 /// The body of a function that jumps straight to the `Symbol` `$real`, but to `$slow` if its first
-/// argument is one of `$watched` or the symbol has not been looked up.
+/// argument is true in the array `$watched` of `$length`, or the symbol has not been looked up.
 macro_rules! jump_unless {
-    ($real:path, $slow:path, [$($watched:expr),*]) => {
+    ($real:path, $slow:path, $watched:path, $length:expr) => {
         std::arch::naked_asm!(
-            $(concat!("cmp w0, #{} /* ", stringify!($watched), " */"), "b.eq 2f",)*
+            "cmp w0, #{length}", "b.hs 3f",
+            "adrp x16, {watched}", "add x16, x16, :lo12:{watched}",
+            "ldrb w16, [x16, w0, uxtw]", "cbnz w16, 2f",
+            "3:",
             "adrp x16, {real}",
             "ldr x16, [x16, :lo12:{real}]",
             "cbz x16, 2f",
             "br x16",
             "2:",
             "b {slow}",
-            $(const $watched,)*
+            watched = sym $watched,
+            length = const $length,
             real = sym $real,
             slow = sym $slow,
         )

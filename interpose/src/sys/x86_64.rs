@@ -143,16 +143,19 @@ macro_rules! call_then_jump {
 pub(crate) use call_then_jump;
 
 /// The body of a function that jumps straight to the `Symbol` `$real`, but to `$slow` if its first
-/// argument is one of `$watched` or the symbol has not been looked up.
+/// argument is true in the array `$watched` of `$length`, or the symbol has not been looked up.
 macro_rules! jump_unless {
-    ($real:path, $slow:path, [$($watched:expr),*]) => {
+    ($real:path, $slow:path, $watched:path, $length:expr) => {
         std::arch::naked_asm!(
-            $(concat!("cmp edi, {} /* ", stringify!($watched), " */"), "je {slow}",)*
+            "mov eax, edi", "cmp eax, {length}", "jae 2f",
+            "lea r11, [rip + {watched}]", "cmp byte ptr [r11 + rax], 0", "jne {slow}",
+            "2:",
             "mov r11, [rip + {real}]",
             "test r11, r11",
             "jz {slow}",
             "jmp r11",
-            $(const $watched,)*
+            watched = sym $watched,
+            length = const $length,
             real = sym $real,
             slow = sym $slow,
         )

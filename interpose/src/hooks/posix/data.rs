@@ -46,7 +46,7 @@ hooks! {
 /// Whatever comes before the real call holds that up, while what follows overlaps with the reading
 /// of the clock. So the usual case asks as little as it can beforehand.
 #[inline(always)]
-fn transfer(kind: Call, fd: c_int, at: Option<i64>, call: impl FnOnce() -> isize) -> isize {
+pub fn transfer(kind: Call, fd: c_int, at: Option<i64>, call: impl FnOnce() -> isize) -> isize {
     let may_be_vfork_child = || thread::current().vfork_parent.get() != 0;
     let (open, (result, event)) = match descriptors::peek(fd) {
         Peeked::Ignored => return call(),
@@ -114,7 +114,7 @@ fn timed(
 }
 
 /// Where `preadv2` and `pwritev2` act: -1 is the descriptor's position, and a negative is unknown.
-fn flagged(fd: c_int, at: i64, flags: c_int) -> Option<i64> {
+pub fn flagged(fd: c_int, at: i64, flags: c_int) -> Option<i64> {
     if flags & libc::RWF_APPEND != 0 {
         cursor::lose(fd);
         return Some(-1);
@@ -122,7 +122,7 @@ fn flagged(fd: c_int, at: i64, flags: c_int) -> Option<i64> {
     (at != -1).then_some(at)
 }
 
-fn seek(fd: c_int, call: impl FnOnce() -> i64) -> i64 {
+pub fn seek(fd: c_int, call: impl FnOnce() -> i64) -> i64 {
     let moved = || {
         let moving = Move::begin(fd);
         let result = call();
@@ -137,7 +137,7 @@ fn seek(fd: c_int, call: impl FnOnce() -> i64) -> i64 {
 
 /// A copy is a read of one file and a write of the other. Where both are traced the write has the
 /// time, so that it is not counted twice.
-unsafe fn copy(
+pub unsafe fn copy(
     from: (c_int, *mut i64),
     to: (c_int, *mut i64),
     call: impl FnOnce() -> isize,

@@ -54,7 +54,7 @@ hooks! {
 }
 
 /// A failed call has no length, which also keeps absurd ones out of the trace.
-fn with_range(event: Event, at: i64, length: i64) -> Event {
+pub fn with_range(event: Event, at: i64, length: i64) -> Event {
     let bytes = if event.error == 0 { length as u64 } else { 0 };
     Event { offset: u64::try_from(at).unwrap_or(Event::NO_OFFSET), bytes, ..event }
 }
@@ -68,7 +68,7 @@ fn timed(kind: Call, call: impl FnOnce() -> c_int) -> (c_int, Event) {
     (result, event)
 }
 
-unsafe fn on_path(
+pub unsafe fn on_path(
     kind: Call,
     at: c_int,
     path: Path,
@@ -86,7 +86,7 @@ unsafe fn on_path(
     result
 }
 
-unsafe fn replacing(path: Path, result: c_int) -> c_int {
+pub unsafe fn replacing(path: Path, result: c_int) -> c_int {
     if result == 0 {
         // SAFETY: the kernel has read the path.
         folders::changed(unsafe { text(path) });
@@ -94,7 +94,7 @@ unsafe fn replacing(path: Path, result: c_int) -> c_int {
     result
 }
 
-unsafe fn linked(path: Path, result: c_int) -> c_int {
+pub unsafe fn linked(path: Path, result: c_int) -> c_int {
     folders::forget();
     if result == 0 {
         // SAFETY: the kernel has read the path.
@@ -105,14 +105,14 @@ unsafe fn linked(path: Path, result: c_int) -> c_int {
 
 /// The mode that a stat has stored, and the rest.
 #[allow(clippy::useless_conversion, reason = "the count of names is narrower on Arm")]
-unsafe fn found(status: Status) -> (u32, Found) {
+pub unsafe fn found(status: Status) -> (u32, Found) {
     // SAFETY: the call succeeded.
     let it = unsafe { &*status };
     let (inode, changed) = ((it.st_dev, it.st_ino), (it.st_ctime, it.st_ctime_nsec));
     (it.st_mode, Found::new(inode, changed, it.st_mode, it.st_nlink.into()))
 }
 
-unsafe fn found_extended(status: *mut libc::statx) -> (u32, Found) {
+pub unsafe fn found_extended(status: *mut libc::statx) -> (u32, Found) {
     // SAFETY: the call succeeded.
     let it = unsafe { &*status };
     let inode = (libc::makedev(it.stx_dev_major, it.stx_dev_minor), it.stx_ino);
@@ -124,7 +124,7 @@ unsafe fn found_extended(status: *mut libc::statx) -> (u32, Found) {
     (it.stx_mode.into(), Found { has_one_name, ..found })
 }
 
-unsafe fn access(at: c_int, path: Path, flags: c_int, call: impl FnOnce() -> c_int) -> c_int {
+pub unsafe fn access(at: c_int, path: Path, flags: c_int, call: impl FnOnce() -> c_int) -> c_int {
     let (result, event) = timed(Call::Access, call);
     let follow = flags & AT_SYMLINK_NOFOLLOW == 0 && event.error != libc::ENOENT as u32;
     // SAFETY: the program's path.
@@ -133,7 +133,7 @@ unsafe fn access(at: c_int, path: Path, flags: c_int, call: impl FnOnce() -> c_i
 }
 
 /// `read` reads the result of a stat that succeeded.
-unsafe fn stat(
+pub unsafe fn stat(
     at: c_int,
     path: Path,
     flags: c_int,
