@@ -1,6 +1,6 @@
 //! Recognises the MPI library's binary interface, and holds the few constants that differ.
 
-use std::ffi::{CStr, c_char, c_int};
+use std::ffi::{CStr, CString, c_char, c_int};
 
 use crate::sys::symbols::{self, Symbol, foreign};
 
@@ -19,7 +19,8 @@ pub struct Abi {
     /// The bits of a register that a handle has.
     handle_bits: Handle,
     pub world: Handle,
-    pub comm_null: Handle,
+    comm_null: Handle,
+    window_null: Handle,
     pub info_null: Handle,
     pub byte: Handle,
     pub in_place: usize,
@@ -45,6 +46,7 @@ const MPICH: Abi = Abi {
     handle_bits: u32::MAX as Handle,
     world: 0x4400_0000,
     comm_null: 0x0400_0000,
+    window_null: 0x2000_0000,
     info_null: 0x1c00_0000,
     byte: 0x4c00_010d,
     in_place: usize::MAX,
@@ -66,6 +68,7 @@ const STANDARD: Abi = Abi {
     handle_bits: Handle::MAX,
     world: 0x101,
     comm_null: 0x100,
+    window_null: 0x110,
     info_null: 0x130,
     byte: 0x247,
     in_place: 1,
@@ -81,23 +84,42 @@ const STANDARD: Abi = Abi {
     default_block: 19,
 };
 
+const ANY_FUNCTION: &CStr = c"PMPI_Comm_rank";
+
+/// Whether a symbol belongs to the library that has MPI's functions. It may lie in a library that
+/// this one needs, as in Open MPI 6. But if a second set of functions leads to it too, the first
+/// may be a wrapper around that one.
+fn has(library: &CStr, name: &CStr) -> bool {
+    let defines = |library: &CStr, name| {
+        symbols::in_library(library, name).and_then(symbols::library_of).as_deref() == Some(library)
+    };
+    let Some(found) = symbols::in_library(library, name) else { return false };
+    let is_rival = |other: &CString| {
+        **other != *library
+            && symbols::in_library(other, name) == Some(found)
+            && defines(other, ANY_FUNCTION)
+    };
+    defines(library, name) || !symbols::loaded_libraries().iter().any(is_rival)
+}
+
 impl Abi {
-    /// Goes by the symbols that the library itself defines. Its version string would mislead for
-    /// a wrapper, which has an interface of its own.
+    /// Goes by the symbols of the library that has MPI's functions. Its version string would
+    /// mislead for a wrapper, which has an interface of its own.
     pub fn detect() -> Option<Self> {
         static ANCHOR: Symbol = Symbol::new();
-        let library = symbols::library_of(ANCHOR.get(c"PMPI_Comm_rank")?)?;
-        let defined = |name: &CStr| {
-            symbols::in_library(&library, name)
-                .filter(|&at| symbols::library_of(at).as_ref() == Some(&library))
+        let library = symbols::library_of(ANCHOR.get(ANY_FUNCTION)?)?;
+        let object = |name| {
+            Some(
+                symbols::global(name).or_else(|| symbols::in_library(&library, name))?.addr().get(),
+            )
         };
-        let object = |name| Some(symbols::global(name).or_else(|| defined(name))?.addr().get());
         if crate::files::paths::split_name(library.to_bytes()).1.starts_with(b"libmpi_abi") {
             Some(STANDARD)
-        } else if defined(c"ompi_mpi_comm_world").is_some() {
+        } else if has(&library, c"ompi_mpi_comm_world") {
             Some(Self {
                 world: object(c"ompi_mpi_comm_world")?,
                 comm_null: object(c"ompi_mpi_comm_null")?,
+                window_null: object(c"ompi_mpi_win_null").unwrap_or(0),
                 info_null: object(c"ompi_mpi_info_null")?,
                 byte: object(c"ompi_mpi_byte")?,
                 status_size: 24,
@@ -110,13 +132,39 @@ impl Abi {
                 ..STANDARD
             })
         } else {
-            defined(c"MPIR_Dup_fn").map(|_| MPICH)
+            has(&library, c"MPIR_Dup_fn").then_some(MPICH)
         }
     }
 
     /// The mode of `MPI_File_open` in the bits that a trace has.
     pub fn open_mode(&self, mode: c_int) -> u16 {
         self.modes.iter().rfold(0, |bits, value| bits << 1 | u16::from(mode & value != 0))
+    }
+
+    pub fn is_mpich(&self) -> bool {
+        self.int_handles
+    }
+
+    /// False for a clean handle that is plainly no communicator. To ask MPI about such a one would
+    /// run the program's error handler once more than its own call does.
+    pub fn may_be_communicator(&self, handle: Handle) -> bool {
+        self.may_be_like(self.comm_null, handle)
+    }
+
+    /// The same for a window.
+    pub fn may_be_window(&self, handle: Handle) -> bool {
+        self.may_be_like(self.window_null, handle)
+    }
+
+    fn may_be_like(&self, null: Handle, handle: Handle) -> bool {
+        // MPICH's handles say where the object is stored, which is nowhere for null, and its kind.
+        const STORED: Handle = 0b11 << 30;
+        const KIND: Handle = 0b1111 << 26;
+        if self.int_handles {
+            handle & STORED != 0 && (handle ^ null) & KIND == 0
+        } else {
+            handle != 0 && handle != null
+        }
     }
 
     /// A handle that can be compared.

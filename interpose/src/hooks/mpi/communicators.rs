@@ -169,7 +169,7 @@ fn member(abi: &Abi, session: &'static Session, comm: Handle) -> Member {
 
 #[cold]
 fn first_use(abi: &Abi, session: &'static Session, comm: Handle) -> Member {
-    if comm == abi.comm_null || comm == 0 || !world::is_running() {
+    if !abi.may_be_communicator(comm) || !world::is_running() {
         return Member::default();
     }
     // SAFETY: the program is about to use the same handle.
@@ -186,6 +186,9 @@ fn first_use(abi: &Abi, session: &'static Session, comm: Handle) -> Member {
 pub fn of_window(mpi: &Outermost, window: Handle) -> Member {
     let window = mpi.abi.clean(window);
     WINDOWS.get(window).unwrap_or_else(|| {
+        if !mpi.abi.may_be_window(window) || !world::is_running() {
+            return Member::default();
+        }
         // SAFETY: the program is about to use the same handle.
         let group = Group::from(|group| unsafe { abi::PMPI_Win_get_group(window, group) });
         // Fences need not be ordered with the collectives of the same ranks, so they count apart.

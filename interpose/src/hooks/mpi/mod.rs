@@ -10,6 +10,7 @@ mod file;
 mod groups;
 mod hints;
 mod inside;
+mod lending;
 mod lists;
 mod messages;
 mod peers;

@@ -1,13 +1,13 @@
 //! Whom a message call concerns, and whom each request in flight does.
 
 use std::ffi::c_int;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use iotrace_format::event::pack_peers;
 use iotrace_format::{Event, ObjectId};
 
 use super::abi::{self, Abi, Handle, Status, query};
-use super::communicators;
+use super::{communicators, lending};
 use crate::sys::thread;
 
 const RANK_BITS: u32 = 21;
@@ -105,7 +105,6 @@ large! {
     /// A party, below bits that tell its request and thread. One that is overwritten becomes unknown.
     static POSTED: [AtomicU64; 4096] = [const { AtomicU64::new(0) }; 4096];
 }
-static HAS_WILDCARDS: AtomicBool = AtomicBool::new(false);
 
 /// MPI may give a completed request's handle to another thread at once, so a thread believes only
 /// what it has posted itself.
@@ -119,16 +118,10 @@ fn place(request: Handle) -> Option<(&'static AtomicU64, u64)> {
 
 #[inline(always)]
 pub fn post(request: Handle, party: Party) {
-    if party.is_any() && !has_wildcards() {
-        HAS_WILDCARDS.store(true, Relaxed);
+    if party.is_any() {
+        lending::note_wildcard();
     }
     place(request).inspect(|(entry, tag)| entry.store(tag << PARTY_BITS | party.0, Relaxed));
-}
-
-/// Whether the program has ever posted a receive from any source.
-#[inline(always)]
-pub fn has_wildcards() -> bool {
-    HAS_WILDCARDS.load(Relaxed)
 }
 
 pub fn posted(abi: &Abi, request: Handle) -> Party {

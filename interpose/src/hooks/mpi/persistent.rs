@@ -7,7 +7,7 @@ use iotrace_format::Call;
 use super::abi::{Abi, Handle, SUCCESS};
 use super::peers::{self, Party};
 use super::timing::timed;
-use super::{Outermost, communicators};
+use super::{Outermost, communicators, lending};
 use crate::sys::table::Table;
 
 large! {
@@ -36,6 +36,7 @@ pub unsafe fn prepare(
         // SAFETY: the call has stored a request.
         let request = unsafe { mpi.abi.handle_at(request, 0) };
         peers::post(request, party);
+        lending::note_persistent();
         SENT.insert(request, bytes(mpi.abi));
     }
     code
@@ -53,6 +54,12 @@ unsafe fn start(count: c_int, list: Requests, call: impl FnOnce() -> c_int) -> c
     let abi = mpi.abi;
     // SAFETY: this runs only after the call has accepted the list.
     let requests = || (0..count.max(0)).map(|at| unsafe { abi.handle_at(list, at as usize) });
-    let bytes = || requests().filter_map(|it| SENT.get(it)).fold(0, u64::saturating_add);
+    // A persistent collective, for one, is made by a call that has no hook.
+    let unseen = || {
+        lending::note_persistent();
+        0
+    };
+    let bytes =
+        || requests().map(|it| SENT.get(it).unwrap_or_else(unseen)).fold(0, u64::saturating_add);
     timed(Call::MpiStart, call, bytes, || requests().map(|it| peers::posted(abi, it)))
 }

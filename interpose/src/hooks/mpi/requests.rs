@@ -9,7 +9,7 @@ use super::abi::{Abi, Handle, SUCCESS, Status, StatusBuffer};
 use super::completion::Completion;
 use super::lists::List;
 use super::transfer::bytes_read;
-use super::{Outermost, peers, recorded};
+use super::{Outermost, lending, peers, recorded};
 use crate::record::thread;
 use crate::record::{self, messages, polls};
 use crate::sys::clock;
@@ -98,7 +98,8 @@ pub unsafe fn complete(
     // What MPI reports for a collective read that did not block is not to be relied on.
     let measured = |span: &Event| span.call.op() == Op::Read && !span.call.is_collective();
     let mut own_statuses = Vec::new();
-    if status.addr() == abi.status_ignore && ours().any(|(_, _, span)| measured(span)) {
+    let may_lend = status.addr() == abi.status_ignore && lending::is_safe(completion.kind);
+    if may_lend && ours().any(|(_, _, span)| measured(span)) {
         own_statuses.reserve(completion.count);
         status = Vec::<StatusBuffer>::as_mut_ptr(&mut own_statuses).cast();
     }
@@ -139,10 +140,12 @@ pub unsafe fn complete(
             continue;
         }
         // SAFETY: the call has succeeded, so it filled this request's status.
-        let got = (measured(&span) && code == SUCCESS).then(|| unsafe {
-            let (_, place) = completion.completed().find(|&(done, _)| done == index)?;
-            Some(bytes_read(abi, status.add(place * abi.status_size), span.bytes))
-        });
+        let got = (measured(&span) && code == SUCCESS && status.addr() != abi.status_ignore).then(
+            || unsafe {
+                let (_, place) = completion.completed().find(|&(done, _)| done == index)?;
+                Some(bytes_read(abi, status.add(place * abi.status_size), span.bytes))
+            },
+        );
         finish(span, code, got.flatten().unwrap_or(span.bytes));
     }
     Some(code)

@@ -10,7 +10,7 @@ use super::completion::{Completion, Int, Requests, Which};
 use super::inside::{self, Part};
 use super::lists::List;
 use super::timing::{after_poll, polled, timed};
-use super::{Outermost, peers, persistent, requests, spinning, world};
+use super::{Outermost, lending, peers, persistent, requests, spinning, world};
 use crate::sys::branch::rarely;
 
 /// Up to this many requests are copied to the stack, and lent statuses.
@@ -51,7 +51,8 @@ impl Completion {
     #[inline(always)]
     fn statuses(&self, abi: &Abi, status: Status, ours: &mut Statuses) -> Status {
         let fits = self.count <= SHORT || matches!(self.which, Which::Index(_));
-        let lend = peers::has_wildcards() & fits & (status.addr() == abi.status_ignore);
+        let lend =
+            lending::is_safe_and_useful(self.kind) & fits & (status.addr() == abi.status_ignore);
         std::hint::select_unpredictable(lend, ours.as_mut_ptr().cast(), status)
     }
 

@@ -8,7 +8,7 @@ use iotrace_format::{Call, ObjectId};
 
 use super::abi::{self, Abi, Handle, SUCCESS, query};
 use super::communicators::Group;
-use super::{IN_LIFECYCLE, Level, recorded};
+use super::{IN_LIFECYCLE, Level, lending, recorded};
 use crate::process::{self, Session};
 use crate::settings::launch;
 use crate::sys::memory::Slot;
@@ -90,6 +90,7 @@ fn announce(session: &'static Session, abi: Option<&Abi>) {
     });
     library.truncate(length.unwrap_or(0).clamp(0, 400) as usize);
     library.retain(|&byte| byte != 0);
+    abi.inspect(|abi| lending::begin(abi, &library));
     record::note(session, &Note::Mpi(Mpi { world, library }));
     match world {
         Some((0, _)) => record::note(session, &Note::Settings(launch::library_settings())),
