@@ -1,6 +1,6 @@
 //! The library's constructor and destructor.
 
-use std::ffi::{c_char, c_int, c_void};
+use std::ffi::{c_int, c_void};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::{children, posix, process, stdio};
@@ -23,13 +23,6 @@ unsafe extern "C" {
     fn __cxa_at_quick_exit(run: extern "C" fn(*mut c_void), library: *mut c_void) -> c_int;
 }
 
-/// Without this a program built with `-fsanitize=address` refuses to start behind a preload. The
-/// check guards against libraries that replace `malloc`, which this one does not.
-#[unsafe(no_mangle)]
-extern "C" fn __asan_default_options() -> *const c_char {
-    c"verify_asan_link_order=0".as_ptr()
-}
-
 static PREPARED: AtomicBool = AtomicBool::new(false);
 
 /// Whether the real libc functions have been looked up.
@@ -45,13 +38,14 @@ extern "C" fn load() {
         lifecycle::in_forked_child();
     }
     sys::keeping_errno(|| {
+        sys::modules::prepare();
+        super::sanitizers::bypass();
         posix::prepare();
         stdio::prepare();
         process::prepare();
         process::prepare_jumps();
         children::prepare();
         super::workers::prepare();
-        sys::modules::prepare();
         PREPARED.store(true, Relaxed);
         settings::get();
         crate::record::profile::begin();

@@ -7,12 +7,14 @@ mod bound;
 mod children;
 mod hdf5;
 mod hinted;
+mod imports;
 mod load;
 mod mpi;
 mod pnetcdf;
 mod posix;
 mod process;
 mod regions;
+mod sanitizers;
 mod stdio;
 mod workers;
 

@@ -83,7 +83,8 @@ pub fn running(address: usize) -> Option<Module> {
 }
 
 impl Module {
-    fn segments(&self, kind: u32) -> impl Iterator<Item = (std::ops::Range<usize>, u32)> {
+    /// The addresses and the flags of its segments of one kind.
+    pub fn segments(&self, kind: u32) -> impl Iterator<Item = (std::ops::Range<usize>, u32)> {
         self.headers.iter().filter(move |header| header.p_type == kind).map(|header| {
             let start = self.bias.wrapping_add(header.p_vaddr as usize);
             (start..start.wrapping_add(header.p_memsz as usize), header.p_flags)

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use iotrace_format::{Call, Event};
 
 use crate::files::descriptors;
+use crate::hooks::sanitizers::disguised;
 use crate::sys::table::Table;
 use crate::sys::{self, clock};
 use crate::{process, record};
@@ -71,12 +72,12 @@ unsafe fn expect(kind: Call, request: Request) {
     let (Some(open), Some(session)) = (descriptors::get(control.fd), process::session()) else {
         return;
     };
-    PENDING.take(request.addr()).into_iter().for_each(abandon);
+    PENDING.take(disguised(request)).into_iter().for_each(abandon);
     let placed = kind == Call::AioRead || kind == Call::AioWrite && !open.appends();
     let offset = u64::try_from(control.offset).ok().filter(|_| placed).unwrap_or(Event::NO_OFFSET);
     let event = Event { offset, ..Event::new(kind, open.file(), clock::now(), 0) };
     HAS_SUBMITTED.store(true, Relaxed);
-    if !PENDING.insert(request.addr(), Pending { event, pid: session.pid }) {
+    if !PENDING.insert(disguised(request), Pending { event, pid: session.pid }) {
         record::lose_call();
     }
 }
@@ -122,7 +123,7 @@ unsafe fn then_check<R>(list: &[Request], call: impl FnOnce() -> R) -> R {
 }
 
 fn finish(request: Request, error: c_int, bytes: u64) {
-    if let Some(pending) = PENDING.take(request.addr()) {
+    if let Some(pending) = PENDING.take(disguised(request)) {
         record::leaf(Event { end: clock::now(), bytes, error: error as u32, ..pending.event });
     }
 }

@@ -8,6 +8,7 @@ use libc::{AT_FDCWD, DIR};
 
 use super::start_time;
 use crate::files::{self, descriptors, folders, links};
+use crate::hooks::sanitizers::disguised;
 use crate::hooks::{checked_path, error_of, path_after, text};
 use crate::sys::table::Table;
 use crate::sys::{self, clock};
@@ -38,7 +39,7 @@ struct Listing {
     /// `NONE` until it has an id, which is one of the session at that address.
     folder: ObjectId,
     session: usize,
-    /// The address of the last name that was handed out.
+    /// The last name that was handed out, [`disguised`]; zero for none.
     last: usize,
 }
 
@@ -56,7 +57,7 @@ fn listed(start: u64, error: u32) -> Event {
 
 fn watched(stream: *mut DIR, folder: ObjectId) -> *mut DIR {
     if !stream.is_null() && files::watches_paths() {
-        LISTINGS.insert(stream.addr(), Listing { folder, session: session(), last: usize::MAX });
+        LISTINGS.insert(disguised(stream), Listing { folder, session: session(), last: 0 });
     }
     stream
 }
@@ -76,7 +77,7 @@ unsafe fn open(path: Path, call: impl FnOnce() -> *mut DIR) -> *mut DIR {
 }
 
 unsafe fn read(stream: *mut DIR, call: impl FnOnce() -> Any) -> Any {
-    let key = stream.addr();
+    let key = disguised(stream);
     let Some(listing) = (!LISTINGS.is_empty()).then(|| LISTINGS.get(key)).flatten() else {
         return call();
     };
@@ -90,8 +91,8 @@ unsafe fn read(stream: *mut DIR, call: impl FnOnce() -> Any) -> Any {
         }
     }
     // libc hands out names from a buffer, and goes back to its start when it has refilled it.
-    if name.addr() > listing.last {
-        LISTINGS.update(key, |listing| listing.last = name.addr());
+    if disguised(name) < listing.last {
+        LISTINGS.update(key, |listing| listing.last = disguised(name));
         return name;
     }
     let failed = name.is_null() && sys::errno() != errno;
@@ -103,7 +104,7 @@ unsafe fn read(stream: *mut DIR, call: impl FnOnce() -> Any) -> Any {
         // SAFETY: the program passes an open folder.
         files::record_named(unsafe { libc::dirfd(stream) }, b".", false, event)
     };
-    let last = if name.is_null() { usize::MAX } else { name.addr() };
+    let last = if name.is_null() { 0 } else { disguised(name) };
     match folder {
         Some(folder) => _ = LISTINGS.insert(key, Listing { folder, session: session(), last }),
         None => _ = LISTINGS.take(key),
@@ -113,7 +114,7 @@ unsafe fn read(stream: *mut DIR, call: impl FnOnce() -> Any) -> Any {
 
 unsafe fn close(stream: *mut DIR, call: impl FnOnce() -> c_int) -> c_int {
     if !stream.is_null() {
-        LISTINGS.take(stream.addr());
+        LISTINGS.take(disguised(stream));
         // SAFETY: the program passes an open folder.
         descriptors::forget(unsafe { libc::dirfd(stream) });
     }
