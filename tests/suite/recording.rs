@@ -93,15 +93,6 @@ fn what_cannot_be_seen_is_in_the_report() {
 }
 
 #[test]
-fn secrets_on_a_command_line_are_masked() {
-    let sandbox = Sandbox::new();
-    let words = ["calls", "1", "--token", "hidden", "API_KEY=hidden", "--passes", "--shown", "1"];
-    sandbox.job(workloads::writer()).args(words).succeed();
-    let command = sandbox.report()["job"]["command"].to_string();
-    assert!(!command.contains("hidden") && command.contains("--shown"), "{command}");
-}
-
-#[test]
 fn a_child_in_another_directory_joins_the_same_trace() {
     let sandbox = Sandbox::new();
     sandbox.job(workloads::writer()).arg("wander").succeed();

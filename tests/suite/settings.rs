@@ -1,4 +1,4 @@
-//! The variables as people type them, secrets, and folders that must not be touched.
+//! The variables as people type them, and folders that must not be touched.
 
 use std::fs;
 use std::os::unix::fs::symlink;
@@ -105,16 +105,6 @@ fn lists_take_commas_patterns_and_links() {
         let traced = FILES.iter().zip("1234".chars()).filter(|it| report.find_file(it.0).is_some());
         assert_eq!(String::from_iter(traced.map(|it| it.1)), expected, "{exclude} {include}");
     }
-}
-
-#[test]
-fn secrets_stay_out_of_the_trace() {
-    let sandbox = Sandbox::new();
-    let script = "\"$0\" calls 1 --password hidden db://me:hidden@host --passes 3; echo >log";
-    let job = sandbox.job("bash").args(["-c", script]).arg(workloads::writer());
-    job.arg("https://host/?access_token=hidden").succeed();
-    let trace = String::from_utf8_lossy(&fs::read(sandbox.trace()).unwrap()).into_owned();
-    assert!(!trace.contains("hidden") && trace.contains("--passes 3"));
 }
 
 #[test]

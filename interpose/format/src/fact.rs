@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ObjectId, note};
+use crate::{ObjectId, note, secrets};
 
 /// Past every kind of [`note::Note`].
 const KIND: u32 = 64;
@@ -115,15 +115,16 @@ pub mod usage {
 }
 
 impl Fact {
-    /// The fact as it stands in a block, or `None` if it is longer than [`note::MAX_NOTE`].
+    /// The fact as it stands in a block, with its secrets masked; `None` past [`note::MAX_NOTE`].
     pub fn encode(&self) -> Option<Vec<u8>> {
-        note::pack(&(KIND, self))
+        note::pack(&(KIND, secrets::notes::fact(self).as_ref().unwrap_or(self)))
     }
 }
 
-/// The facts of a block of notes that this release knows.
+/// The facts of a block of notes that this release knows, with their secrets masked.
 pub fn decode(block: &[u8]) -> impl Iterator<Item = Fact> {
     let is_fact = |body: &&[u8]| note::unpack::<u32>(body) == Ok(KIND);
     let bodies = note::bodies(block).flatten().filter(is_fact);
-    bodies.filter_map(|body| Some(note::unpack::<(u32, Fact)>(body).ok()?.1))
+    let facts = bodies.filter_map(|body| Some(note::unpack::<(u32, Fact)>(body).ok()?.1));
+    facts.map(|fact| secrets::notes::fact(&fact).unwrap_or(fact))
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::dataset::{Dataset, Mode};
 use crate::lustre::Component;
-use crate::{Malformed, ObjectId, varint};
+use crate::{Malformed, ObjectId, secrets, varint};
 
 /// No note is longer than this, so any note fits a block.
 pub const MAX_NOTE: usize = 24 << 10;
@@ -263,15 +263,16 @@ fn config() -> impl bincode::config::Config {
 }
 
 impl Note {
-    /// The note as it stands in a block, or `None` if it is longer than [`MAX_NOTE`].
+    /// The note as it stands in a block, with its secrets masked; `None` past [`MAX_NOTE`].
     pub fn encode(&self) -> Option<Vec<u8>> {
-        pack(self)
+        pack(secrets::notes::note(self).as_ref().unwrap_or(self))
     }
 }
 
-/// The notes of a block. One that cannot be read, such as a fact, is an error item.
+/// The notes of a block. One that cannot be read, such as a fact, is an error item. Secrets
+/// are masked here too, since an older release masked fewer.
 pub fn decode(block: &[u8]) -> impl Iterator<Item = Result<Note, Malformed>> {
-    bodies(block).map(|body| unpack(body?))
+    bodies(block).map(|body| unpack(body?).map(|note| secrets::notes::note(&note).unwrap_or(note)))
 }
 
 pub(crate) fn pack(value: &impl Serialize) -> Option<Vec<u8>> {
