@@ -20,8 +20,9 @@ pub fn once(signals: &Blocked, message: &str) {
     if !SILENT.swap(true, Relaxed)
         && let Some(stderr) = file::borrow(2)
     {
-        let line = format!("iotrace: {message}\n");
-        let _ = file::write(signals, stderr, &[IoSlice::new(line.as_bytes())]);
+        let line =
+            [b"iotrace: ", &iotrace_format::secrets::mask(message.as_bytes())[..], b"\n"].concat();
+        let _ = file::write(signals, stderr, &[IoSlice::new(&line)]);
     }
 }
 

@@ -1,7 +1,6 @@
 //! Gathers what the trace says about a process and its host.
 
 use iotrace_format::note::{Ancestor, Process};
-use iotrace_format::secrets;
 use rustix::thread::{CpuSet, sched_getaffinity};
 
 use super::lineage;
@@ -30,7 +29,7 @@ pub fn process(settings: &Settings, host: Host, lineage: Vec<Ancestor>) -> Proce
     }
 }
 
-/// The command line without what looks like a secret. A launcher's may set any variable.
+/// A launcher's arguments are left out, since they may set any variable.
 fn command(settings: &Settings) -> Vec<Vec<u8>> {
     let mut words = lineage::arguments("self", MAX_COMMAND);
     if settings.launch.is_launcher || !settings.arguments {
@@ -40,7 +39,7 @@ fn command(settings: &Settings) -> Vec<Vec<u8>> {
     if let Some(title) = words.first_mut().filter(|_| !settings.arguments) {
         title.truncate(title.iter().position(u8::is_ascii_whitespace).unwrap_or(title.len()));
     }
-    secrets::mask_command(&words)
+    words
 }
 
 fn cores() -> Vec<u64> {

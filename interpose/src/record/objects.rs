@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use iotrace_format::ObjectId;
 use iotrace_format::fact::Fact;
 use iotrace_format::note::Note;
+use iotrace_format::secrets::mask_name;
 
 use super::session::Session;
 use crate::sys::memory;
@@ -128,7 +129,8 @@ pub fn file_as(session: &'static Session, path: &[u8], how: u8) -> Option<Object
         return None;
     }
     super::expect_new_site(super::Novelty::Path);
-    let note = |id| Note::File { id, path: path.to_vec() };
+    // Every note is masked, but only here can two files that differ by a password be kept apart.
+    let note = |id| Note::File { id, path: mask_name(path, || rustix::fs::lstat(path).is_ok()) };
     let id = intern(session, &("file", path), note);
     if marks(session, id) & naming::CORRECTED != 0 {
         return Some(intern(session, &("link", path), note));
