@@ -1,5 +1,7 @@
 //! Programs that are built with a sanitizer end as they do untraced, and are traced whole.
 
+use std::path::PathBuf;
+
 use iotrace_tests::{Finished, Program, Sandbox};
 
 /// The exit status, the output, and the kind of each report.
@@ -9,10 +11,13 @@ fn outcome(finished: &Finished) -> (Option<i32>, &str, Vec<&str>) {
     (finished.status.code(), &finished.stdout, kinds.collect())
 }
 
+fn built(flags: &str) -> PathBuf {
+    Program::new("programs/sanitized/job.c").flags(flags.split(' ')).build()
+}
+
 /// A sound run, and one with each of the `faults` that this build must report.
-fn check(compiler: &str, flags: &str, faults: &[&str]) {
-    let program = Program::new("programs/sanitized/job.c").compiler(compiler);
-    let program = program.flags(flags.split(' ')).build();
+fn check(flags: &str, faults: &[&str]) {
+    let program = built(flags);
     for fault in ["none"].iter().chain(faults) {
         let plain = Sandbox::new().job(&program).arg(fault).untraced().run();
         assert_eq!(plain.status.success(), *fault == "none", "{plain}");
@@ -26,25 +31,33 @@ fn check(compiler: &str, flags: &str, faults: &[&str]) {
 
 #[test]
 fn thread() {
-    check("gcc", "-fsanitize=thread", &["race"]);
+    check("-fsanitize=thread", &["race"]);
+}
+
+#[test]
+fn a_race_in_a_file_call_is_suppressed_by_the_name_of_its_caller() {
+    let sandbox = Sandbox::new();
+    std::fs::write(sandbox.path("known"), "race:^race$\n").unwrap();
+    let job = sandbox.job(built("-fsanitize=thread")).arg("race");
+    assert_eq!(job.env("TSAN_OPTIONS", "suppressions=known").succeed().stderr, "");
 }
 
 #[test]
 fn thread_linked_in() {
-    check("gcc", "-fsanitize=thread -static-libtsan", &["race"]);
+    check("-fsanitize=thread -static-libtsan", &["race"]);
 }
 
 #[test]
 fn address_with_options_of_its_own() {
-    check("gcc", "-fsanitize=address -DOWN_OPTIONS", &["overflow", "leak"]);
+    check("-fsanitize=address -DOWN_OPTIONS", &["overflow", "leak"]);
 }
 
 #[test]
 fn address_linked_in() {
-    check("gcc", "-fsanitize=address -static-libasan", &["overflow", "leak"]);
+    check("-fsanitize=address -static-libasan", &["overflow", "leak"]);
 }
 
 #[test]
 fn leak_and_undefined() {
-    check("gcc", "-fsanitize=leak,undefined -fno-sanitize-recover=all", &["leak", "undefined"]);
+    check("-fsanitize=leak,undefined -fno-sanitize-recover=all", &["leak", "undefined"]);
 }

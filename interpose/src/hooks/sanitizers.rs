@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 use super::imports;
 use crate::sys::modules;
-use crate::sys::symbols::{self, Address};
+use crate::sys::symbols::{self, Address, Symbol};
+use crate::sys::unwind::{Registers, Walk};
 
 /// A sanitizer stands in for `memcpy` and its kin, and would judge our use of them. It sees neither
 /// our atomics nor our stores, so it would report races and reads of unset memory that are none.
@@ -15,6 +16,11 @@ pub fn bypass() -> Option<()> {
     let module_of = |function: *const ()| modules::running(function.addr());
     let libc = module_of(libc::gnu_get_libc_version as *const ())?;
     let sanitizer = module_of(libc::strlen as *const ()).filter(|it| it.bias != libc.bias)?;
+    TSAN_ENTER.prepare(c"__tsan_func_entry");
+    TSAN_LEAVE.prepare(c"__tsan_func_exit");
+    if TSAN_ENTER.cached().is_some_and(|it| sanitizer.holds(it.addr().get())) {
+        symbols::never_cache(sanitizer);
+    }
     // SAFETY: the name is a C string. libc is never unloaded, so its handle needs no closing.
     let libc = unsafe { libc::dlopen(libc.name.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
     let libc = symbols::checked(libc)?;
@@ -25,6 +31,37 @@ pub fn bypass() -> Option<()> {
     };
     // SAFETY: libc's function of the same name has the same type.
     unsafe { imports::rebind(&module_of(bypass as *const ())?, in_libc) }
+}
+
+static TSAN_ENTER: Symbol = Symbol::new();
+static TSAN_LEAVE: Symbol = Symbol::new();
+
+/// The program's function that called a hook, on the stack that ThreadSanitizer keeps.
+///
+/// As a shared library that sanitizer comes behind the hook, and takes it for the caller. Its reports
+/// would lack the program's line, and a suppression that names the function would not match.
+pub struct Caller(Address);
+
+impl Caller {
+    #[inline(never)]
+    pub fn announce() -> Option<Self> {
+        let (enter, leave) = (TSAN_ENTER.cached()?, TSAN_LEAVE.cached()?);
+        let mut frames = Walk::from(Registers::here());
+        let (ours, _) = frames.next()?;
+        let (module, address) = frames.find(|(module, _)| module.bias != ours.bias)?;
+        // A library may be built without the sanitizer, and run on a thread that has no such stack.
+        module.name.is_empty().then_some(())?;
+        // SAFETY: that is its type.
+        unsafe { std::mem::transmute::<Address, extern "C" fn(usize)>(enter)(address) };
+        Some(Self(leave))
+    }
+}
+
+impl Drop for Caller {
+    fn drop(&mut self) {
+        // SAFETY: that is its type.
+        unsafe { std::mem::transmute::<Address, extern "C" fn()>(self.0)() }
+    }
 }
 
 /// An address of the program's as we keep it, in reverse order. LeakSanitizer would take a plain

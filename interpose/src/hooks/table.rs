@@ -31,8 +31,10 @@ macro_rules! hook {
             #[cold]
             #[inline(never)]
             fn look_up_and_forward($($argument: $type),*) -> $result {
-                if SYMBOL.get(NAME).is_some() {
-                    return forward($($argument),*);
+                if let Some(real) = SYMBOL.get(NAME) {
+                    let _caller = $crate::hooks::sanitizers::Caller::announce();
+                    // SAFETY: as below.
+                    return unsafe { std::mem::transmute::<Address, Function>(real)($($argument),*) };
                 }
                 $crate::sys::set_errno(libc::ENOSYS);
                 $crate::hooks::table::Absent::RESULT

@@ -4,8 +4,11 @@ use std::ffi::{CStr, CString, c_void};
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
+use once_cell::race::OnceBox;
+
 use super::arch::COMPAT_VERSIONS;
 use super::environment::contains;
+use super::modules::Module;
 
 pub type Address = NonNull<c_void>;
 
@@ -13,6 +16,15 @@ pub type Address = NonNull<c_void>;
 /// since the loader would then have to write to each of a thousand in every process.
 #[repr(transparent)]
 pub struct Symbol(AtomicPtr<c_void>);
+
+/// Set in the address of a function that must not be called the quick way.
+const SLOW: usize = 1 << (usize::BITS - 1);
+static SLOW_MODULE: OnceBox<Module> = OnceBox::new();
+
+/// From now on, [`Symbol::cached`] does not give the functions that are found in this module.
+pub fn never_cache(module: Module) {
+    SLOW_MODULE.get_or_init(|| Box::new(module));
+}
 
 /// `name` ends with a zero byte.
 pub const fn c_name(name: &'static str) -> &'static CStr {
@@ -29,7 +41,7 @@ impl Symbol {
 
     #[inline(always)]
     pub fn cached(&self) -> Option<Address> {
-        NonNull::new(self.0.load(Relaxed))
+        NonNull::new(self.0.load(Relaxed)).filter(|address| address.addr().get() as isize > 0)
     }
 
     #[inline(always)]
@@ -47,11 +59,14 @@ impl Symbol {
     #[cold]
     #[inline(never)]
     fn look_up(&self, name: &CStr) -> Option<Address> {
-        self.keep(super::keeping_errno(|| next(name).or_else(|| private(name))))
+        let known = NonNull::new(self.0.load(Relaxed).map_addr(|address| address & !SLOW));
+        known.or_else(|| self.keep(super::keeping_errno(|| next(name).or_else(|| private(name)))))
     }
 
     fn keep(&self, found: Option<Address>) -> Option<Address> {
-        found.inspect(|address| self.0.store(address.as_ptr(), Relaxed))
+        let is_slow = |address| SLOW_MODULE.get().is_some_and(|module| module.holds(address));
+        let marked = |address| if is_slow(address) { address | SLOW } else { address };
+        found.inspect(|address| self.0.store(address.as_ptr().map_addr(marked), Relaxed))
     }
 }
 
