@@ -32,8 +32,12 @@ pub fn after_scheme(text: &[u8], scheme: &[u8], from: usize) -> Option<Secret> {
             Some(Secret::password(from..at))
         }
         Some(at) if colon < at => Some(Secret::password(colon + 1..at)),
-        Some(at) if is_web || is_address && at - from >= LONG => Some(Secret::token(from..at)),
-        Some(_) => None,
+        Some(at) => {
+            let user = &text[from..at];
+            let is_login = user.len() < LONG && !user.iter().any(u8::is_ascii_uppercase);
+            (is_web || is_address && !is_login || looks_random(user))
+                .then(|| Secret::token(from..at))
+        }
         // The text was cut short before the `@`.
         None if has_password && is_address => Some(Secret::password(colon + 1..slash)),
         None => (is_web && slash == end && looks_random(&text[from..]))
@@ -69,8 +73,8 @@ fn is_filler(password: &[u8]) -> bool {
     is_among(&["", "x", "x-oauth-basic"], password)
 }
 
-fn looks_random(host: &[u8]) -> bool {
-    host.len() >= LONG && host.iter().all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_')
+fn looks_random(word: &[u8]) -> bool {
+    word.len() >= LONG && word.iter().all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_')
 }
 
 /// The password of `user:password@host` with no scheme. `from` is past the colon.

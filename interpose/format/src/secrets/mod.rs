@@ -96,11 +96,8 @@ fn is_option(word: &[u8]) -> bool {
 fn after(text: &[u8], word: Range<usize>, style: Style) -> Option<Secret> {
     let (name, before) = (&text[word.clone()], text[..word.start].last());
     let in_address = match &text[word.end..] {
-        [b':', b'/', ..] => {
-            let from = find(text, word.end + 1, |byte| byte != b'/');
-            let is_local = from > word.end + 3;
-            return address::after_scheme(text, name, from).filter(|_| !is_local);
-        }
+        [b':', b'/', b'/', ..] => return address::after_scheme(text, name, word.end + 3),
+        [b':', b'/', ..] => address::after_scheme(text, name, word.end + 2),
         [b':', ..] => address::after_user(text, name, word.end + 1),
         _ => None,
     };
@@ -108,7 +105,8 @@ fn after(text: &[u8], word: Range<usize>, style: Style) -> Option<Secret> {
     let value = |ends: &[u8]| {
         word.end + 1..find(text, word.end, |it| it.is_ascii_whitespace() || ends.contains(&it))
     };
-    if is_assigned && matches!(before, Some(b'?' | b'&' | b'#')) {
+    let is_query = || style != Style::Name || text[..word.start].contains(&b'?');
+    if is_assigned && matches!(before, Some(b'?' | b'&')) && is_query() {
         let is_guessable = sign(name)? == Sign::Password || is_among(&["pw", "pwd", "pass"], name);
         return Some(Secret { place: value(b"&#\"'"), is_guessable });
     }

@@ -17,9 +17,19 @@ fn real(path: &[u8]) -> Text {
     mask_name(path, || true)
 }
 
+fn value(key: &[u8], text: &[u8]) -> Text {
+    if sign(key).is_some() { MASK.into() } else { mask(text) }
+}
+
 fn pairs(all: &Pairs) -> Pairs {
-    let value = |key, value| if sign(key).is_some() { MASK.into() } else { mask(value) };
     all.iter().map(|(key, text)| (name(key), value(key, text))).collect()
+}
+
+/// `[PATTERN:]KEY=VALUE`, whose pattern may well be `first_pass.nc`.
+fn hint(text: &[u8]) -> Text {
+    let Some(equals) = text.iter().position(|&byte| byte == b'=') else { return mask(text) };
+    let key = text[..equals].rsplit(|&byte| byte == b':').next().unwrap_or_default();
+    [name(&text[..=equals]), value(key, &text[equals + 1..])].concat()
 }
 
 fn process(it: &Process) -> Process {
@@ -104,7 +114,7 @@ pub fn note(note: &Note) -> Option<Note> {
 pub fn fact(fact: &Fact) -> Option<Fact> {
     Some(match *fact {
         Fact::Hints { file, ref hints } => {
-            Fact::Hints { file, hints: hints.iter().map(|hint| mask(hint)).collect() }
+            Fact::Hints { file, hints: hints.iter().map(|text| hint(text)).collect() }
         }
         Fact::Named { object, ref name } => Fact::Named { object, name: real(name) },
         Fact::Used { .. }

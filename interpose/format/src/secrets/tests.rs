@@ -95,7 +95,9 @@ fn a_path_loses_its_secret_and_real_ones_stay_apart() {
         }
     }
     assert_eq!(path("/w/https:/me:a/b@c@host/x", false), "/w/https:/me:***@host/x");
-    assert!(!path("/w/https:/ghp_0123456789abcdef", false).contains("ghp"));
+    for token in ["https:/ghp_0123456789abcdef", "own:/ghp_0123456789abcdef@host", "s3:/ghpA@b"] {
+        assert!(!path(token, false).contains("ghp"), "{token}");
+    }
 }
 
 #[test]
@@ -110,6 +112,7 @@ fn ordinary_paths_stay() {
         "/w/2020-01-01T12:30:00@site/alpine:3@sha256:abc/npm:a@1.2",
         "/w/https:/host:8080/@scope/a?page=2",
         "/w/ssh:/git@host/a",
+        "/w/lr=0.1&pass=2/out.dat",
         "/w/https:/[::1]:80/a",
         "file:///a:b/c@d",
         "pass: 2, token: embed",
@@ -134,4 +137,18 @@ fn notes_are_masked_when_written_and_when_read() {
         let read = note::decode(&old).next().unwrap().unwrap();
         assert!(has_secret(&old) && !has_secret(&note::pack(&read).unwrap()));
     }
+}
+
+#[test]
+fn a_hint_is_masked_by_its_key_and_not_by_its_pattern() {
+    use crate::fact::{self, Fact};
+    let hints = |all: [&str; 2]| Fact::Hints {
+        file: crate::ObjectId::NONE,
+        hints: all.map(Vec::from).into(),
+    };
+    let written = hints(["first_pass.nc:cb_nodes=4", "*.nc:s3_key=hunter2"]).encode().unwrap();
+    assert_eq!(
+        fact::decode(&written).next(),
+        Some(hints(["first_pass.nc:cb_nodes=4", "*.nc:s3_key=***"]))
+    );
 }
