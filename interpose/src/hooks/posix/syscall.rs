@@ -67,6 +67,7 @@ impl Real {
 /// A table of `number | alias (arguments) = handler;`. It defines `WATCHED` and `record`.
 macro_rules! system_calls {
     (|$real:ident| $($(#[$only:meta])? $($number:ident)|+ ($($argument:ident: $type:ty),*) = $handler:expr;)*) => {
+        #[allow(clippy::indexing_slicing, reason = "a number out of range does not compile")]
         static WATCHED: [bool; NUMBERS] = {
             let mut watched = [false; NUMBERS];
             $($(#[$only])? { $(watched[libc::$number as usize] = true;)+ })*
