@@ -20,7 +20,10 @@ NEEDS_WIPE_ON_FORK = {"fork_without_handlers"}
 NEEDS_VFORK = {"loop_in_children"}
 # A child can inherit qemu's own lock on its table of paths from another thread, and hang in qemu.
 HANGS_QEMU = {"fork_threaded"}
-NOT_EMULATED = STARTS_A_PROGRAM | NEEDS_A_LIBRARY | NEEDS_WIPE_ON_FORK | NEEDS_VFORK | HANGS_QEMU
+# qemu lacks preadv2 and pwritev2.
+NEEDS_NEWER_CALLS = {"raw_calls"}
+NEEDS_LINUX = NEEDS_WIPE_ON_FORK | NEEDS_VFORK | NEEDS_NEWER_CALLS
+NOT_EMULATED = STARTS_A_PROGRAM | NEEDS_A_LIBRARY | NEEDS_LINUX | HANGS_QEMU
 
 
 class OneMpi(run.Tracer):
