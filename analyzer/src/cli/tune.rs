@@ -7,11 +7,10 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::run::typed;
 use super::{Outcome, output, tell, whole_number};
 use crate::launch::{self, Plan, Role, library};
 use crate::text;
-use crate::tune::{self, Job, Stop, show};
+use crate::tune::{Job, Stop, show};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -26,7 +25,8 @@ const INTERRUPTED: u8 = 130;
 
 /// Find the hints and settings under which a job is fastest
 ///
-/// The job runs several times, and writes its outputs each time. The settings to try come from what
+/// The job runs several times, and writes its outputs each time. If it changes files that it reads,
+/// or appends to them, it runs only once unless --prepare puts them back. The settings to try come from what
 /// its trace shows. The best is confirmed against the unchanged job, and printed as lines for your
 /// job script. Ctrl-C keeps the results so far.
 #[derive(clap::Args)]
@@ -35,7 +35,7 @@ pub struct Args {
     /// The most runs of the job, all counted
     #[arg(long, value_name = "N", default_value_t = 8, value_parser = whole_number)]
     runs: usize,
-    /// A shell command to run before each run of the job
+    /// A shell command to run before each run, to put back the files that the job changes
     #[arg(long, value_name = "COMMAND")]
     prepare: Option<String>,
     /// A new or empty folder for each run's trace and output [default: iotrace-tune, numbered]
@@ -71,20 +71,23 @@ pub fn run(args: Args) -> Outcome {
         return list(&args, &plan, notice).map(|()| ExitCode::SUCCESS);
     }
     let folder = make_folder(args.output.as_deref())?;
-    tell(&format!("iotrace: {notice} What it prints goes to {}, with the traces.", typed(&folder)));
+    tell(&format!(
+        "iotrace: {notice} What it prints goes to {}, with the traces.",
+        show::path(&folder)
+    ));
     let progress = |line: &str| tell(&format!("iotrace: {line}"));
     // It holds signals back, so it lives until the results are out.
     let mut job = Job::new(&args.command, args.prepare.as_deref(), &library, &folder, &progress);
-    let tuning = tune::search(&mut job, args.runs);
+    let tuning = job.tune(args.runs);
     if args.json {
         output::print(&format!("{:#}\n", show::json(&tuning)))?;
-    } else if !tuning.trials.is_empty() {
-        output::print(&show::text(&tuning, typed))?;
+    } else {
+        output::print(&show::text(&tuning))?;
     }
     match tuning.stopped {
         None => Ok(ExitCode::SUCCESS),
         Some(Stop::Interrupted) => Ok(ExitCode::from(INTERRUPTED)),
-        Some(Stop::Failed(reason)) => bail!("{reason}"),
+        Some(stop) => bail!("{}", show::stop(&stop)),
     }
 }
 
@@ -92,6 +95,7 @@ fn list(args: &Args, plan: &Plan, notice: String) -> Result<()> {
     let prepare = args.prepare.as_ref().map(|line| format!("Before each run: {line}"));
     let steps = [
         "First it runs unchanged, and is diagnosed. If no setting can help, that is the only run.",
+        "If it changes files that it reads, or appends to them, it goes on only if --prepare puts them back.",
         "Then the most promising settings are tried, each diagnosed again. The trace decides among:",
         "  ROMIO: cb_nodes, cb_config_list, cb_buffer_size, romio_cb_write, romio_ds_write and their kin for reads",
         "  Open MPI: OMPI_MCA_fcoll, cb_nodes, cb_buffer_size, data sieving, ROMIO in place of OMPIO",

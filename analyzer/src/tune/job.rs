@@ -1,25 +1,29 @@
-//! Runs the user's job once with some settings, and diagnoses that run.
+//! Runs the user's job once with some settings, and gathers what that run showed.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow};
 
+use super::files::Guard;
 use super::outputs::Outputs;
-use super::search::{Measured, Runner};
-use super::{Stop, Trial, candidates, judge, show};
+use super::review::{self, Evidence, Review};
+use super::search::{Measured, Runner, search};
+use super::usage::Usages;
+use super::work::{Endings, Work};
+use super::{Flaw, Rejection, Stop, Trial, Tuning, candidates, conclusion, judge, show};
 use crate::drivers::Setup;
 use crate::launch::{self, End, Plan, Series};
 use crate::model::Run;
-use crate::report::{Pairs, Report};
+use crate::report::Pairs;
 use crate::{read, text};
 
-/// A trial is ended after this many times the first run's length, and [`SLACK`] more.
-const PATIENCE: u32 = 3;
-const SLACK: Duration = Duration::from_secs(5);
+/// These would hide from the trace what a second run could damage, so they get these values.
+const FILTERS: [(&str, &str); 2] = [("IOTRACE_EXCLUDE", ""), ("IOTRACE_MODE", "all")];
 
 pub struct Job<'a> {
     command: &'a [OsString],
@@ -30,15 +34,12 @@ pub struct Job<'a> {
     /// Is given a line before and after each run.
     tell: &'a dyn Fn(&str),
     series: Series,
-    runs: usize,
-    first: Option<Reference>,
-}
-
-/// What the first run was like.
-struct Reference {
-    length: Duration,
-    outputs: Outputs,
-    overlaps: bool,
+    guard: Guard,
+    /// Set by the first run.
+    limit: Option<Duration>,
+    evidence: Vec<Evidence>,
+    /// The programs that were left idle in the background, and ended.
+    abandoned: BTreeSet<String>,
 }
 
 impl<'a> Job<'a> {
@@ -56,146 +57,178 @@ impl<'a> Job<'a> {
             folder,
             tell,
             series: Series::new(),
-            runs: 0,
-            first: None,
+            guard: Guard::new(command, folder, prepare.is_some()),
+            limit: None,
+            evidence: Vec::new(),
+            abandoned: BTreeSet::new(),
         }
     }
 
-    fn file(&self, ending: &str) -> PathBuf {
-        self.folder.join(format!("run-{}.{ending}", self.runs))
-    }
-
-    /// `None` if a signal came.
-    fn attempt(&mut self, settings: &Pairs) -> Result<Option<Measured>> {
-        let (trace, log_path) = (self.file("bin"), self.file("log"));
-        let log = File::create_new(&log_path)
-            .with_context(|| format!("cannot create {}", log_path.display()))?;
-        if let Some(line) = self.prepare {
-            let mut shell = Command::new("sh");
-            shell.args(["-c", line]);
-            match self.series.run(shell, &log, None).context("cannot run --prepare")? {
-                End::Exited { status, .. } if status.success() => {}
-                End::Exited { status, .. } => {
-                    bail!("--prepare failed ({status}); see {}", log_path.display())
-                }
-                _ => return Ok(None),
-            }
+    /// Runs the job at most `runs` times.
+    pub fn tune(&mut self, runs: usize) -> Tuning {
+        let mut tuning = search(self, runs);
+        if let Some(best) = &tuning.best {
+            tuning.notes = Review::new(&self.evidence, &self.guard).describe(&best.trial);
         }
-        let typed = Vec::from_iter(settings.iter().map(|(key, value)| format!("{key}={value}")));
-        let output = PathBuf::from(launch::without_placeholders(&trace));
-        let plan = Plan::with_hints(
-            self.command,
-            self.library,
-            Some(&output),
-            &launch::hints::gather(&typed)?,
-        )?;
-        let limit = self.first.as_ref().map(|first| first.length * PATIENCE + SLACK);
-        let end = self.series.run(plan.command(), &log, limit);
-        let end = end.with_context(|| format!("cannot run {}", self.command[0].display()))?;
-        read::deliver_spools(&plan.trace, plan.started, |_| false);
-
-        let trial = Trial {
-            number: self.runs,
-            settings: settings.clone(),
-            trace,
-            log: log_path,
-            ..Trial::default()
-        };
-        let reason = match end {
-            End::Interrupted => return Ok(None),
-            End::TooLong(after) => format!(
-                "it was ended after {}, far longer than the job needs",
-                text::seconds(after.as_secs_f64())
-            ),
-            End::Exited { status, .. } if !status.success() => format!("it failed ({status})"),
-            End::Exited { after, .. } => match launch::gather(&plan) {
-                Ok(Some(run)) => return Ok(Some(self.diagnose(trial, &plan, &run, after))),
-                Ok(None) if self.first.is_none() => {
-                    bail!(
-                        "nothing was recorded: the command used no traced file, or the library did not reach it. `iotrace doctor` checks the set-up"
-                    )
-                }
-                Ok(None) => "nothing was recorded".into(),
-                Err(error) => format!("its trace cannot be read: {error}"),
-            },
-        };
-        if settings.is_empty() {
-            let advice = if self.first.is_some() {
-                ". If it needs its old outputs out of the way, use --prepare"
-            } else {
-                ""
-            };
-            return Err(anyhow!(
-                "the unchanged job cannot be tuned, as {reason}; see {}{advice}",
-                trial.log.display()
+        tuning.notes.extend(self.guard.notes(tuning.stopped.is_none()));
+        if !self.abandoned.is_empty() {
+            let names = Vec::from_iter(self.abandoned.iter().cloned()).join(", ");
+            tuning.notes.push(format!(
+                "Left idle in the background, and so ended: {names}. If that had work to do, have the script wait for it."
             ));
         }
-        Ok(Some(Measured {
-            trial: Trial { rejected: Some(reason), ..trial },
-            ..Measured::default()
-        }))
+        tuning.suspect_files = self.guard.suspects(&tuning.trials);
+        tuning
     }
 
-    fn diagnose(&mut self, trial: Trial, plan: &Plan, run: &Run, length: Duration) -> Measured {
-        let report = crate::analyze_with(run, &crate::Options { details: false, progress: None });
-        let seconds =
-            (length.as_secs_f64() - report.account.tracer).max(length.as_secs_f64() / 2.0);
-        let overlaps = report.warnings.iter().any(|warning| warning.contains("overlap"));
-        let now = Reference { length, outputs: Outputs::of(&report, self.folder), overlaps };
-        let rejected = match &self.first {
-            Some(first) if !trial.settings.is_empty() => {
-                flaw(first, &now, &report, &trial.settings)
-            }
-            _ => None,
-        };
-        self.first.get_or_insert(now);
-        let io_seconds = Some(report.account.io).filter(|_| report.account.seconds() > 0.0);
-        let lines = Setup::of(run, None).script_lines(&trial.settings, &plan.typed);
-        let least = judge::least_gain(seconds);
-        Measured {
-            trial: Trial { seconds: Some(seconds), io_seconds, rejected, lines, ..trial },
-            candidates: candidates::of(run, &report, least),
-            diagnosis: diagnosis(&report, least),
+    fn start(&mut self, command: Command, log: &File, limit: Option<Duration>) -> Result<End> {
+        let end = self.series.run(command, log, limit, self.tell)?;
+        if let End::Exited { abandoned, .. } = &end {
+            self.abandoned.extend(abandoned.iter().cloned());
         }
+        Ok(end)
+    }
+
+    fn prepare(&mut self, log: &File, log_path: &Path) -> Result<(), Stop> {
+        let Some(line) = self.prepare else { return Ok(()) };
+        let unprepared = self.guard.unprepared();
+        let mut shell = Command::new("sh");
+        shell.args(["-c", line]);
+        match self.start(shell, log, None).context("cannot run --prepare")? {
+            End::Exited { status, .. } if status.success() => self.guard.check_prepared(unprepared),
+            End::Exited { status, .. } => {
+                Err(anyhow!("--prepare failed ({status}); see {}", log_path.display()).into())
+            }
+            _ => Err(Stop::Interrupted),
+        }
+    }
+
+    fn plan(&self, trial: &Trial) -> Result<(Plan, Command)> {
+        let typed =
+            Vec::from_iter(trial.settings.iter().map(|(key, value)| format!("{key}={value}")));
+        let output = PathBuf::from(launch::without_placeholders(&trial.trace));
+        let hints = launch::hints::gather(&typed)?;
+        let plan = Plan::with_hints(self.command, self.library, Some(&output), &hints)?;
+        let mut command = plan.command();
+        command.envs(FILTERS.into_iter().filter(|(name, _)| std::env::var_os(name).is_some()));
+        Ok((plan, command))
+    }
+
+    fn attempt(&mut self, trial: Trial, earlier: &[Trial]) -> Result<Measured, Stop> {
+        let log = File::create_new(&trial.log)
+            .with_context(|| format!("cannot create {}", trial.log.display()))?;
+        self.prepare(&log, &trial.log)?;
+        let (plan, command) = self.plan(&trial)?;
+        let (broken, survey, start) =
+            (self.guard.suspects(earlier), self.guard.survey(), Instant::now());
+        let end = self.start(command, &log, self.limit);
+        self.limit.get_or_insert(Series::patience(start.elapsed()));
+
+        // However it ended, its files may have changed.
+        read::deliver_spools(&plan.trace, plan.started, |_| false);
+        let run = launch::gather(&plan);
+        let (mut usages, mut endings) = (Usages::default(), Endings::default());
+        for run in read::open_each(&plan.trace).into_iter().flatten().flatten() {
+            usages.add(&run);
+            endings.add(&run);
+        }
+        let changes = self.guard.changes(trial.number, &survey, &usages);
+        let end = end.with_context(|| format!("cannot run {}", self.command[0].display()))?;
+        let Some(outcome) = outcome(end, &endings, run) else { return Err(Stop::Interrupted) };
+        match earlier {
+            [] => self.guard.learn(&changes),
+            _ => self.guard.check(&changes, &broken)?,
+        }
+        let (run, length) = match outcome {
+            Ok(finished) => finished,
+            Err(why) if trial.settings.is_empty() => return Err(untunable(&trial, &why.reason)),
+            Err(why) => {
+                let trial = Trial { rejected: Some(why), is_suspect: true, ..trial };
+                return Ok(Measured { trial, ..Measured::default() });
+            }
+        };
+
+        let work = Work::of(&endings, &usages, &changes, self.folder);
+        let first = self.evidence.first().filter(|_| trial.settings.is_empty());
+        if let Some(reason) = first.and_then(|first| work.skipped(&first.work)) {
+            return Err(untunable(&trial, &reason));
+        }
+        let report = crate::analyze_with(&run, &crate::Options { details: false, progress: None });
+        let seconds = (length - report.account.tracer).max(length / 2.0);
+        let least = judge::least_gain(seconds);
+        let candidates = candidates::of(&run, &report, least);
+        // To read large outputs takes long, and is in vain if no run follows.
+        let is_only =
+            earlier.is_empty() && (candidates.is_empty() || self.guard.allow_run().is_err());
+        let series = &self.series;
+        let outputs = Outputs::of(&changes, || is_only || series.is_stopped());
+        if series.is_stopped() && !trial.settings.is_empty() {
+            return Err(Stop::Interrupted);
+        }
+        self.evidence.push(Evidence {
+            number: trial.number,
+            settings: trial.settings.clone(),
+            work,
+            outputs,
+            overlaps: report.warnings.iter().any(|warning| warning.contains("overlap")),
+            no_effect: review::no_effect(&report, &trial.settings),
+        });
+        let io_seconds = Some(report.account.io).filter(|_| report.account.seconds() > 0.0);
+        let lines = Setup::of(&run, None).script_lines(&trial.settings, &plan.typed);
+        let trial = Trial { seconds: Some(seconds), io_seconds, lines, ..trial };
+        Ok(Measured { trial, candidates, diagnosis: conclusion::diagnosis(&report, least) })
     }
 }
 
 impl Runner for Job<'_> {
-    fn run(&mut self, settings: &Pairs) -> Result<Measured, Stop> {
-        self.runs += 1;
-        (self.tell)(&format!("run {}: {}", self.runs, show::settings(settings)));
-        let attempt = self.attempt(settings).map_err(|error| Stop::Failed(format!("{error:#}")))?;
-        let measured = attempt.ok_or(Stop::Interrupted)?;
+    fn run(&mut self, settings: &Pairs, earlier: &mut [Trial]) -> Result<Measured, Stop> {
+        self.guard.allow_run()?;
+        if self.series.is_stopped() {
+            return Err(Stop::Interrupted);
+        }
+        let number = earlier.len() + 1;
+        (self.tell)(&format!("run {number}: {}", show::settings(settings)));
+        let [trace, log] =
+            ["bin", "log"].map(|end| self.folder.join(format!("run-{number}.{end}")));
+        let trial = Trial { number, settings: settings.clone(), trace, log, ..Trial::default() };
+        let mut measured = self.attempt(trial, earlier)?;
+        let review = Review::new(&self.evidence, &self.guard);
+        earlier.iter_mut().chain([&mut measured.trial]).for_each(|trial| review.judge(trial));
         (self.tell)(&format!("  {}", show::outcome(&measured.trial)));
         Ok(measured)
     }
 }
 
-/// Why a trial that ran to its end does not count.
-fn flaw(first: &Reference, now: &Reference, report: &Report, settings: &Pairs) -> Option<String> {
-    let ours =
-        report.job.applied.iter().filter(|it| settings.iter().any(|(key, _)| *key == it.key));
-    let failures: Option<Vec<_>> = ours.map(|applied| applied.no_effect.as_ref()).collect();
-    if let Some(difference) = now.outputs.difference(&first.outputs, settings) {
-        Some(format!("its outputs have other sizes: {difference}"))
-    } else if now.overlaps && !first.overlaps {
-        Some("writes of two ranks overlapped, which can damage the file".into())
-    } else if report.job.applied.is_empty() {
-        Some("the settings did not reach the job".into())
-    } else {
-        Some(format!("the settings had no effect. {}", failures?.first()?.trim_end_matches('.')))
-    }
+/// The main program's run and the job's seconds, if it came to its end; `None` if a signal came.
+fn outcome(
+    end: End,
+    endings: &Endings,
+    run: Result<Option<Run>, read::Error>,
+) -> Option<Result<(Run, f64), Rejection>> {
+    let failed = |reason| Err(Rejection { flaw: Flaw::Failed, reason });
+    Some(match (end, &endings.fault, run) {
+        (End::Interrupted, ..) => return None,
+        (End::TooLong(after), ..) => {
+            let after = text::seconds(after.as_secs_f64());
+            let reason = format!("it was ended after {after}, far longer than the job needs");
+            Err(Rejection { flaw: Flaw::TooLong, reason })
+        }
+        (End::Exited { status, .. }, ..) if !status.success() => failed(format!("it failed ({status})")),
+        (_, Some(fault), _) => failed(fault.clone()),
+        (_, _, Err(error)) => failed(format!("its trace cannot be read: {error}")),
+        (_, _, Ok(None)) => failed(
+            "nothing was recorded: the command used no traced file, or the library did not reach it (`iotrace doctor` checks the set-up)".into(),
+        ),
+        (End::Exited { after, .. }, _, Ok(Some(run))) => Ok((run, after.max(endings.longest).as_secs_f64())),
+    })
 }
 
-fn diagnosis(report: &Report, least_gain: f64) -> String {
-    match report.findings.first().filter(|finding| finding.seconds >= least_gain) {
-        Some(finding) if finding.rule == "unexplained-io" => {
-            format!("No setting suits what the trace shows. {} {}", finding.summary, finding.advice)
-        }
-        Some(finding) => format!(
-            "No setting can cure this; it takes a change of the source, or of how the job is run. {} {}",
-            finding.summary, finding.advice
+fn untunable(trial: &Trial, reason: &str) -> Stop {
+    let log = trial.log.display();
+    Stop::Failed(match trial.number {
+        1 => format!("the unchanged job cannot be tuned, as {reason}; see {log}"),
+        _ => format!(
+            "the unchanged job does not run again as it did at first: {reason}; see {log}. If it needs its old outputs out of the way, use --prepare"
         ),
-        None => "There is nothing to tune: no cause of slow I/O costs this job enough for a gain to show.".into(),
-    }
+    })
 }

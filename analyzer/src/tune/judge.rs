@@ -3,6 +3,8 @@
 //! The slowest run with the settings must beat the fastest without, by a margin. So one slow run of
 //! the unchanged job, such as a first one with cold caches, can never make a winner.
 
+use super::Trial;
+use crate::report::Pairs;
 use crate::rules::weigh::NOISE as STALL;
 
 /// A smaller share of the run is not worth a trial, and is never claimed.
@@ -29,6 +31,12 @@ impl FromIterator<f64> for Times {
 }
 
 impl Times {
+    /// Of the runs with these settings that count.
+    pub fn of(trials: &[Trial], settings: &Pairs) -> Self {
+        let own = trials.iter().filter(|it| it.settings == *settings && it.rejected.is_none());
+        own.filter_map(|trial| trial.seconds).collect()
+    }
+
     pub fn count(&self) -> usize {
         self.0.len()
     }

@@ -4,18 +4,26 @@
 //! unchanged | trial, trial, ... | unchanged, leader, unchanged, leader
 //!  diagnose   each diagnosed      confirm, with the runs that are left
 //! ```
+//!
+//! `search` chooses each run from the `candidates`, and `job` makes it. `usage` reads its trace, from
+//! which `files` tells whether another run is safe. `review` decides by the `work` done and the
+//! `outputs` left whether a trial counts, and `judge` whether it is faster.
 
 mod candidates;
+mod conclusion;
+mod files;
 mod job;
 mod judge;
 mod outputs;
+mod review;
 mod search;
 pub mod show;
+mod usage;
+mod work;
 
 use std::path::PathBuf;
 
 pub use job::Job;
-pub use search::search;
 
 use crate::report::Pairs;
 
@@ -29,12 +37,29 @@ pub struct Trial {
     /// From the command's start to its end, less the tracer's share; `None` if it did not finish.
     pub seconds: Option<f64>,
     pub io_seconds: Option<f64>,
-    /// Why it does not count.
-    pub rejected: Option<String>,
+    pub rejected: Option<Rejection>,
+    /// The files that it left are not known to be those of a whole, good run.
+    pub is_suspect: bool,
     pub trace: PathBuf,
     pub log: PathBuf,
     /// What to put into a job script to get these settings.
     pub lines: Vec<String>,
+}
+
+/// Why a trial does not count.
+#[derive(Clone, Debug)]
+pub struct Rejection {
+    pub flaw: Flaw,
+    pub reason: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flaw {
+    /// Or it did less than the unchanged job.
+    Failed,
+    TooLong,
+    OtherOutputs,
+    NoEffect,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -43,6 +68,10 @@ pub struct Tuning {
     pub best: Option<Best>,
     /// The result in sentences.
     pub conclusion: String,
+    /// What was compared, and what else the runs did.
+    pub notes: Vec<String>,
+    /// Those that are not known to be as a whole, good run leaves them.
+    pub suspect_files: Vec<PathBuf>,
     pub stopped: Option<Stop>,
 }
 
@@ -65,4 +94,15 @@ impl Best {
 pub enum Stop {
     Interrupted,
     Failed(String),
+    /// Another run would not start from the same `files`.
+    Unsafe {
+        files: Vec<PathBuf>,
+        explanation: String,
+    },
+}
+
+impl From<anyhow::Error> for Stop {
+    fn from(error: anyhow::Error) -> Self {
+        Self::Failed(format!("{error:#}"))
+    }
 }

@@ -1,84 +1,140 @@
-//! Checks that a trial left the same outputs as the unchanged job, as far as sizes can tell.
+//! Compares the files that a trial left with those of the unchanged job.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use crate::report::{Layer, Pairs, Report};
-use crate::text::{self, base_name};
+use rayon::prelude::*;
 
-/// The topmost first. Settings reach a file only through these.
-const LIBRARIES: [Layer; 3] = [Layer::Hdf5, Layer::Pnetcdf, Layer::MpiIo];
+use super::files::disk::{self, Before, Content};
+use super::files::{Change, Changes};
+use super::show;
+use super::work::LOG_SLACK;
+use crate::model::Layer;
+use crate::report::Pairs;
+use crate::text;
+
 /// Settings under which a library may put the same data at other offsets.
-const CHANGE_LAYOUT: [(Layer, &[&str]); 2] = [
-    (Layer::Hdf5, &["hdf5_"]),
-    (Layer::Pnetcdf, &["strip", "nc_", "PNETCDF_", "I_MPI_", "OMPI_MCA_io"]),
+const CHANGE_LAYOUT: [(Content, &[&str]); 2] = [
+    (Content::Hdf5, &["hdf5_alignment", "hdf5_metadata_block", "hdf5_chunk_cache"]),
+    (Content::Netcdf, &["strip", "nc_", "PNETCDF_", "I_MPI_", "OMPI_MCA_io"]),
 ];
-/// A log with timings in it differs by this much from run to run, or by a tenth.
-const LOG_SLACK: u64 = 4096;
 
 struct Output {
-    library: Option<Layer>,
-    /// What the program handed to that library, or else wrote itself.
-    written: u64,
-    /// After the run; `None` if it is gone.
-    size: Option<u64>,
+    size: u64,
+    checksum: Option<u64>,
+    content: Content,
+    /// MPI-IO, HDF5 or PnetCDF wrote it.
+    is_data: bool,
+    /// It was written over an older copy, whose bytes would stand in for any that were lost.
+    is_overlaid: bool,
 }
 
-/// By path.
-pub struct Outputs(BTreeMap<String, Output>);
+#[derive(Default)]
+pub struct Outputs(BTreeMap<PathBuf, Output>);
+
+/// How one file of a trial compares.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Likeness {
+    Same,
+    /// With the way in which it does.
+    Differs(String),
+    /// It differs from the only unchanged run, as the next one may too.
+    InDoubt,
+    /// With the reason.
+    NotCompared(&'static str),
+}
 
 impl Outputs {
-    /// Those in `ours`, the folder of our own logs, are left out.
-    pub fn of(report: &Report, ours: &Path) -> Self {
-        let files = report.files.iter().filter(|file| !Path::new(&file.path).starts_with(ours));
-        let outputs = files.filter_map(|file| {
-            let through = |layer| file.layer(layer).map_or(0, |totals| totals.bytes_written);
-            let library = LIBRARIES.into_iter().find(|&layer| through(layer) > 0);
-            let written = library
-                .map_or(through(Layer::Posix).saturating_add(through(Layer::Stdio)), through);
-            let size =
-                || std::fs::metadata(&file.path).ok().filter(|it| it.is_file()).map(|it| it.len());
-            (written > 0).then(|| (file.path.clone(), Output { library, written, size: size() }))
-        });
-        Self(outputs.collect())
+    pub fn of(changes: &Changes, is_stopped: impl Fn() -> bool + Sync) -> Self {
+        let output = |(path, change): (&PathBuf, &Change)| {
+            let library = change.usage.and_then(|it| it.library());
+            let is_kept = change.usage.is_some_and(|it| !it.emptied.min(it.removed).happened());
+            let had_data = matches!(change.before, Before::File(old) if old.size > 0);
+            let output = Output {
+                size: change.after?.size,
+                checksum: disk::checksum(path, &is_stopped),
+                content: if library == Some(Layer::Hdf5) { Content::Hdf5 } else { change.content },
+                is_data: library.is_some(),
+                is_overlaid: library.is_some() && is_kept && had_data,
+            };
+            Some((path.clone(), output))
+        };
+        Self(changes.par_iter().filter_map(output).collect())
     }
 
-    /// How these, made under `settings`, differ from the unchanged job's.
-    pub fn difference(&self, expected: &Self, settings: &Pairs) -> Option<String> {
-        let of_one_file = expected.0.iter().find_map(|(path, old)| {
-            let new = self.0.get(path)?;
-            let (name, was) = (base_name(path), old.size?);
-            let Some(size) = new.size else { return Some(format!("{name} is missing")) };
-            let differs = !old.allows(new, settings);
-            differs.then(|| {
-                format!("{name} has {} bytes, not {}", text::count(size), text::count(was))
-            })
-        });
-        // A file's name may hold the time, so that only the sums can be compared.
-        let (now, before) = (self.through_libraries(), expected.through_libraries());
-        of_one_file.or_else(|| {
-            (now != before).then(|| {
-                format!("the program wrote {} bytes, not {}", text::count(now), text::count(before))
-            })
-        })
+    /// Each file of the first of the `unchanged` runs, beside what was made under `settings`.
+    pub fn compare<'a>(
+        &self,
+        unchanged: &[&'a Self],
+        settings: &Pairs,
+        is_log: impl Fn(&Path) -> bool,
+    ) -> Vec<(&'a PathBuf, Likeness)> {
+        let likeness = |path: &PathBuf| match Option::<Vec<_>>::from_iter(
+            unchanged.iter().map(|it| it.0.get(path)),
+        ) {
+            _ if is_log(path) => Likeness::NotCompared("each run appends to it"),
+            None => Likeness::NotCompared("not every unchanged run writes it"),
+            Some(usual) => likeness(self.0.get(path), &usual, settings),
+        };
+        let paths = unchanged.first().into_iter().flat_map(|first| first.0.keys());
+        paths.map(|path| (path, likeness(path))).collect()
     }
 
-    fn through_libraries(&self) -> u64 {
-        let outputs = self.0.values().filter(|output| output.library.is_some());
-        outputs.map(|output| output.written).fold(0, u64::saturating_add)
+    /// What a `comparison` of these showed, in sentences.
+    pub fn describe(&self, comparison: &[(&PathBuf, Likeness)]) -> Vec<String> {
+        let mut omitted = BTreeMap::<_, Vec<_>>::new();
+        let mut same = Vec::new();
+        for &(path, ref likeness) in comparison {
+            match likeness {
+                Likeness::NotCompared(why) => omitted.entry(*why).or_default().push(path),
+                _ => same.push(path),
+            }
+        }
+        let mut lines = vec![match same.is_empty() {
+            true => {
+                "No output could be compared with the unchanged job's, so check the results.".into()
+            }
+            false => {
+                format!("Identical to the unchanged job's, by checksum: {}.", show::paths(&same))
+            }
+        }];
+        same.retain(|path| self.0.get(*path).is_some_and(|it| it.is_overlaid));
+        lines.extend((!same.is_empty()).then(|| {
+            let paths = show::paths(&same);
+            format!("The job wrote over its old {paths}, which would hide a lost write; --prepare can remove it first.")
+        }));
+        let omitted = omitted.iter().map(|(why, paths)| (show::paths(paths), why));
+        lines.extend(omitted.map(|(paths, why)| format!("Not compared: {paths} ({why}).")));
+        lines.push("What the job prints was not compared.".into());
+        lines
     }
 }
 
-impl Output {
-    fn allows(&self, new: &Self, settings: &Pairs) -> bool {
-        let is_near = |a: u64, b: u64| a.abs_diff(b) <= LOG_SLACK.max(a / 10);
-        let (was, size) = (self.size.unwrap_or(0), new.size.unwrap_or(0));
-        let Some(library) = self.library else {
-            let was_appended_to = size > was && is_near(self.written, new.written);
-            return is_near(was, size) || was_appended_to;
-        };
-        let prefixes = CHANGE_LAYOUT.iter().filter(|row| row.0 == library).flat_map(|row| row.1);
-        let is_set = |prefix: &&str| settings.iter().any(|(key, _)| key.starts_with(prefix));
-        size == was || self.written == new.written && prefixes.into_iter().any(is_set)
+/// `usual` is the file in each unchanged run.
+fn likeness(new: Option<&Output>, usual: &[&Output], settings: &Pairs) -> Likeness {
+    let (old, is_repeated) = (usual[0], usual.len() > 1);
+    let if_repeated = |how: &str| match is_repeated {
+        true => Likeness::Differs(how.into()),
+        false => Likeness::InDoubt,
+    };
+    let Some(new) = new else { return if_repeated("is missing, or was not written") };
+    let prefixes = CHANGE_LAYOUT.iter().filter(|row| row.0 == old.content).flat_map(|row| row.1);
+    let is_set = |prefix: &&str| settings.iter().any(|(key, _)| key.starts_with(prefix));
+    let slack = if old.is_data { 0 } else { LOG_SLACK.max(old.size / 10) };
+    let is_steady = usual.iter().all(|it| it.checksum == old.checksum);
+
+    if is_steady && old.checksum.is_some() && new.checksum == old.checksum {
+        Likeness::Same
+    } else if new.content == old.content && prefixes.into_iter().any(is_set) {
+        Likeness::NotCompared("the settings change its layout")
+    } else if usual.iter().all(|it| it.size == old.size) && new.size.abs_diff(old.size) > slack {
+        let (size, was) = (text::count(new.size), text::count(old.size));
+        Likeness::Differs(format!("has {size} bytes, not {was}"))
+    } else if old.checksum.is_none() || new.checksum.is_none() {
+        Likeness::NotCompared("it cannot be read")
+    } else if is_steady {
+        if_repeated("has other contents, though the unchanged runs agree")
+    } else {
+        Likeness::NotCompared("it differs between unchanged runs")
     }
 }

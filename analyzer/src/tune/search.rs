@@ -2,9 +2,8 @@
 
 use super::candidates::{self, Candidate};
 use super::judge::{FULL_PROOF, Times, least_gain};
-use super::{Best, Stop, Trial, Tuning};
+use super::{Best, Stop, Trial, Tuning, conclusion, show};
 use crate::report::Pairs;
-use crate::text;
 
 /// What comes of a trial that did not help is tried after the other ideas of its parent. A second
 /// such step in a row is not taken.
@@ -20,8 +19,9 @@ pub struct Measured {
 }
 
 pub trait Runner {
-    /// The first run is that of the unchanged job, and is never rejected but fails.
-    fn run(&mut self, settings: &Pairs) -> Result<Measured, Stop>;
+    /// A run of the unchanged job is never rejected but fails. It can change the verdict on
+    /// `earlier` trials.
+    fn run(&mut self, settings: &Pairs, earlier: &mut [Trial]) -> Result<Measured, Stop>;
 }
 
 /// Settings that wait for their trial.
@@ -54,7 +54,9 @@ pub fn search(runner: &mut impl Runner, runs: usize) -> Tuning {
     };
     let stopped = search.explore().and_then(|()| search.confirm()).err();
     let unchanged = search.times(&Pairs::new());
-    let best = search.leader().and_then(|trial| {
+    // The times of runs that built on each other's files prove nothing.
+    let is_sound = !matches!(stopped, Some(Stop::Unsafe { .. }));
+    let best = search.leader().filter(|_| is_sound).and_then(|trial| {
         let times = Some(search.times(&trial.settings)).filter(|times| times.beats(&unchanged))?;
         Some(Best {
             trial: trial.clone(),
@@ -62,19 +64,28 @@ pub fn search(runner: &mut impl Runner, runs: usize) -> Tuning {
             unchanged_seconds: unchanged.usual()?,
         })
     });
-    let conclusion = search.conclusion(best.as_ref(), stopped.is_some());
-    Tuning { trials: search.trials, best, conclusion, stopped }
-}
-
-/// Of the runs with these settings that count.
-pub fn times(trials: &[Trial], settings: &Pairs) -> Times {
-    let own = trials.iter().filter(|it| it.settings == *settings && it.rejected.is_none());
-    own.filter_map(|trial| trial.seconds).collect()
+    let conclusion = search.conclusion(best.as_ref(), stopped.as_ref());
+    Tuning { trials: search.trials, best, conclusion, stopped, ..Tuning::default() }
 }
 
 impl<R: Runner> Search<'_, R> {
     fn times(&self, settings: &Pairs) -> Times {
-        times(&self.trials, settings)
+        Times::of(&self.trials, settings)
+    }
+
+    /// Gives what the run suggests.
+    fn run(&mut self, settings: &Pairs) -> Result<Vec<Candidate>, Stop> {
+        let Measured { trial, candidates, diagnosis } =
+            self.runner.run(settings, &mut self.trials)?;
+        if self.trials.is_empty() {
+            self.diagnosis = diagnosis;
+        }
+        self.trials.push(trial);
+        Ok(candidates)
+    }
+
+    fn is_last_suspect(&self) -> bool {
+        self.trials.last().is_some_and(|it| it.is_suspect)
     }
 
     fn left(&self) -> usize {
@@ -82,13 +93,18 @@ impl<R: Runner> Search<'_, R> {
     }
 
     fn explore(&mut self) -> Result<(), Stop> {
-        let for_proof =
+        let mut for_proof =
             if self.runs >= 12 { 2 * (FULL_PROOF - 1) } else { self.runs.saturating_sub(2).min(2) };
         let mut next = Some(Prospect::default());
         while let Some(Prospect { settings, is_detour: was_detour, .. }) = next {
-            let before = self.fastest();
-            let Measured { trial, candidates, diagnosis } = self.runner.run(&settings)?;
-            if let (Some(seconds), None) = (trial.seconds, &trial.rejected) {
+            let (before, at) = (self.fastest(), self.trials.len());
+            let candidates = self.run(&settings)?;
+            // The proof's second unchanged run, made now, tells whether the settings were to blame.
+            if self.is_last_suspect() && self.times(&Pairs::new()).count() == 1 && self.left() > 0 {
+                self.run(&Pairs::new())?;
+                for_proof = for_proof.saturating_sub(1).max(1);
+            }
+            if let Trial { seconds: Some(seconds), rejected: None, .. } = self.trials[at] {
                 let is_detour = seconds + least_gain(seconds) / 2.0 > before;
                 let discount = if is_detour { DETOUR } else { 1.0 };
                 let wanted = candidates.iter().filter(|_| !(was_detour && is_detour));
@@ -98,10 +114,6 @@ impl<R: Runner> Search<'_, R> {
                     Some(Prospect { settings, floor, weight, is_detour })
                 }));
             }
-            if self.trials.is_empty() {
-                self.diagnosis = diagnosis;
-            }
-            self.trials.push(trial);
             next = self.most_promising().filter(|_| self.left() > for_proof).cloned();
         }
         Ok(())
@@ -148,53 +160,37 @@ impl<R: Runner> Search<'_, R> {
     }
 
     fn confirm(&mut self) -> Result<(), Stop> {
-        while let Some(leader) =
-            self.leader().filter(|_| self.left() > 0).map(|it| it.settings.clone())
+        // The last run must be a good one, since its outputs stay.
+        while let Some(settings) = (self.next_for_proof())
+            .or_else(|| self.is_last_suspect().then(Pairs::new))
+            .filter(|_| self.left() > 0)
         {
-            let (with, without) = (self.times(&leader), self.times(&Pairs::new()));
-            let is_proven = with.count() > 1 && with.beats(&without);
-            if is_proven || with.count().min(without.count()) >= FULL_PROOF {
-                break;
-            }
-            let settings = if without.count() <= with.count() { Pairs::new() } else { leader };
-            self.trials.push(self.runner.run(&settings)?.trial);
+            self.run(&settings)?;
         }
         Ok(())
     }
 
-    fn conclusion(&self, best: Option<&Best>, is_cut_short: bool) -> String {
-        let unchanged = self.times(&Pairs::new()).usual();
-        let more = if is_cut_short { "" } else { " A higher --runs would tell." };
-        let in_doubt =
-            self.leader().and_then(|it| Some((it, self.times(&it.settings), unchanged?)));
-        match (best, in_doubt) {
-            (Some(best), _) => format!(
-                "With {} the job is {} as fast: {} in place of {}.",
-                super::show::settings(&best.trial.settings),
-                text::ratio(best.speedup()),
-                text::seconds(best.seconds),
-                text::seconds(best.unchanged_seconds),
-            ),
-            (None, Some((trial, times, unchanged))) if times.count() < FULL_PROOF => format!(
-                "No gain is proven. With {} the job seemed {} faster, but the runs were too few to rule out noise.{more}",
-                super::show::settings(&trial.settings),
-                text::percent(1.0 - times.usual().unwrap_or(unchanged) / unchanged),
-            ),
-            _ if is_cut_short => "No gain was found before the search stopped.".into(),
-            _ => {
-                match (
-                    self.trials.len(),
-                    self.most_promising().map(|it| super::show::settings(&it.settings)),
-                ) {
-                    (1, None) => self.diagnosis.clone(),
-                    (1, Some(next)) => {
-                        format!("No run was left for a trial. The first would be {next}.")
-                    }
-                    (_, None) => "No setting beat the job as it is beyond the noise.".into(),
-                    (_, Some(next)) => format!(
-                        "No setting beat the job as it is beyond the noise. A higher --runs would go on with {next}."
-                    ),
-                }
+    fn next_for_proof(&self) -> Option<Pairs> {
+        let leader = &self.leader()?.settings;
+        let (with, without) = (self.times(leader), self.times(&Pairs::new()));
+        let is_proven = with.count() > 1 && with.beats(&without);
+        let is_open = !is_proven && with.count().min(without.count()) < FULL_PROOF;
+        is_open.then(|| if without.count() <= with.count() { Pairs::new() } else { leader.clone() })
+    }
+
+    fn conclusion(&self, best: Option<&Best>, stopped: Option<&Stop>) -> String {
+        let unproven = self.leader().and_then(|it| conclusion::unproven(it, &self.trials, stopped));
+        let next = self.most_promising().map(|it| &it.settings);
+        match (stopped, best.map(conclusion::gain).or(unproven), next) {
+            (Some(Stop::Unsafe { explanation, .. }), ..) => explanation.clone(),
+            (_, Some(words), _) => words,
+            (Some(_), ..) => {
+                "The search stopped before it could tell whether a setting helps.".into()
+            }
+            _ if self.trials.len() > 1 => conclusion::no_gain(&self.trials, next),
+            (.., None) => self.diagnosis.clone(),
+            (.., Some(next)) => {
+                format!("No run was left for a trial. The first would be {}.", show::settings(next))
             }
         }
     }
@@ -203,12 +199,13 @@ impl<R: Runner> Search<'_, R> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::tune::{Flaw, Rejection};
 
     /// A job whose runs take `time(keys, number)`, and always suggest `a`, `b` and `c`.
     struct Model<F>(F, usize);
 
     impl<F: FnMut(&str, usize) -> Option<f64>> Runner for Model<F> {
-        fn run(&mut self, settings: &Pairs) -> Result<Measured, Stop> {
+        fn run(&mut self, settings: &Pairs, _: &mut [Trial]) -> Result<Measured, Stop> {
             self.1 += 1;
             let seconds = self.0(&String::from_iter(settings.iter().map(|it| &*it.0)), self.1);
             let idea = |(key, weight): (&str, f64)| Candidate {
@@ -216,9 +213,11 @@ mod tests {
                 stake: 0.7 * seconds.unwrap_or(0.0),
                 weight,
             };
-            let rejected = seconds.is_none().then(|| "it failed".into());
+            let (settings, is_suspect) = (settings.clone(), seconds.is_none());
+            let rejected =
+                is_suspect.then(|| Rejection { flaw: Flaw::Failed, reason: "it failed".into() });
             Ok(Measured {
-                trial: Trial { settings: settings.clone(), seconds, rejected, ..Trial::default() },
+                trial: Trial { settings, seconds, rejected, is_suspect, ..Trial::default() },
                 candidates: [("a", 1.0), ("b", 0.8), ("c", 0.7)].map(idea).into(),
                 ..Measured::default()
             })
@@ -264,6 +263,16 @@ mod tests {
             _ => Some(10.0),
         };
         assert_eq!(winner(8, time), None);
+    }
+
+    #[test]
+    fn the_last_run_is_a_good_one_and_rejected_trials_are_not_called_slow() {
+        for runs in 3..=12 {
+            let tuning =
+                search(&mut Model(|keys: &str, _| keys.is_empty().then_some(10.0), 0), runs);
+            assert!(tuning.trials.len() <= runs && !tuning.trials.last().unwrap().is_suspect);
+            assert!(tuning.conclusion.starts_with("Every trial was rejected"), "{tuning:?}");
+        }
     }
 
     /// Runs vary by up to a quarter, and no setting does anything.

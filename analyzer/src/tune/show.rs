@@ -1,15 +1,42 @@
 //! The results of a search as text and as JSON.
 
-use std::fmt::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
 use super::judge::Times;
-use super::search::times;
 use super::{Stop, Trial, Tuning};
 use crate::report::Pairs;
 use crate::text;
+
+/// A longer list of files is cut short.
+const MOST_PATHS: usize = 10;
+
+/// As one would type it here.
+pub fn path(path: &Path) -> String {
+    let here = std::env::current_dir().unwrap_or_default();
+    let short = path.strip_prefix(here).ok().filter(|it| !it.to_string_lossy().starts_with('-'));
+    text::printable(&text::command_line(&[short.unwrap_or(path).to_string_lossy()])).into()
+}
+
+pub fn paths(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> String {
+    let mut paths = paths.into_iter();
+    let list =
+        Vec::from_iter(paths.by_ref().take(MOST_PATHS).map(|it| path(it.as_ref()))).join(", ");
+    match paths.count() {
+        0 => list,
+        more => format!("{list} and {} more", text::count(more as u64)),
+    }
+}
+
+/// In one line.
+pub fn stop(stop: &Stop) -> String {
+    match stop {
+        Stop::Interrupted => "interrupted".into(),
+        Stop::Failed(reason) => reason.clone(),
+        Stop::Unsafe { files, .. } => format!("to go on, --prepare must put back {}", paths(files)),
+    }
+}
 
 pub fn settings(settings: &Pairs) -> String {
     let pairs = Vec::from_iter(settings.iter().map(|(key, value)| format!("{key}={value}")));
@@ -18,38 +45,35 @@ pub fn settings(settings: &Pairs) -> String {
 
 pub fn outcome(trial: &Trial) -> String {
     match (&trial.rejected, trial.seconds.map(text::seconds), trial.io_seconds.map(text::seconds)) {
-        (Some(reason), ..) => format!("rejected: {reason}"),
+        (Some(why), ..) => format!("rejected: {}", why.reason),
         (None, Some(all), Some(io)) => format!("{all}, of which {io} in I/O"),
         (None, all, _) => all.unwrap_or_default(),
     }
 }
 
-/// `typed` gives a path as one would type it.
-pub fn text(tuning: &Tuning, typed: impl Fn(&Path) -> String) -> String {
-    let mut lines = table(&tuning.trials);
-    lines.extend([String::new(), tuning.conclusion.clone()]);
-    let last = tuning.trials.last().filter(|it| it.rejected.is_some());
-    if tuning.stopped.is_some() || last.is_some() {
-        lines.push(
-            "The last run was cut short or rejected, so do not use the outputs that it left."
-                .into(),
-        );
+pub fn text(tuning: &Tuning) -> String {
+    let mut paragraphs = Vec::new();
+    if !tuning.trials.is_empty() {
+        paragraphs.extend([table(&tuning.trials).join("\n"), tuning.conclusion.clone()]);
+    }
+    paragraphs.push(tuning.notes.join("\n"));
+    if !tuning.suspect_files.is_empty() {
+        paragraphs.push(format!(
+            "Do not use these files, which may be missing, half-written or wrong: {}.\nRestore any that the job reads, and run it again without iotrace tune.",
+            paths(&tuning.suspect_files)
+        ));
     }
     if let Some(best) = &tuning.best {
-        lines.extend([String::new(), "For your job script:".into()]);
-        lines.extend(best.trial.lines.iter().map(|line| format!("  {line}")));
+        paragraphs.push(format!("For your job script:\n  {}", best.trial.lines.join("\n  ")));
     }
-    if let Some(first) = tuning.trials.first().map(|first| typed(&first.trace)) {
-        lines.push(String::new());
-        lines.push(match &tuning.best {
-            Some(best) => format!("Next: iotrace diff {first} {}", typed(&best.trial.trace)),
+    if let Some(first) = tuning.trials.first().map(|first| path(&first.trace)) {
+        paragraphs.push(match &tuning.best {
+            Some(best) => format!("Next: iotrace diff {first} {}", path(&best.trial.trace)),
             None => format!("Next: iotrace analyze {first}"),
         });
     }
-    lines.iter().fold(String::new(), |mut text, line| {
-        let _ = writeln!(text, "{}", text::printable(line));
-        text
-    })
+    paragraphs.retain(|it| !it.is_empty());
+    paragraphs.join("\n\n").lines().map(|line| text::printable(line).into_owned() + "\n").collect()
 }
 
 /// One row for each set of settings. They come last, since they may be long.
@@ -64,7 +88,7 @@ fn table(trials: &[Trial]) -> Vec<String> {
         }
         let own = || trials.iter().filter(|other| other.settings == trial.settings);
         let (all, io) = (
-            times(trials, &trial.settings),
+            Times::of(trials, &trial.settings),
             Times::from_iter(own().filter_map(|it| it.io_seconds)),
         );
         let figures = [all.usual().or(trial.seconds), io.usual(), all.spread()];
@@ -96,15 +120,24 @@ pub fn json(tuning: &Tuning) -> Value {
             "settings": object(&trial.settings),
             "seconds": trial.seconds,
             "io_seconds": trial.io_seconds,
-            "spread": times(&tuning.trials, &trial.settings).spread(),
-            "rejected": trial.rejected,
+            "spread": Times::of(&tuning.trials, &trial.settings).spread(),
+            "rejected": trial.rejected.as_ref().map(|why| &why.reason),
             "trace": trial.trace.to_string_lossy(),
             "log": trial.log.to_string_lossy(),
         })
     });
-    let stopped = tuning.stopped.as_ref().map(|stop| match stop {
-        Stop::Interrupted => "interrupted",
-        Stop::Failed(reason) => reason,
-    });
-    json!({ "best": best, "trials": Value::from_iter(trials), "conclusion": tuning.conclusion, "stopped": stopped })
+    let all = |files: &[PathBuf]| Value::from_iter(files.iter().map(|it| it.to_string_lossy()));
+    let at_risk = match &tuning.stopped {
+        Some(Stop::Unsafe { files, .. }) => &files[..],
+        _ => &[],
+    };
+    json!({
+        "best": best,
+        "trials": Value::from_iter(trials),
+        "conclusion": tuning.conclusion,
+        "notes": tuning.notes,
+        "files_to_prepare": all(at_risk),
+        "suspect_files": all(&tuning.suspect_files),
+        "stopped": tuning.stopped.as_ref().map(stop),
+    })
 }

@@ -1,0 +1,150 @@
+//! How much a run did and how its processes ended, by its trace: an exit status can hide both.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::Duration;
+
+use super::files::Changes;
+use super::usage::Usages;
+use crate::model::{Call, Ending, Layer, Op, Process, Run};
+use crate::text;
+
+/// Logs and the like differ from run to run by this many bytes, or by a tenth.
+pub const LOG_SLACK: u64 = 4096;
+
+/// How the processes of a run ended.
+#[derive(Default)]
+pub struct Endings {
+    /// What went wrong with the ranks of an MPI program.
+    pub fault: Option<String>,
+    /// How long the longest MPI program ran, which may be past the command's end.
+    pub longest: Duration,
+    ranks: u64,
+    /// The programs of the processes that were killed.
+    killed: Vec<String>,
+}
+
+impl Endings {
+    pub fn add(&mut self, run: &Run) {
+        let ranks = |has: fn(&Process) -> bool| {
+            let found = run.processes.iter().filter(|it| has(it)).filter_map(|it| it.rank);
+            Vec::from_iter(found.map(|rank| rank.0))
+        };
+        let faults = [
+            (ranks(|it| it.ending == Ending::Aborted), "called MPI_Abort"),
+            (ranks(|it| !it.ending.is_normal()), "crashed or did not end"),
+            (run.missing_ranks().iter().map(|rank| rank.0).collect(), "left no trace"),
+        ];
+        if let Some((ranks, what)) = faults.iter().find(|(ranks, _)| !ranks.is_empty()) {
+            self.fault.get_or_insert(format!("{} {what}", text::ranks(ranks)));
+        }
+        self.ranks += u64::from(run.world_size);
+        for process in &run.processes {
+            if process.rank.is_some() {
+                self.longest = self.longest.max(Duration::from_nanos(process.known_until));
+            } else if !process.ending.is_normal() {
+                self.killed.push(text::base_name(&process.executable.to_string()).into());
+            }
+        }
+    }
+}
+
+/// Something that a setting must leave as it is.
+#[derive(Clone, Copy)]
+struct Amount {
+    what: &'static str,
+    count: u64,
+    /// How far it may fall short by chance.
+    slack: u64,
+    /// A second run of the unchanged job that has much less of it has skipped work.
+    is_essential: bool,
+}
+
+#[derive(Default)]
+pub struct Work {
+    amounts: Vec<Amount>,
+    killed: Vec<String>,
+    failures: BTreeMap<Call, u64>,
+}
+
+impl Work {
+    /// `ours` is the folder of our own logs.
+    pub fn of(endings: &Endings, usages: &Usages, changes: &Changes, ours: &Path) -> Self {
+        let bytes = |has_library: bool, direction: usize| -> u64 {
+            let files = usages.files.iter().filter(|(path, _)| !path.starts_with(ours));
+            let files = files.filter(|(_, it)| it.library().is_some() == has_library);
+            files.map(|(_, it)| it.asked()[direction]).sum()
+        };
+        let calls = |is: fn(Call) -> bool| -> u64 {
+            usages.calls.iter().filter(|(call, _)| is(**call)).map(|(_, count)| count).sum()
+        };
+        let exact = |what, count| Amount { what, count, slack: 0, is_essential: true };
+        let rough = |what, count: u64, least: u64| Amount {
+            what,
+            count,
+            slack: least.max(count / 10),
+            is_essential: false,
+        };
+        let outputs = changes.values().filter(|it| it.usage.is_some() && it.after.is_some());
+        let amounts = vec![
+            exact("ranks", endings.ranks),
+            exact("calls of MPI_Finalize", calls(|it| it == Call::MpiFinalize)),
+            exact("bytes written through MPI-IO, HDF5 or PnetCDF", bytes(true, 1)),
+            exact("bytes read through MPI-IO, HDF5 or PnetCDF", bytes(true, 0)),
+            Amount { is_essential: false, ..exact("files written", outputs.count() as u64) },
+            rough("bytes written to other files", bytes(false, 1), LOG_SLACK),
+            rough("bytes read from other files", bytes(false, 0), LOG_SLACK),
+            rough("collectives", calls(|it| it.layer() == Layer::Mpi && it.is_collective()), 0),
+        ];
+        // Looking for a file, a lock or an attribute in vain is everyday work.
+        let matters = |call: Call| match call.op() {
+            Op::Read | Op::Write | Op::Sync | Op::Flush | Op::Close => true,
+            Op::Open | Op::Resize | Op::View => {
+                !matches!(call.layer(), Layer::Posix | Layer::Stdio)
+            }
+            _ => false,
+        };
+        let mut failures = usages.failures.clone();
+        failures.retain(|&call, count| *count > 0 && matters(call));
+        Self { amounts, killed: endings.killed.clone(), failures }
+    }
+
+    /// What went worse than in any of the `unchanged` runs.
+    pub fn failure(&self, unchanged: &[&Self]) -> Option<String> {
+        let kills = |work: &Self, name| work.killed.iter().filter(|it| *it == name).count();
+        let is_new = |name: &_| unchanged.iter().all(|it| kills(it, *name) < kills(self, *name));
+        if let Some(name) = self.killed.iter().find(is_new) {
+            return Some(format!("{name} crashed or was killed"));
+        }
+        let (call, count) = self.failures.iter().find(|(call, count)| {
+            unchanged.iter().all(|it| it.failures.get(call).is_none_or(|usual| usual < count))
+        })?;
+        Some(format!("{} of {} failed", text::plural(*count, "call"), call.name()))
+    }
+
+    /// Where it did less than the `unchanged` runs, by more than they differ from each other.
+    pub fn shortfall(&self, unchanged: &[&Self]) -> Option<String> {
+        self.amounts.iter().enumerate().find_map(|(at, own)| {
+            let usual = || unchanged.iter().map(|it| it.amounts[at]);
+            let (least, most) =
+                (usual().min_by_key(|it| it.count)?, usual().map(|it| it.count).max()?);
+            (own.count + least.slack + (most - least.count) < least.count)
+                .then(|| own.beside(least))
+        })
+    }
+
+    /// Where a later run of the unchanged job did under half of what the `first` did.
+    pub fn skipped(&self, first: &Self) -> Option<String> {
+        let mut pairs = self.amounts.iter().zip(&first.amounts);
+        let (own, first) =
+            pairs.find(|(own, first)| own.is_essential && 2 * own.count < first.count)?;
+        Some(own.beside(*first))
+    }
+}
+
+impl Amount {
+    fn beside(self, usual: Self) -> String {
+        let (count, usual) = (text::count(self.count), text::count(usual.count));
+        format!("it did less work ({}: {count}, not {usual})", self.what)
+    }
+}
