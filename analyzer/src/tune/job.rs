@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
 
-use super::files::Guard;
+use super::files::{Changes, Guard};
 use super::outputs::Outputs;
 use super::review::{self, Evidence, Review};
 use super::search::{Measured, Runner, search};
@@ -81,26 +81,22 @@ impl<'a> Job<'a> {
         tuning
     }
 
-    fn start(&mut self, command: Command, log: &File, limit: Option<Duration>) -> Result<End> {
-        let end = self.series.run(command, log, limit, self.tell)?;
-        if let End::Exited { abandoned, .. } = &end {
-            self.abandoned.extend(abandoned.iter().cloned());
-        }
-        Ok(end)
-    }
-
-    fn prepare(&mut self, log: &File, log_path: &Path) -> Result<(), Stop> {
+    fn prepare(&mut self, trial: &Trial, log: &File) -> Result<(), Stop> {
         let Some(line) = self.prepare else { return Ok(()) };
-        let unprepared = self.guard.unprepared();
         let mut shell = Command::new("sh");
         shell.args(["-c", line]);
-        match self.start(shell, log, None).context("cannot run --prepare")? {
-            End::Exited { status, .. } if status.success() => self.guard.check_prepared(unprepared),
-            End::Exited { status, .. } => {
-                Err(anyhow!("--prepare failed ({status}); see {}", log_path.display()).into())
+        self.guard.restore(trial.number == 1, || {
+            match self.series.run(shell, log, None, self.tell).context("cannot run --prepare")? {
+                End::Exited { status, abandoned, .. } if status.success() => {
+                    self.abandoned.extend(abandoned);
+                    Ok(())
+                }
+                End::Exited { status, .. } => {
+                    Err(anyhow!("--prepare failed ({status}); see {}", trial.log.display()).into())
+                }
+                _ => Err(Stop::Interrupted),
             }
-            _ => Err(Stop::Interrupted),
-        }
+        })
     }
 
     fn plan(&self, trial: &Trial) -> Result<(Plan, Command)> {
@@ -117,12 +113,15 @@ impl<'a> Job<'a> {
     fn attempt(&mut self, trial: Trial, earlier: &[Trial]) -> Result<Measured, Stop> {
         let log = File::create_new(&trial.log)
             .with_context(|| format!("cannot create {}", trial.log.display()))?;
-        self.prepare(&log, &trial.log)?;
+        self.prepare(&trial, &log)?;
         let (plan, command) = self.plan(&trial)?;
-        let (broken, survey, start) =
-            (self.guard.suspects(earlier), self.guard.survey(), Instant::now());
-        let end = self.start(command, &log, self.limit);
+        let (broken, survey) = (self.guard.suspects(earlier), self.guard.survey());
+        let start = Instant::now();
+        let end = self.series.run(command, &log, self.limit, self.tell);
         self.limit.get_or_insert(Series::patience(start.elapsed()));
+        if let Ok(End::Exited { abandoned, .. }) = &end {
+            self.abandoned.extend(abandoned.iter().cloned());
+        }
 
         // However it ended, its files may have changed.
         read::deliver_spools(&plan.trace, plan.started, |_| false);
@@ -153,28 +152,42 @@ impl<'a> Job<'a> {
         if let Some(reason) = first.and_then(|first| work.skipped(&first.work)) {
             return Err(untunable(&trial, &reason));
         }
-        let report = crate::analyze_with(&run, &crate::Options { details: false, progress: None });
+        self.measure(trial, &plan, (&run, length), work, &changes)
+    }
+
+    /// Diagnoses a run that came to its end after `length` seconds, and keeps its evidence.
+    fn measure(
+        &mut self,
+        trial: Trial,
+        plan: &Plan,
+        (run, length): (&Run, f64),
+        work: Work,
+        changes: &Changes,
+    ) -> Result<Measured, Stop> {
+        let report = crate::analyze_with(run, &crate::Options { details: false, progress: None });
         let seconds = (length - report.account.tracer).max(length / 2.0);
         let least = judge::least_gain(seconds);
-        let candidates = candidates::of(&run, &report, least);
+        let candidates = candidates::of(run, &report, least);
         // To read large outputs takes long, and is in vain if no run follows.
         let is_only =
-            earlier.is_empty() && (candidates.is_empty() || self.guard.allow_run().is_err());
+            trial.number == 1 && (candidates.is_empty() || self.guard.allow_run().is_err());
         let series = &self.series;
-        let outputs = Outputs::of(&changes, || is_only || series.is_stopped());
-        if series.is_stopped() && !trial.settings.is_empty() {
-            return Err(Stop::Interrupted);
+        let outputs = Outputs::of(changes, || is_only || series.is_stopped());
+        match series.is_stopped() {
+            true if !trial.settings.is_empty() => return Err(Stop::Interrupted),
+            // The outputs are good, but their checksums are not whole.
+            true => {}
+            false => self.evidence.push(Evidence {
+                number: trial.number,
+                settings: trial.settings.clone(),
+                work,
+                outputs,
+                overlaps: report.warnings.iter().any(|warning| warning.contains("overlap")),
+                no_effect: review::no_effect(&report, &trial.settings),
+            }),
         }
-        self.evidence.push(Evidence {
-            number: trial.number,
-            settings: trial.settings.clone(),
-            work,
-            outputs,
-            overlaps: report.warnings.iter().any(|warning| warning.contains("overlap")),
-            no_effect: review::no_effect(&report, &trial.settings),
-        });
         let io_seconds = Some(report.account.io).filter(|_| report.account.seconds() > 0.0);
-        let lines = Setup::of(&run, None).script_lines(&trial.settings, &plan.typed);
+        let lines = Setup::of(run, None).script_lines(&trial.settings, &plan.typed);
         let trial = Trial { seconds: Some(seconds), io_seconds, lines, ..trial };
         Ok(Measured { trial, candidates, diagnosis: conclusion::diagnosis(&report, least) })
     }

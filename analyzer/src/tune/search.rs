@@ -56,7 +56,7 @@ pub fn search(runner: &mut impl Runner, runs: usize) -> Tuning {
     let unchanged = search.times(&Pairs::new());
     // The times of runs that built on each other's files prove nothing.
     let is_sound = !matches!(stopped, Some(Stop::Unsafe { .. }));
-    let best = search.leader().filter(|_| is_sound).and_then(|trial| {
+    let best = search.leader().filter(|it| is_sound && !it.is_suspect).and_then(|trial| {
         let times = Some(search.times(&trial.settings)).filter(|times| times.beats(&unchanged))?;
         Some(Best {
             trial: trial.clone(),

@@ -201,6 +201,9 @@ impl Scan {
         }
         let (usage, op, layer) =
             (self.files.entry(file).or_default(), it.call.op(), it.call.layer());
+        if matches!(layer, Layer::Hdf5 | Layer::Pnetcdf) && !it.has_failed {
+            usage.moved.entry(layer).or_default();
+        }
         match (it.call, op) {
             (Call::Unlink | Call::MpiFileDelete, _) => usage.removed.note(start),
             _ if it.has_failed => return,

@@ -1,7 +1,8 @@
 //! Sets a run's trace beside the file system, to find the files that the run changed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use super::disk::{self, Before, Content, Stamp, Survey};
 use crate::tune::usage::{First, Usage, Usages};
@@ -22,11 +23,11 @@ pub type Changes<'a> = BTreeMap<PathBuf, Change<'a>>;
 /// `earlier` and `later` were taken around the run. A change that the trace does not show is put
 /// down to the job only in `tree`, and only if no other process has the file open.
 pub fn find<'a>(usages: &'a Usages, earlier: &Survey, later: &Survey, tree: &Path) -> Changes<'a> {
-    static UNUSED: std::sync::LazyLock<Usage> = std::sync::LazyLock::new(Usage::default);
+    static UNUSED: LazyLock<Usage> = LazyLock::new(Usage::default);
     let renamed = Vec::from_iter(usages.files.iter().filter(|(_, it)| it.renamed.happened()));
     let elsewhere = disk::open_elsewhere();
     let surveyed = earlier.files.keys().chain(later.files.keys());
-    let paths = std::collections::BTreeSet::from_iter(usages.files.keys().chain(surveyed));
+    let paths = BTreeSet::from_iter(usages.files.keys().chain(surveyed));
 
     let change = |path: &PathBuf| {
         let usage = usages.files.get(path);

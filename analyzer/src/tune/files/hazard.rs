@@ -71,6 +71,9 @@ impl Hazard {
             return None;
         } else if mode("MPI_MODE_EXCL") {
             return Some(Self::Exclusive);
+        } else if change.content == Content::Hdf5 && usage.library() != Some(Layer::Hdf5) {
+            // HDF5 is linked statically, so its own look for an old file passes for the program's.
+            return None;
         } else if usage.missed < made.min(usage.emptied) && usage.removed >= made {
             return Some(Self::Sought);
         }

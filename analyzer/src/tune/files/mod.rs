@@ -1,12 +1,13 @@
 //! Keeps the user's files from harm: says whether the job may run again, and what the runs left.
 //!
 //! ```text
-//! disk (a survey before and after) + the trace's usage -> change -> hazard
+//! disk (a survey before and after) + the trace's usage -> change -> hazard -> restore
 //! ```
 
 mod change;
 pub mod disk;
 mod hazard;
+mod restore;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
@@ -18,6 +19,7 @@ use super::usage::Usages;
 use super::{Stop, Trial, show};
 use disk::{Before, Stamp, Survey};
 use hazard::Hazard;
+use restore::AtRisk;
 
 pub struct Guard {
     /// The working folder.
@@ -27,19 +29,11 @@ pub struct Guard {
     /// That of our traces and logs.
     ours: PathBuf,
     has_prepare: bool,
-    /// The files that must be put back before each run.
-    at_risk: BTreeMap<PathBuf, Risk>,
+    at_risk: AtRisk,
     /// Text that is let grow with each run.
     logs: BTreeSet<PathBuf>,
     /// Each file that a run has changed.
     left: BTreeMap<PathBuf, Left>,
-}
-
-struct Risk {
-    hazard: Hazard,
-    /// As the first run found it, and as the latest did.
-    first: Before,
-    latest: Option<Stamp>,
 }
 
 /// How the last run that changed a file left it.
@@ -50,13 +44,6 @@ struct Left {
     is_there: bool,
     is_cut_off: bool,
 }
-
-/// The files at risk, as a run left them.
-pub struct Unprepared(Vec<(Option<Stamp>, Option<u64>)>);
-
-/// Below this size a file's bytes are read to see whether `--prepare` changed it, since some file
-/// systems date files only to the second. A larger one takes longer than that to restore.
-const QUICKLY_RESTORED: u64 = 1 << 30;
 
 impl Guard {
     pub fn new(command: &[OsString], ours: &Path, has_prepare: bool) -> Self {
@@ -70,7 +57,7 @@ impl Guard {
             folders: folders.collect(),
             ours: ours.to_owned(),
             has_prepare,
-            at_risk: BTreeMap::new(),
+            at_risk: AtRisk::default(),
             logs: BTreeSet::new(),
             left: BTreeMap::new(),
         }
@@ -112,7 +99,7 @@ impl Guard {
                 Some(Hazard::Unseen) if self.has_prepare => {}
                 Some(hazard) => {
                     let first = if was_there { change.before } else { Before::Absent };
-                    self.at_risk.insert(path.clone(), Risk { hazard, first, latest: None });
+                    self.at_risk.add(path, hazard, first);
                 }
                 None => {}
             }
@@ -123,7 +110,7 @@ impl Guard {
     /// `broken` are the files that the runs before it had left in doubt.
     pub fn check(&mut self, changes: &Changes, broken: &[PathBuf]) -> Result<(), Stop> {
         let mut found = Vec::new();
-        for (path, change) in changes.iter().filter(|it| !self.at_risk.contains_key(it.0)) {
+        for (path, change) in changes.iter().filter(|it| !self.at_risk.contains(it.0)) {
             match Hazard::shown(change) {
                 Some(Hazard::Logged) => _ = self.logs.insert(path.clone()),
                 // To finish a file that was cut short makes it grow, too.
@@ -145,47 +132,32 @@ impl Guard {
         if self.has_prepare { Ok(()) } else { self.ask_for_prepare(opening) }
     }
 
-    pub fn unprepared(&self) -> Unprepared {
-        Unprepared(self.at_risk.keys().map(|path| state(path)).collect())
-    }
-
-    /// Stops the search unless `--prepare` has put back each file at risk.
-    pub fn check_prepared(&mut self, unprepared: Unprepared) -> Result<(), Stop> {
-        let mut found = Vec::new();
-        for ((path, risk), left) in self.at_risk.iter_mut().zip(unprepared.0) {
-            let now = state(path);
-            let is_touched = now != left || now.0.is_some() && now.0 == risk.latest;
-            let is_restored = match (risk.first, now.0) {
-                (Before::File(first), Some(now)) => is_touched && now.size == first.size,
-                (Before::File(_), None) => false,
-                (Before::Absent, now) => now.is_none_or(|it| it.size == 0),
-                // A folder that the job moves away.
-                (_, None) if left.0.is_none() => path.exists(),
-                _ => is_touched,
-            };
-            risk.latest = now.0;
-            found.extend((!is_restored).then_some((path, risk.hazard)));
+    /// Has `prepare` run, and stops the search unless that put back each file at risk.
+    pub fn restore(
+        &mut self,
+        is_first: bool,
+        prepare: impl FnOnce() -> Result<(), Stop>,
+    ) -> Result<(), Stop> {
+        let earlier = is_first.then(|| self.survey());
+        self.at_risk.note_left();
+        prepare()?;
+        if let Some(earlier) = earlier {
+            self.at_risk.note_prepared(&earlier, &self.survey());
         }
         refuse(
             "The search stopped, because --prepare did not put these files back as the first run found them:",
-            &found,
+            &self.at_risk.unrestored(),
             "Have --prepare copy each from a spare, or remove it if the job should start without it.",
         )
     }
 
     fn ask_for_prepare(&self, opening: &str) -> Result<(), Stop> {
-        let found = Vec::from_iter(self.at_risk.iter().map(|(path, risk)| (path, risk.hazard)));
-        let Some((path, risk)) = self.at_risk.first_key_value() else { return Ok(()) };
-        let name = show::path(path);
-        let example = match risk.first {
-            Before::Absent => format!("rm -f {name}"),
-            _ => format!("cp {name}.spare {name}"),
-        };
+        let Some(example) = self.at_risk.example() else { return Ok(()) };
         let example = crate::text::command_line(&[example]);
         let remedy = format!(
-            "They are as one run of the job leaves them. To go on, give a command that puts them back before each run, such as --prepare {example}. Or tune a copy of the case."
+            "They are now as one run of the job leaves them.\nTo go on, give a command that puts them back before each run, such as --prepare {example}."
         );
-        refuse(opening, &found, &remedy)
+        refuse(opening, &self.at_risk.hazards(), &remedy)
     }
 
     pub fn is_log(&self, path: &Path) -> bool {
@@ -210,8 +182,7 @@ impl Guard {
     pub fn notes(&self, has_ended_well: bool) -> Vec<String> {
         let mut notes = Vec::new();
         if has_ended_well && !self.has_prepare {
-            let opening =
-                "No second run was needed. It would not have started from the same files:";
+            let opening = "A second run would not have started from the same files:";
             if let Err(Stop::Unsafe { explanation, .. }) = self.ask_for_prepare(opening) {
                 notes.push(explanation);
             }
@@ -224,12 +195,6 @@ impl Guard {
         }
         notes
     }
-}
-
-fn state(path: &Path) -> (Option<Stamp>, Option<u64>) {
-    let stamp = Stamp::of(path);
-    let small = stamp.filter(|it| it.size < QUICKLY_RESTORED);
-    (stamp, small.and_then(|_| disk::checksum(path, || false)))
 }
 
 /// An error if any were `found`.

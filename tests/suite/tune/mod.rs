@@ -1,14 +1,16 @@
 //! `iotrace tune` finds a cure, proves it, and comes to no harm when a trial goes wrong.
 
+mod files;
+mod trials;
+
 use std::fs;
 
 use iotrace_tests::{Job, Mpi, Program, Sandbox, product, workloads};
-use rustix::process::Signal;
 use serde_json::{Value, json};
 
-/// `planted MODE out.slow` on two ranks of MPICH, behind the words of `before`.
-fn tune(sandbox: &Sandbox, options: &[&str], before: &[&str], mode: &str) -> Job {
-    let job = sandbox.iotrace(["tune"]).args(options).arg("--").args(before);
+/// `planted MODE out.slow` on two ranks of MPICH.
+fn tune(sandbox: &Sandbox, options: &[&str], mode: &str) -> Job {
+    let job = sandbox.iotrace(["tune"]).args(options).arg("--");
     let job = job.args(["mpirun.mpich", "-n", "2"]).arg(workloads::planted(Mpi::Mpich));
     job.args([mode, "out.slow"]).preload(workloads::slowdisk())
 }
@@ -20,9 +22,21 @@ fn on_slower_disk(job: Job) -> Job {
     (0..2).fold(job, |job, number| job.preload(copy(number).build()))
 }
 
-fn touchy(sandbox: &Sandbox, runs: &str, what: &str) -> Job {
-    let script = product::root().join("tests/programs/hints/touchy.sh");
-    tune(sandbox, &["--json", "--runs", runs], &[script.to_str().unwrap(), what], "funnel")
+/// A command for which there is a setting to try on any machine, given the slow disk.
+fn funnel(mpi: Mpi) -> String {
+    format!("{} -n 2 {} funnel out.slow", mpi.tool("mpirun"), workloads::planted(mpi).display())
+}
+
+/// Tunes a shell's `line`, in which `FUNNEL` stands for [`funnel`] under MPICH.
+fn script(sandbox: &Sandbox, options: &[&str], line: &str) -> Job {
+    let job = sandbox.iotrace(["tune", "--json"]).args(options).args(["--", "sh", "-c"]);
+    job.arg(line.replace("FUNNEL", &funnel(Mpi::Mpich))).preload(workloads::slowdisk())
+}
+
+/// The base names in a list of paths.
+fn names(paths: &Value) -> Vec<&str> {
+    let paths = paths.as_array().expect("it is a list").iter();
+    paths.filter_map(|path| path.as_str()?.rsplit('/').next()).collect()
 }
 
 fn trials(result: &Value) -> &[Value] {
@@ -37,10 +51,11 @@ fn a_funnel_is_widened_and_the_printed_lines_keep_the_cure() {
         "--prepare",
         "echo >>count; [ ! -e out.slow ] || cksum <out.slow >>sums; rm -f out.slow",
     ];
-    let run = on_slower_disk(tune(&sandbox, &prepare, &[], "funnel")).succeed();
+    let run = on_slower_disk(tune(&sandbox, &prepare, "funnel")).succeed();
     assert!(run.stderr.starts_with("iotrace: The job will run up to 8 times, and write"), "{run}");
     let result = run.json();
     assert!(result["best"]["speedup"].as_f64() > Some(1.0), "{run}");
+    assert_eq!(result["notes"][0], "Identical to the unchanged job's, by checksum: out.slow.");
     let count = fs::read_to_string(sandbox.path("count")).unwrap().lines().count();
     assert!(count == trials(&result).len() && count <= 8, "{run}");
     let sums = fs::read_to_string(sandbox.path("sums")).unwrap();
@@ -72,46 +87,12 @@ fn the_verdict_of_a_run_has_the_exact_line_to_try() {
 #[test]
 fn a_cause_in_the_source_gets_no_trials() {
     let sandbox = Sandbox::alone();
-    let run = tune(&sandbox, &[], &[], "sync").succeed();
+    let run = tune(&sandbox, &[], "sync").succeed();
     assert!(run.stdout.contains("a change of the source"), "{run}");
     assert!(!run.stderr.contains("run 2"), "{run}");
     assert!(
         fs::read_to_string(sandbox.path("iotrace-tune/run-1.log")).unwrap().starts_with("sync: ")
     );
-}
-
-#[test]
-fn a_trial_that_fails_or_changes_the_output_is_rejected() {
-    for (what, reason) in
-        [("exit 3", "exit status: 3"), ("truncate -s 5 out.slow", "out.slow has 5 bytes")]
-    {
-        let run = touchy(&Sandbox::new(), "2", what).succeed();
-        let result = run.json();
-        assert!(trials(&result)[1]["rejected"].as_str().unwrap().contains(reason), "{run}");
-        assert_eq!(result["best"], Value::Null);
-    }
-}
-
-#[test]
-fn a_trial_that_hangs_is_ended_with_all_that_it_started() {
-    let sandbox = Sandbox::new();
-    let result = touchy(&sandbox, "2", "sleep 600 & echo $! >pid; wait").succeed().json();
-    assert!(
-        trials(&result)[1]["rejected"].as_str().unwrap().contains("was ended after"),
-        "{result}"
-    );
-    let pid = fs::read_to_string(sandbox.path("pid")).unwrap();
-    assert_eq!(fs::read(format!("/proc/{}/cmdline", pid.trim())).unwrap_or_default(), b"");
-}
-
-#[test]
-fn ctrl_c_keeps_the_results_so_far() {
-    let sandbox = Sandbox::new();
-    let running = touchy(&sandbox, "8", "touch waiting; exec sleep 600").spawn();
-    running.wait_until("the first trial", || sandbox.path("waiting").exists());
-    running.signal(Signal::INT);
-    let result = running.wait().expect_code(130).json();
-    assert_eq!((trials(&result).len(), &result["stopped"]), (1, &json!("interrupted")));
 }
 
 #[test]
