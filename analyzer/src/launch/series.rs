@@ -112,7 +112,8 @@ impl Series {
                 return end;
             } else if since.elapsed() > Self::patience(after) {
                 let now: Duration = members.iter().map(|it| it.cpu).sum();
-                if now.abs_diff(used) < since.elapsed().mul_f64(BUSY) {
+                let computes = now.abs_diff(used) >= since.elapsed().mul_f64(BUSY);
+                if !computes && !members.iter().any(|it| it.is_in_io) {
                     return End::Exited { status, after, abandoned: family::names(&members) };
                 }
                 (since, used) = (Instant::now(), now);

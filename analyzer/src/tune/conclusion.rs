@@ -41,6 +41,10 @@ pub fn no_gain(trials: &[Trial], next: Option<&Pairs>) -> String {
     for flaw in [Flaw::Failed, Flaw::TooLong, Flaw::OtherOutputs, Flaw::NoEffect] {
         let Some((trial, why)) = rejected.iter().find(|it| it.1.flaw == flaw) else { continue };
         let remedy = match flaw {
+            Flaw::Failed if Times::of(trials, &Pairs::new()).count() > 1 => format!(
+                "The unchanged job ran well again, so avoid these settings; see {}.",
+                show::path(&trial.log)
+            ),
             Flaw::Failed => format!(
                 "See {}. If the job needs its old outputs out of the way, use --prepare.",
                 show::path(&trial.log)

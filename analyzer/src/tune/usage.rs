@@ -65,7 +65,8 @@ pub struct Usage {
     pub removed: First,
     /// Away from this name. The trace does not say where to.
     pub renamed: First,
-    pub is_mapped: bool,
+    /// The widest usual gap in its MPI views. A library may read across gaps.
+    pub gap: u64,
     /// A process wrote to it and did not end normally.
     pub is_cut_off: bool,
     pub mpi_modes: Vec<&'static str>,
@@ -95,7 +96,7 @@ impl Usage {
         self.emptied.note(other.emptied);
         self.removed.note(other.removed);
         self.renamed.note(other.renamed);
-        self.is_mapped |= other.is_mapped;
+        self.gap = self.gap.max(other.gap);
         self.is_cut_off |= other.is_cut_off;
         self.mpi_modes.extend(other.mpi_modes);
         self.accesses.extend(other.accesses);
@@ -128,7 +129,9 @@ impl Usages {
             }
         }
         for it in &run.mpi_files {
-            files[it.file.index()].mpi_modes.extend(it.mode.iter().flat_map(|mode| mode.names()));
+            let usage = &mut files[it.file.index()];
+            usage.mpi_modes.extend(it.mode.iter().flat_map(|mode| mode.names()));
+            usage.gap = it.views.iter().map(|view| view.gap).fold(usage.gap, u64::max);
         }
         for (file, mut usage) in run.files.iter().zip(files) {
             // The trace does not say which open had `O_TRUNC`.
@@ -155,8 +158,10 @@ struct Scan {
     /// Those of the program itself, and those that failed.
     calls: FxHashMap<Call, [u64; 2]>,
     /// Files that a `stat` did not find. Runtimes ask so just before they make a file; it was a
-    /// search for an input only if the process went on to other files.
+    /// search for an input only if the process opened and closed another file first.
     absent: FxHashMap<FileId, First>,
+    /// Those of them since which it has opened another.
+    passed: FxHashMap<FileId, First>,
 }
 
 /// One call, or a row of like ones.
@@ -211,7 +216,6 @@ impl Scan {
             (Call::H5Fcreate | Call::NcCreate, _) => usage.emptied.note(start),
             (Call::Truncate, _) if it.bytes == 0 => usage.emptied.note(start),
             (Call::Truncate | Call::Fallocate | Call::Mkdir, _) => usage.written.note(start),
-            (Call::Mmap, _) => usage.is_mapped = true,
             (_, Op::Open) => usage.opened.note(start),
             (_, Op::Stat | Op::Seek) if it.parent.is_none() && layer == Layer::Posix => {
                 usage.measured.note(start);
@@ -256,8 +260,13 @@ impl Scan {
             (Op::Open, true) => miss(file, at),
             (Op::Read, false) if it.bytes == 0 => miss(file, at),
             (Op::Stat, true) => _ = self.absent.entry(file).or_insert(at),
-            (Op::Open, false) if self.absent.remove(&file).is_none() => {
-                self.absent.drain().for_each(|(file, at)| miss(file, at));
+            (Op::Open, false)
+                if self.absent.remove(&file).or(self.passed.remove(&file)).is_none() =>
+            {
+                self.passed.extend(self.absent.drain());
+            }
+            (Op::Close, false) => {
+                self.passed.drain().for_each(|(file, at)| miss(file, at));
             }
             _ => {}
         }

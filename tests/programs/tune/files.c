@@ -110,6 +110,10 @@ static void harmless(void) {
     store("scratch", "a"), load("scratch"), unlink("scratch");
     /* As gfortran opens a file. */
     stat("new-fortran", &status), posix("new-fortran", 0, "w");
+    /* As Python copies one. */
+    stat("new-copy", &status);
+    int source = open("old-input", O_RDONLY);
+    store("new-copy", "w"), close(source);
     hdf5("made.h5", 0);
     hdf5("new.h5", 0), hdf5("new.h5", 1);
 }

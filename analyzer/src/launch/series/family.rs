@@ -28,6 +28,8 @@ pub struct Member {
     pub pid: u32,
     /// With that of the children which it has waited for.
     pub cpu: Duration,
+    /// It waits for a disk or a file server.
+    pub is_in_io: bool,
     name: String,
     parent: u32,
     group: u32,
@@ -71,6 +73,7 @@ impl Member {
         Some(Self {
             pid,
             cpu: TICK * (14..=17).map(field).sum::<Option<u64>>()? as u32,
+            is_in_io: fields[0] == "D",
             name: name.into(),
             parent: field(4)? as u32,
             group: field(5)? as u32,

@@ -26,7 +26,7 @@ impl Hazard {
     pub fn words(self) -> &'static str {
         match self {
             Self::Updated => "the job reads it and then changes it",
-            Self::Mapped => "the job maps it into memory and changes it",
+            Self::Mapped => "the job changes it with no write call, as through a mapping",
             Self::Consumed => "the job reads it and then removes it",
             Self::Moved => "the job moves it away",
             Self::Appended | Self::Logged => "the job appends to it",
@@ -49,13 +49,19 @@ impl Hazard {
             Some(match change.after {
                 None if usage.renamed.happened() => Self::Moved,
                 None => Self::Consumed,
-                Some(_) if usage.is_mapped && !usage.written.happened() => Self::Mapped,
                 Some(_) => Self::Updated,
             })
         } else if usage.renamed < usage.opened.min(usage.written).min(change.replaced) {
             Some(Self::Moved)
+        } else if fresh.happened() {
+            None
+        } else if has_appended(change, usage) {
+            Some(Self::appended(change))
         } else {
-            (!fresh.happened() && has_appended(change, usage)).then(|| Self::appended(change))
+            // Some MPI libraries take `mmap` over, so that the trace does not show the mapping.
+            let had_data = matches!(change.before, Before::File(old) if old.size > 0);
+            let is_silent = writes(usage).next().is_none() && usage.library().is_none();
+            (is_silent && (had_data || change.before == Before::Older)).then_some(Self::Mapped)
         }
     }
 
@@ -107,7 +113,9 @@ fn reads_old_data(usage: &Usage, fresh: First) -> bool {
     let (mut own, mut read) = (Written::default(), 0);
     accesses.into_iter().any(|it| {
         if it.is_write {
-            own.add(it);
+            let offset = it.offset.map(|offset| offset.saturating_sub(usage.gap));
+            let margins = it.offset.zip(offset).map_or(0, |(at, from)| at - from + usage.gap);
+            own.add(&Access { offset, bytes: it.bytes.saturating_add(margins), ..*it });
             return false;
         }
         read += it.bytes;

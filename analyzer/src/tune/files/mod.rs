@@ -122,7 +122,7 @@ impl Guard {
         refuse(
             "The search stopped, because the last run built on files that an earlier one had left:",
             &found,
-            "They now hold the work of more than one run. Remove or restore them, and have --prepare do so before each run.",
+            "They may now hold the work of more than one run. Remove or restore them, and have --prepare do so before each run.",
         )
     }
 
