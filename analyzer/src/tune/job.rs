@@ -9,9 +9,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
 
-use super::files::{Changes, Guard};
+use super::files::Guard;
 use super::outputs::Outputs;
-use super::review::{self, Evidence, Review};
+use super::review::{Evidence, Review};
 use super::search::{Measured, Runner, search};
 use super::usage::Usages;
 use super::work::{Endings, Work};
@@ -19,7 +19,7 @@ use super::{Flaw, Rejection, Stop, Trial, Tuning, candidates, conclusion, judge,
 use crate::drivers::Setup;
 use crate::launch::{self, End, Plan, Series};
 use crate::model::Run;
-use crate::report::Pairs;
+use crate::report::{Pairs, Report};
 use crate::{read, text};
 
 /// These would hide from the trace what a second run could damage, so they get these values.
@@ -152,44 +152,21 @@ impl<'a> Job<'a> {
         if let Some(reason) = first.and_then(|first| work.skipped(&first.work)) {
             return Err(untunable(&trial, &reason));
         }
-        self.measure(trial, &plan, (&run, length), work, &changes)
-    }
-
-    /// Diagnoses a run that came to its end after `length` seconds, and keeps its evidence.
-    fn measure(
-        &mut self,
-        trial: Trial,
-        plan: &Plan,
-        (run, length): (&Run, f64),
-        work: Work,
-        changes: &Changes,
-    ) -> Result<Measured, Stop> {
-        let report = crate::analyze_with(run, &crate::Options { details: false, progress: None });
-        let seconds = (length - report.account.tracer).max(length / 2.0);
-        let least = judge::least_gain(seconds);
-        let candidates = candidates::of(run, &report, least);
+        let report = crate::analyze_with(&run, &crate::Options { details: false, progress: None });
+        let measured = measure(trial, &plan, &run, &report, length);
         // To read large outputs takes long, and is in vain if no run follows.
-        let is_only =
-            trial.number == 1 && (candidates.is_empty() || self.guard.allow_run().is_err());
+        let is_only = earlier.is_empty()
+            && (measured.candidates.is_empty() || self.guard.allow_run().is_err());
         let series = &self.series;
-        let outputs = Outputs::of(changes, || is_only || series.is_stopped());
-        match series.is_stopped() {
-            true if !trial.settings.is_empty() => return Err(Stop::Interrupted),
-            // The outputs are good, but their checksums are not whole.
-            true => {}
-            false => self.evidence.push(Evidence {
-                number: trial.number,
-                settings: trial.settings.clone(),
-                work,
-                outputs,
-                overlaps: report.warnings.iter().any(|warning| warning.contains("overlap")),
-                no_effect: review::no_effect(&report, &trial.settings),
-            }),
+        let outputs = Outputs::of(&changes, || is_only || series.is_stopped());
+        if series.is_stopped() {
+            // The checksums are not whole, and only a first run is good without them.
+            return if earlier.is_empty() { Ok(measured) } else { Err(Stop::Interrupted) };
+        } else if let Some(first) = first {
+            expect_mended(outputs.unmended(&first.outputs, &broken))?;
         }
-        let io_seconds = Some(report.account.io).filter(|_| report.account.seconds() > 0.0);
-        let lines = Setup::of(run, None).script_lines(&trial.settings, &plan.typed);
-        let trial = Trial { seconds: Some(seconds), io_seconds, lines, ..trial };
-        Ok(Measured { trial, candidates, diagnosis: conclusion::diagnosis(&report, least) })
+        self.evidence.push(Evidence::new(&measured.trial, &report, work, outputs));
+        Ok(measured)
     }
 }
 
@@ -210,6 +187,30 @@ impl Runner for Job<'_> {
         (self.tell)(&format!("  {}", show::outcome(&measured.trial)));
         Ok(measured)
     }
+}
+
+/// Diagnoses a run that came to its end after `length` seconds.
+fn measure(trial: Trial, plan: &Plan, run: &Run, report: &Report, length: f64) -> Measured {
+    let seconds = (length - report.account.tracer).max(length / 2.0);
+    let least = judge::least_gain(seconds);
+    let io_seconds = Some(report.account.io).filter(|_| report.account.seconds() > 0.0);
+    let lines = Setup::of(run, None).script_lines(&trial.settings, &plan.typed);
+    Measured {
+        trial: Trial { seconds: Some(seconds), io_seconds, lines, ..trial },
+        candidates: candidates::of(run, report, least),
+        diagnosis: conclusion::diagnosis(report, least),
+    }
+}
+
+fn expect_mended(files: Vec<PathBuf>) -> Result<(), Stop> {
+    if files.is_empty() {
+        return Ok(());
+    }
+    let explanation = format!(
+        "The search stopped, because the job writes over only a part of {}, and the rest may be from a bad trial.\nHave --prepare remove or restore that before each run.",
+        show::paths(&files)
+    );
+    Err(Stop::Unsafe { files, explanation })
 }
 
 /// The main program's run and the job's seconds, if it came to its end; `None` if a signal came.

@@ -27,6 +27,8 @@ struct Output {
     is_data: bool,
     /// It was written over an older copy, whose bytes would stand in for any that were lost.
     is_overlaid: bool,
+    /// The bytes that the program wrote to it.
+    written: u64,
 }
 
 #[derive(Default)]
@@ -55,11 +57,24 @@ impl Outputs {
                 checksum: disk::checksum(path, &is_stopped),
                 content: if library == Some(Layer::Hdf5) { Content::Hdf5 } else { change.content },
                 is_data: library.is_some(),
-                is_overlaid: library.is_some() && is_kept && had_data,
+                is_overlaid: is_kept && had_data,
+                written: change.usage.map_or(0, |it| it.asked()[1]),
             };
             Some((path.clone(), output))
         };
         Self(changes.par_iter().filter_map(output).collect())
+    }
+
+    /// Of the files that a bad run left `broken`, those that this unchanged run has not mended:
+    /// it wrote over only a part, and they differ from the `first`.
+    pub fn unmended(&self, first: &Self, broken: &[PathBuf]) -> Vec<PathBuf> {
+        let is_unmended = |path: &&PathBuf| {
+            self.0.get(*path).zip(first.0.get(*path)).is_some_and(|(new, old)| {
+                let has_rest = new.written < new.size || new.is_data && new.size > old.size;
+                new.is_overlaid && has_rest && new.checksum != old.checksum
+            })
+        };
+        broken.iter().filter(is_unmended).cloned().collect()
     }
 
     /// Each file of the first of the `unchanged` runs, beside what was made under `settings`.
@@ -98,7 +113,7 @@ impl Outputs {
                 format!("Identical to the unchanged job's, by checksum: {}.", show::paths(&same))
             }
         }];
-        same.retain(|path| self.0.get(*path).is_some_and(|it| it.is_overlaid));
+        same.retain(|path| self.0.get(*path).is_some_and(|it| it.is_overlaid && it.is_data));
         lines.extend((!same.is_empty()).then(|| {
             let paths = show::paths(&same);
             format!("The job wrote over its old {paths}, which would hide a lost write; --prepare can remove it first.")

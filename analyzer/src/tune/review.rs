@@ -8,17 +8,30 @@ use crate::report::{Pairs, Report};
 
 /// What is kept of a run that came to its end.
 pub struct Evidence {
-    pub number: usize,
-    pub settings: Pairs,
+    number: usize,
+    settings: Pairs,
     pub work: Work,
     pub outputs: Outputs,
     /// Writes of two ranks overlapped.
-    pub overlaps: bool,
+    overlaps: bool,
     /// Why its settings did nothing.
-    pub no_effect: Option<String>,
+    no_effect: Option<String>,
 }
 
-pub fn no_effect(report: &Report, settings: &Pairs) -> Option<String> {
+impl Evidence {
+    pub fn new(trial: &Trial, report: &Report, work: Work, outputs: Outputs) -> Self {
+        Self {
+            number: trial.number,
+            settings: trial.settings.clone(),
+            work,
+            outputs,
+            overlaps: report.warnings.iter().any(|warning| warning.contains("overlap")),
+            no_effect: no_effect(report, &trial.settings),
+        }
+    }
+}
+
+fn no_effect(report: &Report, settings: &Pairs) -> Option<String> {
     if report.job.applied.is_empty() {
         return Some("the settings did not reach the job".into());
     }

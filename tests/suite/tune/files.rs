@@ -113,3 +113,14 @@ fn what_a_failed_trial_left_is_written_again_or_named() {
         assert_eq!(fs::metadata(sandbox.path("out.slow")).unwrap().len(), size);
     }
 }
+
+#[test]
+fn what_a_rerun_cannot_mend_does_not_clear_the_trial() {
+    // The job never writes the last MiB.
+    let line = r#"FUNNEL; truncate -s 65M out.slow
+        [ -z "$IOTRACE_HINTS" ] || echo junk | dd of=out.slow bs=1M seek=64 conv=notrunc"#;
+    let result = script(&Sandbox::new(), &[], line).run().expect_code(2).json();
+    assert!(result["conclusion"].as_str().unwrap().contains("from a bad trial"), "{result}");
+    assert_eq!(names(&result["files_to_prepare"]), ["out.slow"]);
+    assert_eq!(names(&result["suspect_files"]), ["out.slow"]);
+}
