@@ -1,16 +1,16 @@
 #!/usr/bin/env bash
-# The slow checks: other MPIs, Slurm, Arm, and each way to install. Run them all before a release.
+# The slow checks: other MPIs, Slurm, a network file system, Arm, and each way to install. Run them all before a release.
 #
 #   scripts/check-platforms.sh [CHECK...]     CHECK is a script in tests/platforms, without its .sh
 #
-# All but romio, slurm, python, torch and intel-mpi need micromamba.
+# All but romio, slurm, netfs, python, torch and intel-mpi need micromamba.
 # IOTRACE_TEST_BIN names a folder with a ready build.
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
 
 checks=("$@")
-(($#)) || checks=(romio slurm python torch mpich5 mpi-abi openmpi5 intel-mpi mvapich hdf5 aarch64 packages cargo-install)
+(($#)) || checks=(romio slurm netfs python torch mpich5 mpi-abi openmpi5 intel-mpi mvapich hdf5 aarch64 packages cargo-install)
 for check in "${checks[@]}"; do
   [[ -x tests/platforms/$check.sh ]] || fail "there is no check tests/platforms/$check.sh"
 done

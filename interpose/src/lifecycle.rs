@@ -1,20 +1,61 @@
-//! What the library does when the process forks, replaces itself or ends.
+//! What the library does when the process starts, forks, shuts us out, replaces itself or ends.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use iotrace_format::note::{End, Ending, Note, Unseen};
 
-use crate::deliver::sweep::{Duty, sweep};
+use crate::deliver::sweep::Duty;
+use crate::deliver::{self, tidy};
 use crate::files::{buffered, descriptors};
 use crate::process::image::{self, EXITED, INHERITED, STATIC_CHILD};
 use crate::process::{self, Session, session};
-use crate::record::session::{running, set_due};
+use crate::record::session::{running, set_due, stop};
 use crate::record::{delivery, thread};
-use crate::settings::{self, Mode};
+use crate::settings::{self, Mode, Settings};
 use crate::sys::signals::Blocked;
 use crate::sys::{self, clock};
 
 static HAD_CHILDREN: AtomicBool = AtomicBool::new(false);
+static HAS_WITHDRAWN: AtomicBool = AtomicBool::new(false);
+
+const SHUT_OUT: &str = "a process put up a seccomp filter that forbids system calls of the tracer. \
+    Its I/O from then on is missing, and so is that of the programs which it starts.";
+
+/// A relay does its work here, and never comes to the `main` of the program that it is in.
+pub fn begin() {
+    if let Some(settings) = settings::get().filter(|settings| settings.is_relay) {
+        deliver::serve::serve(settings, &Blocked::new());
+        sys::exit();
+    }
+    crate::record::profile::begin();
+}
+
+/// The settings, unless the library is to do nothing at all.
+fn active() -> Option<&'static Settings> {
+    settings::get().filter(|settings| settings.mode != Mode::Off && !has_withdrawn())
+}
+
+pub fn has_withdrawn() -> bool {
+    HAS_WITHDRAWN.load(Relaxed)
+}
+
+/// Ends the trace and makes no further system call, since one could now kill the process. The
+/// programs that it starts inherit the filter, and could not tell.
+pub fn withdraw() {
+    if has_withdrawn() || thread::current().is_vfork_child() {
+        return;
+    }
+    if let Some(session) = process::start() {
+        crate::record::note(session, &Note::Warning(SHUT_OUT.into()));
+    }
+    exit();
+    sys::errand::await_runner();
+    stop();
+    INHERITED.set(None);
+    sys::per_process::wipe();
+    sys::environment::leave_preload();
+    HAS_WITHDRAWN.store(true, Relaxed);
+}
 
 pub fn before_child() {
     HAD_CHILDREN.store(true, Relaxed);
@@ -60,13 +101,10 @@ fn end(session: &'static Session, signals: &Blocked, how: Ending) -> bool {
 }
 
 pub fn exit() {
-    let Some(settings) = settings::get().filter(|settings| settings.mode != Mode::Off) else {
-        return;
-    };
+    let Some(settings) = active() else { return };
     if thread::current().is_vfork_child() {
         return;
     }
-    crate::record::profile::end_errand();
     if let Some(path) = STATIC_CHILD.get() {
         process::unseen(Unseen::StaticProgram(path.clone()));
     }
@@ -79,15 +117,15 @@ pub fn exit() {
         session.spool.remove();
     }
     if had_children {
-        sys::stack::on_spare(&signals, || sweep(settings, &signals, Duty::Children));
+        sys::stack::on_spare(&signals, || tidy(settings, &signals, Duty::Children));
     }
 }
 
 /// A child died of `SIGPIPE`, as one does whose reader has had enough.
 pub fn child_lost_its_reader(pid: u32) {
-    if let Some(settings) = settings::get().filter(|settings| settings.mode != Mode::Off) {
+    if let Some(settings) = active() {
         let signals = Blocked::new();
-        sys::stack::on_spare(&signals, || sweep(settings, &signals, Duty::Reader(pid)));
+        sys::stack::on_spare(&signals, || tidy(settings, &signals, Duty::Reader(pid)));
     }
 }
 
@@ -105,7 +143,6 @@ pub fn abort_mpi() {
 
 /// Delivers around an `exec`, and takes the end back if that returns.
 pub fn exec<R>(replace: impl FnOnce() -> R) -> R {
-    crate::record::profile::end_errand();
     let Some(session) = own_session().filter(|session| !session.is_closing()) else {
         return replace();
     };

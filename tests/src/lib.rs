@@ -13,6 +13,7 @@
 
 pub mod accuracy;
 mod browser;
+mod fuse;
 mod job;
 mod lock;
 mod mpi;
@@ -26,6 +27,7 @@ mod stalls;
 pub mod workloads;
 
 pub use browser::Browser;
+pub use fuse::Mounted;
 pub use job::Job;
 pub use mpi::Mpi;
 pub use process::{Finished, Running};

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use iotrace_tests::{Job, Mpi, Program, Sandbox, product, under_both_mpis, workloads};
+use iotrace_tests::{Job, Mounted, Mpi, Program, Sandbox, product, under_both_mpis, workloads};
 
 under_both_mpis!(
     each_host_writes_its_part_and_collect_packs_them,
@@ -93,6 +93,25 @@ fn the_spool_of_a_rank_killed_on_another_host_is_collected_there(mpi: Mpi) {
     let report = sandbox.report();
     assert_eq!(report.count("out.dat", "posix", "writes"), 1000);
     assert_eq!(report["job"]["complete"], false);
+}
+
+#[test]
+fn a_host_that_remembers_the_trace_as_empty_does_not_overwrite_it() {
+    let sandbox = Sandbox::new();
+    // `mount` shows `back` as another host's client of NFS would.
+    fs::create_dir_all(sandbox.path("back/REMEMBER")).unwrap();
+    let folder = Mounted::new(&sandbox, "workloads/stallfs.c");
+    let trace = sandbox.path("back/trace.bin");
+    fs::write(&trace, "").unwrap();
+    folder.enter().args(["stat", "mount/trace.bin"]).succeed();
+
+    let write = |job: Job| job.args(["calls", "1000"]).env("IOTRACE_RUN", "one").succeed();
+    write(sandbox.job(workloads::writer()).env("IOTRACE_OUTPUT", &trace));
+    let before = fs::read(&trace).unwrap();
+    let renamed = ["unshare", "--uts", "sh", "-c", r#"hostname other && exec "$@""#, "sh"];
+    write(folder.traced("mount/trace.bin").args(renamed).arg(workloads::writer()));
+    assert!(fs::read(&trace).unwrap() == before, "the other host wrote into the file");
+    assert_eq!(sandbox.report_of([&trace]).count("out.dat", "posix", "writes"), 2000);
 }
 
 /// Runs `planted` with node1's wall clock 5 s out, and both its clocks 1% fast.

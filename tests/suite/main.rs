@@ -12,6 +12,7 @@ mod darshan;
 mod diff;
 mod exports;
 mod file_facts;
+mod harmless;
 mod harness;
 mod hazards;
 mod hdf5;

@@ -3,6 +3,7 @@
 //! A thread would not do: while one is stuck in the kernel, its process cannot end.
 
 use std::io::{self, ErrorKind, IsTerminal, Read, Write};
+use std::net::Shutdown;
 use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -44,6 +45,17 @@ impl Aside {
         let _ = self.channel.set_read_timeout(Some(limit.max(Duration::from_micros(1))));
         let read = self.channel.read_to_end(&mut self.said);
         !read.is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
+    }
+
+    /// Returns once it has said something, or has ended, or after `limit`.
+    pub fn await_first_word(&mut self, limit: Duration) {
+        let _ = self.channel.set_read_timeout(Some(limit));
+        let _ = self.channel.read(&mut [0]);
+    }
+
+    /// Ends its standard input.
+    pub fn hang_up(&self) {
+        let _ = self.channel.shutdown(Shutdown::Write);
     }
 
     pub fn said(mut self) -> Vec<u8> {

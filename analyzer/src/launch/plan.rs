@@ -36,6 +36,7 @@ pub struct Plan {
     pub started: SystemTime,
     /// The job's `IOTRACE_RUN`.
     pub(super) name: OsString,
+    pub(super) library: PathBuf,
     pub(crate) patience: Patience,
     words: Vec<OsString>,
     variables: Variables,
@@ -63,7 +64,8 @@ impl Plan {
         let trace = in_folder(trace_path(output, program, role)?, &patience);
         let started = SystemTime::now();
         let stamp = started.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_nanos();
-        let made_up = || format!("run-{stamp:x}-{}", std::process::id()).into();
+        let unique = format!("{}-{stamp:x}", std::process::id());
+        let made_up = || format!("run-{unique}").into();
         let name = variable("IOTRACE_RUN").unwrap_or_else(made_up);
 
         let named =
@@ -74,6 +76,7 @@ impl Plan {
         let theirs = variable("LD_PRELOAD").unwrap_or_default();
         variables.insert("LD_PRELOAD".into(), preload(library, &theirs));
         variables.insert("IOTRACE_OUTPUT".into(), without_placeholders(&trace));
+        variables.insert(names::RELAY.into(), unique.into());
         variables.extend(super::hints::variables(hints));
         if !hints.is_empty()
             && (role != Role::Job || reaches_every_host(command, &kinds, &variable))
@@ -101,12 +104,28 @@ impl Plan {
         let typed = crate::text::command_line(&Vec::from_iter(
             command.iter().map(|it| it.to_string_lossy()),
         ));
-        Ok(Self { role, trace, static_programs, typed, started, name, patience, words, variables })
+        let library = library.to_owned();
+        Ok(Self {
+            role,
+            trace,
+            static_programs,
+            typed,
+            started,
+            name,
+            library,
+            patience,
+            words,
+            variables,
+        })
     }
 
     /// For after the job, if the trace's file system did not answer before it.
     pub(crate) fn look_again(&mut self) {
         self.trace = in_folder(self.trace.clone(), &self.patience);
+    }
+
+    pub(super) fn variables(&self) -> &Variables {
+        &self.variables
     }
 
     pub fn command(&self) -> Command {

@@ -9,6 +9,7 @@ use std::time::Duration;
 use rustix::process::{Pid, Signal, getpgid, getpgrp, set_parent_process_death_signal};
 
 use super::aside::Aside;
+use super::relay::Relay;
 use super::signals::{self, Held};
 use super::{Plan, Role, Wait};
 use crate::read;
@@ -29,6 +30,7 @@ pub struct Ended {
 /// system has not answered in time.
 pub fn supervise(plan: &Plan) -> io::Result<Ended> {
     let held = Held::new();
+    let relay = Relay::start(plan);
     let mut witness = Witness::start();
     let mut command = plan.command();
     held.hand_down(&mut command);
@@ -54,6 +56,7 @@ pub fn supervise(plan: &Plan) -> io::Result<Ended> {
             Vec::new()
         };
         if let Some(status) = status {
+            drop(relay);
             let wait =
                 if is_ending || status.signal().is_some() { Wait::Short } else { Wait::Long };
             // A delivery that is left behind goes on, should the file system only be slow.

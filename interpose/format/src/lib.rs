@@ -14,6 +14,7 @@ pub mod decode;
 pub mod encode;
 pub mod event;
 pub mod fact;
+pub mod file_system;
 pub mod fold;
 pub mod frame;
 pub mod hint;

@@ -10,6 +10,10 @@ pub const SPOOL_PLACES: [&str; 2] = ["/dev/shm", "/tmp"];
 /// The variables in which a scheduler gives the job's id. The first that is set counts.
 pub const JOB_IDS: [&str; 4] = ["SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "FLUX_JOB_ID"];
 
+/// `iotrace run` gives the job and its relay one name in the first, and the relay alone the second.
+pub const RELAY: &str = "IOTRACE_RELAY";
+pub const IS_RELAY: &str = "IOTRACE_IS_RELAY";
+
 /// Every variable that the library or the commands read. A name near one of these is a slip.
 pub const VARIABLES: &[&str] = &[
     "IOTRACE_ARGUMENTS",
@@ -22,6 +26,8 @@ pub const VARIABLES: &[&str] = &[
     "IOTRACE_LIBRARY",
     "IOTRACE_MODE",
     "IOTRACE_OUTPUT",
+    RELAY,
+    IS_RELAY,
     "IOTRACE_RUN",
     "IOTRACE_SAMPLING",
     "IOTRACE_SPOOL",

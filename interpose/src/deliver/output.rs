@@ -5,13 +5,14 @@ use std::io::IoSlice;
 use std::os::fd::AsFd;
 use std::time::Duration;
 
-use iotrace_format::frame::{self, Frame, HEADER_SIZE, Header, Kind, ProcessId};
-use iotrace_format::names;
-use rustix::fs::{FileType, Mode, OFlags};
+use iotrace_format::frame::{self, Frame, HEADER_SIZE, Header, Kind};
+use iotrace_format::{file_system, names};
+use rustix::fs::{Access, FileType, Mode, OFlags};
 use rustix::io::Errno;
 
-use super::outbox::Item;
+use super::letter::{Extent, Letter};
 use super::place::{self, Known};
+use crate::sys::clock::Stopwatch;
 use crate::sys::host::Host;
 use crate::sys::signals::Blocked;
 use crate::sys::{file, lock};
@@ -20,8 +21,7 @@ use crate::warn;
 /// How long the process that made the file gets to write its first frame.
 const FIRST_FRAME: Duration = Duration::from_millis(20);
 
-/// How much of the first notes is kept, to be sent again should the trace be removed.
-const OPENING_SIZE: usize = 32 << 10;
+const APPENDING: OFlags = OFlags::RDWR.union(OFlags::APPEND);
 
 pub enum Failure {
     System(Errno),
@@ -33,7 +33,14 @@ impl Failure {
     pub fn is_passing(&self) -> bool {
         matches!(
             self,
-            Self::System(Errno::MFILE | Errno::NFILE | Errno::INTR | Errno::BADF | Errno::AGAIN)
+            Self::System(
+                Errno::MFILE
+                    | Errno::NFILE
+                    | Errno::INTR
+                    | Errno::BADF
+                    | Errno::AGAIN
+                    | Errno::STALE
+            )
         )
     }
 }
@@ -55,6 +62,14 @@ impl std::fmt::Display for Failure {
     }
 }
 
+/// What came of an append.
+pub struct Receipt {
+    pub result: Result<Extent, Failure>,
+    /// This is the one host that appends to the trace's own file.
+    pub is_first_host: bool,
+    pub took: Duration,
+}
+
 #[derive(Clone)]
 pub struct Output {
     pub path: Vec<u8>,
@@ -63,60 +78,41 @@ pub struct Output {
     part_name: String,
     /// The file that this host appends to, once that is settled.
     target: Option<Vec<u8>>,
-    /// Its inode and size after the last append.
-    last: Option<(u64, i64)>,
-    /// The first blocks of notes that were delivered, by number; without them no reader knows who
-    /// the process is.
-    opening: Vec<(u32, Vec<u8>)>,
 }
 
 impl Output {
     pub fn new(path: Vec<u8>, known: Known, host: &Host) -> Self {
         let host_key = frame::host_key(&host.name, &host.boot_id);
-        Self {
-            path,
-            known,
-            host_key,
-            part_name: names::part(&host.name, &host.boot_id),
-            target: None,
-            last: None,
-            opening: Vec::new(),
-        }
+        let part_name = names::part(&host.name, &host.boot_id);
+        Self { path, known, host_key, part_name, target: None }
     }
 
-    /// Whether the trace has heard of the process.
-    pub fn has_begun(&self) -> bool {
-        !self.opening.is_empty()
-    }
-
-    /// Whether this is the one host that appends to the trace's own file.
-    pub fn is_first_host(&self) -> bool {
-        self.target.as_ref() == Some(&self.path)
-    }
-
-    /// Appends the frames of one process. It lasts as long as the file system takes.
-    pub fn post(
-        &mut self,
-        signals: &Blocked,
-        process: ProcessId,
-        items: &[Item],
-    ) -> Result<(), Failure> {
+    /// It lasts as long as the file system takes.
+    pub fn post(&mut self, signals: &Blocked, letters: &[&Letter]) -> Receipt {
+        let start = Stopwatch::start();
         if self.known == Known::Nothing {
             (self.path, self.known) = place::resolve(&self.path);
         }
-        let file = self.open(signals)?;
-        let again = if self.was_replaced(&file) { self.opening.clone() } else { Vec::new() };
-        let again = again.iter().map(|(number, bytes)| (Kind::Notes, *number, &bytes[..]));
-        let all = again.chain(items.iter().map(|item| (item.kind, item.number, &item.payload[..])));
-        let frames = all.map(|(kind, number, payload)| Frame { kind, process, number, payload });
-        self.append(signals, file, &Vec::from_iter(frames))?;
-        for item in items.iter().filter(|item| item.kind == Kind::Notes) {
-            let kept: usize = self.opening.iter().map(|(_, bytes)| bytes.len()).sum();
-            if self.opening.len() < 16 && kept < OPENING_SIZE {
-                self.opening.push((item.number, item.payload.to_vec()));
-            }
+        let mut result = self.append(signals, letters);
+        // `iotrace collect` renames a part before it packs it, and may have missed these frames.
+        if result.as_ref().is_ok_and(|&extent| self.part_was_taken(extent)) {
+            result = self.append(signals, letters);
         }
-        Ok(())
+        let is_first_host = self.target.as_ref() == Some(&self.path);
+        Receipt { result, is_first_host, took: start.elapsed() }
+    }
+
+    fn append(&mut self, signals: &Blocked, letters: &[&Letter]) -> Result<Extent, Failure> {
+        let file = self.open(signals)?;
+        let before = extent(&file)?;
+        let parts = Vec::from_iter(letters.iter().flat_map(|letter| letter.parts(before)));
+        append(signals, &file, before.size, &parts)?;
+        Ok(extent(&file)?)
+    }
+
+    fn part_was_taken(&self, written: Extent) -> bool {
+        let part = self.target.as_deref().filter(|&target| target != self.path);
+        part.is_some_and(|part| rustix::fs::stat(part).map(|it| it.st_ino) != Ok(written.inode))
     }
 
     /// Opens this host's file, for one delivery.
@@ -144,70 +140,66 @@ impl Output {
         Ok(file)
     }
 
-    /// Whether the file from [`Self::open`] lacks what was appended before.
-    fn was_replaced(&self, file: &file::Fd) -> bool {
-        let both = self.last.zip(rustix::fs::fstat(file).ok());
-        both.is_some_and(|((inode, size), now)| now.st_ino != inode || now.st_size < size)
-    }
-
-    /// Appends to the file from [`Self::open`]. `iotrace collect` renames a part before it packs
-    /// it, so frames that went into a file which has lost its name are sent again.
-    fn append(
-        &mut self,
-        signals: &Blocked,
-        file: file::Fd,
-        frames: &[Frame<'_>],
-    ) -> Result<(), Failure> {
-        append(signals, &file, frames)?;
-        let status = rustix::fs::fstat(&file)?;
-        self.last = Some((status.st_ino, status.st_size));
-        let Some(part) = self.target.as_deref().filter(|&target| target != self.path) else {
-            return Ok(());
-        };
-        if rustix::fs::stat(part).map(|named| named.st_ino) != Ok(status.st_ino) {
-            append(signals, &self.open(signals)?, frames)?;
-        }
-        Ok(())
-    }
-
-    /// Opens or makes a trace file; `None` if another host appends to it.
+    /// Opens or makes a trace file; `None` if another host appends to it, or may be about to.
     fn claim(&self, signals: &Blocked, path: &[u8]) -> Result<Option<file::Fd>, Failure> {
-        let flags = OFlags::RDWR | OFlags::APPEND;
-        let (file, made) = match file::open(path, flags, 0) {
-            Err(Errno::NOENT) => {
-                match file::open(path, flags | OFlags::CREATE | OFlags::EXCL, 0o666) {
-                    // Made by another process just now, or a link to a file that is yet to be made.
-                    Err(Errno::EXIST) => (file::open(path, flags | OFlags::CREATE, 0o666)?, false),
-                    made => (made?, true),
-                }
+        let owner = Frame::owner(self.host_key).header();
+        // Asked without a descriptor: an open that hangs keeps a number from the program.
+        if rustix::fs::access(path, Access::EXISTS) == Err(Errno::NOENT) {
+            match file::open(path, APPENDING | OFlags::CREATE | OFlags::EXCL, 0o666) {
+                Err(Errno::EXIST) => {}
+                made => append(signals, &made?, 0, &[&owner])?,
             }
-            found => (found?, false),
-        };
-        if FileType::from_raw_mode(rustix::fs::fstat(&file)?.st_mode) != FileType::RegularFile {
-            return Err(Failure::Foreign);
         }
-        let mut first = [0; HEADER_SIZE];
-        let mut read = || rustix::io::pread(&file, &mut first, 0).ok().filter(|&count| count > 0);
-        if made || lock::retry(FIRST_FRAME, &mut read).is_none() {
-            append(signals, &file, &[Frame::owner(self.host_key)])?;
-            read();
+        // Only a new open shows what another host has written.
+        let is_settled = |found: &Result<(_, Option<_>), _>| !matches!(found, Ok((_, None)));
+        let found = lock::retry(FIRST_FRAME, || Some(open_trace(path)).filter(is_settled));
+        let (file, mut first) = found.unwrap_or_else(|| open_trace(path))?;
+        // On a shared file system, an append to what looks empty here may overwrite another host's.
+        if first.is_none() && (path != self.path || is_local(&file)) {
+            append(signals, &file, 0, &[&owner])?;
+            first = first_header(&file)?;
         }
         // Comparing spares the checksum's set-up.
-        if first == Frame::owner(self.host_key).header() {
-            return Ok(Some(file));
-        }
-        let header = Header::parse(&first).ok_or(Failure::Foreign)?;
+        let Some(other) = first.filter(|&first| first != owner) else {
+            return Ok(first.and(Some(file)));
+        };
+        let header = Header::parse(&other).ok_or(Failure::Foreign)?;
         Ok((header.kind == Some(Kind::Owner) && header.process.0 == self.host_key).then_some(file))
     }
 }
 
+type FirstHeader = Option<[u8; HEADER_SIZE]>;
+
+fn open_trace(path: &[u8]) -> Result<(file::Fd, FirstHeader), Failure> {
+    let file = match file::open(path, APPENDING, 0) {
+        // A link to a file that is yet to be made, or a name that this host remembers as missing.
+        Err(Errno::NOENT) => file::open(path, APPENDING | OFlags::CREATE, 0o666)?,
+        found => found?,
+    };
+    if FileType::from_raw_mode(rustix::fs::fstat(&file)?.st_mode) != FileType::RegularFile {
+        return Err(Failure::Foreign);
+    }
+    Ok(first_header(&file).map(|first| (file, first))?)
+}
+
+/// `None` if the file is empty.
+fn first_header(file: &file::Fd) -> Result<FirstHeader, Errno> {
+    let mut first = [0; HEADER_SIZE];
+    Ok((rustix::io::pread(file, &mut first, 0)? > 0).then_some(first))
+}
+
+fn is_local(file: &file::Fd) -> bool {
+    rustix::fs::fstatfs(file).is_ok_and(|system| file_system::is_local(system.f_type as u64))
+}
+
+fn extent(file: &file::Fd) -> Result<Extent, Errno> {
+    rustix::fs::fstat(file).map(|it| Extent { inode: it.st_ino, size: it.st_size as u64 })
+}
+
 /// One system call, so that the frames of two processes never interleave.
-fn append(signals: &Blocked, file: &file::Fd, frames: &[Frame<'_>]) -> Result<(), Errno> {
-    let size: usize = frames.iter().map(|frame| HEADER_SIZE + frame.payload.len()).sum();
-    if rustix::fs::fstat(file)?.st_size as u64 + size as u64 > file::size_limit() {
+fn append(signals: &Blocked, file: &file::Fd, size: u64, parts: &[&[u8]]) -> Result<(), Errno> {
+    if size + parts.iter().map(|part| part.len() as u64).sum::<u64>() > file::size_limit() {
         return Err(Errno::FBIG);
     }
-    let headers: Vec<_> = frames.iter().map(Frame::header).collect();
-    let pairs = headers.iter().zip(frames).map(|(header, frame)| [&header[..], frame.payload]);
-    file::write(signals, file.as_fd(), &pairs.flatten().map(IoSlice::new).collect::<Vec<_>>())
+    file::write(signals, file.as_fd(), &Vec::from_iter(parts.iter().map(|part| IoSlice::new(part))))
 }

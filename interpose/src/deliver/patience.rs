@@ -15,7 +15,7 @@ use crate::sys::paths;
 use crate::sys::signals::Blocked;
 
 /// What one process may lose to a file system that does not answer, and the part of that which is
-/// kept for its end. An errand that takes longer than that part has stalled.
+/// kept for its end. Work that takes longer than that part has stalled.
 const IN_ALL: Duration = Duration::from_millis(3000);
 const AT_THE_END: Duration = Duration::from_millis(2500);
 /// The wait of a process that goes on, and of any process once a signal is pending.
@@ -23,6 +23,23 @@ const BRIEFLY: Duration = Duration::from_millis(250);
 /// While there is a mark, one process in `RETRY` tries again, and waits for `GLANCE`.
 const RETRY: Duration = Duration::from_secs(2);
 const GLANCE: Duration = Duration::from_millis(50);
+
+/// Work that goes on elsewhere.
+pub trait Awaited {
+    fn age(&self) -> Duration;
+    /// Waits for at most `limit`, and says whether it has ended.
+    fn wait(&self, limit: Duration) -> bool;
+}
+
+impl<R: Send> Awaited for Errand<R> {
+    fn age(&self) -> Duration {
+        self.started.elapsed()
+    }
+
+    fn wait(&self, limit: Duration) -> bool {
+        self.wait(limit)
+    }
+}
 
 pub struct Patience {
     /// Its path; empty without a spool folder.
@@ -39,43 +56,39 @@ impl Patience {
         Self { mark: mark.unwrap_or_default(), is_marked: false, left: IN_ALL }
     }
 
-    /// `None` if the file system was found hung a moment ago.
-    pub fn start<R: Send>(
-        &mut self,
-        signals: &Blocked,
-        work: impl FnOnce(&Blocked) -> R + Send + 'static,
-    ) -> Option<Errand<R>> {
+    /// False if the file system was found hung a moment ago.
+    pub fn may_try(&mut self) -> bool {
         let age = rustix::fs::stat(&self.mark[..]).ok().map(|status| folder::age(status.st_mtime));
         self.is_marked = age.is_some_and(|age| age < folder::FORGOTTEN);
-        if self.is_marked {
-            age.filter(|&age| age >= RETRY)?;
+        let is_our_turn = self.is_marked && age >= Some(RETRY);
+        if is_our_turn {
             self.leave_mark();
         }
-        Some(Errand::start(signals, work))
+        !self.is_marked || is_our_turn
     }
 
-    /// Says whether the errand has ended. `is_last` if the process has no later chance.
-    pub fn wait<R: Send>(&mut self, errand: &Errand<R>, signals: &Blocked, is_last: bool) -> bool {
-        let before = errand.age();
+    /// Says whether the work has ended. `is_last` if the process has no later chance.
+    pub fn wait(&mut self, work: &dyn Awaited, signals: &Blocked, is_last: bool) -> bool {
+        let before = work.age();
         let until = match is_last {
             _ if self.is_marked => GLANCE,
             true => before + self.left,
             false => BRIEFLY.min(before + self.left.saturating_sub(AT_THE_END)),
         };
-        let mut has_ended = errand.wait(Duration::ZERO);
+        let mut has_ended = work.wait(Duration::ZERO);
         while !has_ended
-            && errand.age() < until
-            && !(errand.age() >= before + BRIEFLY && signals.hold_one_back())
+            && work.age() < until
+            && !(work.age() >= before + BRIEFLY && signals.hold_one_back())
         {
-            has_ended = errand.wait(until.saturating_sub(errand.age()).min(GLANCE));
+            has_ended = work.wait(until.saturating_sub(work.age()).min(GLANCE));
         }
-        let waited = errand.age() - before;
+        let waited = work.age() - before;
         if !has_ended || is_last && waited > GLANCE {
             self.left = self.left.saturating_sub(waited);
         }
         if has_ended && std::mem::take(&mut self.is_marked) {
             let _ = rustix::fs::unlink(&self.mark[..]);
-        } else if !has_ended && errand.age() >= AT_THE_END {
+        } else if !has_ended && work.age() >= AT_THE_END {
             self.is_marked = true;
             self.leave_mark();
         }
@@ -89,7 +102,7 @@ impl Patience {
         is_last: bool,
         work: impl FnOnce(&Blocked) -> R + Send + 'static,
     ) -> Option<R> {
-        let errand = self.start(signals, work)?;
+        let errand = self.may_try().then(|| Errand::start(signals, work))?;
         self.wait(&errand, signals, is_last);
         errand.finish(signals)
     }

@@ -19,17 +19,13 @@ pub enum Known {
     File,
 }
 
-/// The trace's path, from an absolute one.
-pub fn find(typed: &[u8], patience: &mut Patience, signals: &Blocked) -> (Vec<u8>, Known) {
+/// The trace's path, from an absolute one. Without `patience` the file system is not asked.
+pub fn find(typed: &[u8], patience: Option<&mut Patience>, signals: &Blocked) -> (Vec<u8>, Known) {
     let path = if typed.ends_with(b"/") { [typed, IN_A_FOLDER].concat() } else { typed.to_vec() };
     let given = path.clone();
-    // These name our own descriptors, which an errand does not have.
-    let is_ours =
-        [&b"/proc/"[..], b"/dev/fd/", b"/dev/std"].iter().any(|top| path.starts_with(top));
     from_cache(&path)
-        .or_else(|| is_ours.then(|| resolve(&path)))
-        .or_else(|| patience.run(signals, false, move |_| resolve(&given)))
-        .unwrap_or_else(|| (paths::normalized(&path), Known::Nothing))
+        .or_else(|| patience?.run(signals, false, move |_| resolve(&given)))
+        .unwrap_or((path, Known::Nothing))
 }
 
 /// It answers only if the kernel knows the whole path, without links, and need ask nobody.

@@ -12,6 +12,7 @@ use iotrace_format::spool::{self, Header};
 use rustix::fs::{AtFlags, FlockOperation, Mode, OFlags, RawDir, Stat};
 use rustix::io::Errno;
 
+use super::letter::History;
 use super::outbox::Item;
 use super::output::Output;
 use super::patience::Patience;
@@ -19,12 +20,13 @@ use super::place::{self, Known};
 use super::renamed;
 use crate::settings::Settings;
 use crate::spool::folder::{self, Folder};
+use crate::sys::errand::Errand;
 use crate::sys::host::Host;
 use crate::sys::paths;
 use crate::sys::signals::Blocked;
 use crate::sys::{self, clock, file};
 
-/// How many names are read: by any process, and by a launcher, whose ranks may all be dead.
+/// How many names are read: by any process, and by a launcher or a relay, whose ranks may all be dead.
 const LISTED: usize = 160;
 const LISTED_BY_LAUNCHER: usize = 4096;
 /// How many of other processes' spools one process tries to deliver, and how many it may drop.
@@ -38,14 +40,14 @@ const YOUNG: Duration = Duration::from_secs(2);
 const YOUNG_ONES: usize = 8;
 
 /// Whose spools are the process's own business.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Duty {
+    /// That of a child which `SIGPIPE` has ended, as is normal in a pipeline.
+    Reader(u32),
     /// None but those that its `exec` left.
     Start,
     /// At exit, all that are younger than it is.
     Children,
-    /// That of a child which `SIGPIPE` has ended, as is normal in a pipeline.
-    Reader(u32),
 }
 
 struct Dead {
@@ -80,7 +82,8 @@ impl Dead {
 
 /// Gives the best place for spools, if that is there already.
 pub fn sweep(settings: &Settings, signals: &Blocked, duty: Duty) -> Option<Vec<u8>> {
-    let listed = if settings.launch.is_launcher { LISTED_BY_LAUNCHER } else { LISTED };
+    let listed =
+        if settings.launch.is_launcher || settings.is_relay { LISTED_BY_LAUNCHER } else { LISTED };
     let swept = folder::candidates(settings).into_iter().map(|path| {
         // No descriptor of ours may be open during a wait: it would hold up the program's `dup2`.
         let found = folder::open(&path, false).map(|folder| (list(&folder, listed), folder.path));
@@ -109,7 +112,9 @@ fn list(folder: &Folder, most: usize) -> Vec<Dead> {
             dead.extend(
                 status().map(|status| Dead { path: paths::joined(&folder.path, name), status }),
             );
-        } else if is(folder::WARNED) && is_gone() || is(folder::STALLED) && is_old() {
+        } else if (is(folder::WARNED) || is(folder::RELAY)) && is_gone()
+            || is(folder::STALLED) && is_old()
+        {
             let _ = rustix::fs::unlinkat(&folder.fd, name, AtFlags::empty());
         }
     }
@@ -170,13 +175,14 @@ impl Plan {
         let end = self.ended_normally.then_some(Note::End(End { counter: 0, how: Ending::Exit }));
         let notes = clock.into_iter().chain(end).flat_map(|note| note.encode().unwrap_or_default());
         let notes = Item { kind: Kind::Notes, number: COLLECTOR, payload: notes.collect() };
-        let Some(errand) = patience.start(signals, move |signals| {
+        if !patience.may_try() {
+            return true;
+        }
+        let errand = Errand::start(signals, move |signals| {
             if self.deliver(&path, &host, notes, signals).is_some() {
                 let _ = rustix::fs::unlink(&path[..]);
             }
-        }) else {
-            return true;
-        };
+        });
         patience.wait(&errand, signals, is_last && self.is_child);
         errand.finish(signals).is_some()
     }
@@ -203,7 +209,8 @@ impl Plan {
             items.push(Item { kind: frame.kind, number: frame.number, payload });
         });
         items.push(notes);
-        Output::new(trace, known, host).post(signals, header.process, &items).ok()
+        let letter = History::default().write(header.process, items);
+        Output::new(trace, known, host).post(signals, &[&letter]).result.ok().map(drop)
     }
 }
 

@@ -12,6 +12,7 @@ use iotrace_format::fold::Sums;
 use iotrace_format::{Call, Event, ObjectId, summed};
 
 use crate::record;
+use crate::sys::per_process::PerProcess;
 use crate::sys::{clock, thread};
 
 /// A call of this many bytes or more is always timed.
@@ -33,9 +34,7 @@ const ONE_CALL: u64 = 1 << 32;
 /// they held when they were last recorded.
 type Words = [AtomicU64; 3 + 2 * CELLS];
 
-per_process! {
-    static STREAMS: [Words; 64];
-}
+static STREAMS: PerProcess<[Words; 64]> = PerProcess::new();
 /// Most processes count nothing, and are spared the page faults of looking.
 static WAS_OFFERED: AtomicBool = AtomicBool::new(false);
 
@@ -90,6 +89,7 @@ impl Counts {
             return;
         }
         WAS_OFFERED.store(true, Relaxed);
+        STREAMS.for_writing();
         timed.store(timed.load(Relaxed) + 1, Relaxed);
         let new = (fd as u64 + 1) << 32 | u64::from(file.0);
         if timed.load(Relaxed) < TIMED_FIRST {

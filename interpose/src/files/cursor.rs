@@ -4,21 +4,21 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use iotrace_format::Event;
 
+use crate::sys::per_process::{ByDescriptor, PerProcess};
+
 const LOST: u64 = 0;
 const MOVING: u64 = u64::MAX;
 
-per_process! {
-    /// Each position plus one.
-    static POSITIONS: [AtomicU64; 1 << 16];
-}
+/// Each position plus one.
+static POSITIONS: PerProcess<ByDescriptor<AtomicU64>> = PerProcess::new();
 
 #[inline(always)]
 fn slot(fd: i32) -> Option<&'static AtomicU64> {
-    POSITIONS.get(fd as u32 as usize)
+    POSITIONS.get(fd)
 }
 
 pub fn start(fd: i32) {
-    if let Some(slot) = slot(fd) {
+    if let Some(slot) = POSITIONS.for_writing().make(fd) {
         slot.store(1, Relaxed);
     }
 }

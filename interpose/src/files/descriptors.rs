@@ -9,6 +9,7 @@ use rustix::fs::{FileType, Stat};
 
 use super::reopens::Reopen;
 use super::{Opening, buffered, cursor, folders, named};
+use crate::sys::per_process::{ByDescriptor, PerProcess};
 use crate::sys::{self, clock, file, thread};
 use crate::{process, warn};
 
@@ -22,10 +23,8 @@ const APPENDS: u32 = 1 << 30;
 const OTHER_CLOCK: u32 = 1 << 29;
 const PLAIN_END: u32 = TRACED | OTHER_CLOCK;
 
-per_process! {
-    /// Descriptors past the table are looked up at every call.
-    static TABLE: [AtomicU32; 1 << 20];
-}
+/// Descriptors past the table are looked up at every call.
+static TABLE: PerProcess<ByDescriptor<AtomicU32>> = PerProcess::new();
 static HIGHEST: AtomicU32 = AtomicU32::new(0);
 
 /// A traced file, as reached through one descriptor.
@@ -47,11 +46,11 @@ impl Open {
 
 #[inline(always)]
 fn entry(fd: i32) -> u32 {
-    TABLE.get(fd as u32 as usize).map_or(UNKNOWN, |entry| entry.load(Relaxed))
+    TABLE.get(fd).map_or(UNKNOWN, |entry| entry.load(Relaxed))
 }
 
 fn set(fd: i32, value: u32) {
-    if let Some(entry) = TABLE.get(fd as u32 as usize) {
+    if let Some(entry) = TABLE.for_writing().make(fd) {
         if fd as u32 > HIGHEST.load(Relaxed) {
             HIGHEST.fetch_max(fd as u32, Relaxed);
         }
@@ -79,7 +78,7 @@ pub enum Peeked {
 /// The whole cost of a call on a socket or a pipe.
 #[inline(always)]
 pub fn peek(fd: i32) -> Peeked {
-    let Some(entry) = TABLE.get(fd as u32 as usize) else { return Peeked::Other };
+    let Some(entry) = TABLE.near(fd) else { return Peeked::Other };
     match entry.load(Relaxed) {
         known @ TRACED..PLAIN_END => Peeked::Plain(Open(known)),
         IGNORED => Peeked::Ignored,
@@ -110,7 +109,7 @@ fn look_up(fd: i32) -> Option<Open> {
     if fd > 2 && entry(fd) == UNKNOWN && thread::current().ignores_paths.get() {
         return None;
     }
-    let found = match (entry(fd), TABLE.get(fd as u32 as usize)) {
+    let found = match (entry(fd), TABLE.for_writing().make(fd)) {
         (_, Some(_)) if thread::current().is_vfork_child() => identify(fd, None)?,
         (_, None) => identify(fd, None)?,
         (known, _) if is_settled(known) => known,

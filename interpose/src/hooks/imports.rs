@@ -64,8 +64,7 @@ pub unsafe fn rebind(
 /// Changes the pages that the loader made read-only after it had relocated them.
 fn protect(module: &Module, access: MprotectFlags) -> Option<()> {
     let Some((range, _)) = module.segments(PT_GNU_RELRO).next() else { return Some(()) };
-    // SAFETY: the call only reads what the kernel passed to the process.
-    let page = unsafe { libc::getauxval(libc::AT_PAGESZ) } as usize;
+    let page = crate::sys::page_size();
     let [start, end] = [range.start, range.end].map(|address| address & !(page - 1));
     // SAFETY: the pages stay readable.
     unsafe { mprotect(start as *mut c_void, end - start, access) }.ok()

@@ -4,7 +4,7 @@ use std::ffi::{c_int, c_void};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::{children, posix, process, stdio};
-use crate::{lifecycle, settings, sys};
+use crate::{lifecycle, sys};
 
 #[used]
 #[unsafe(link_section = ".init_array")]
@@ -45,10 +45,10 @@ extern "C" fn load() {
         process::prepare();
         process::prepare_jumps();
         children::prepare();
+        super::confinement::prepare();
         super::workers::prepare();
         PREPARED.store(true, Relaxed);
-        settings::get();
-        crate::record::profile::begin();
+        lifecycle::begin();
         // SAFETY: the handlers stay loaded, since a preloaded library is never unloaded.
         unsafe {
             libc::pthread_atfork(Some(before_fork), None, Some(in_child));

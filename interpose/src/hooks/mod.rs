@@ -5,6 +5,7 @@ mod table;
 
 mod bound;
 mod children;
+mod confinement;
 mod hdf5;
 mod hinted;
 mod imports;

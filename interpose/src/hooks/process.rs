@@ -34,8 +34,6 @@ hooks! {
     dlclose (handle: Any) -> c_int = |call| record::profile::unload(call);
     chdir (path: Path) -> c_int = |call| change_directory(call);
     fchdir (fd: c_int) -> c_int = |call| change_directory(call);
-    unshare (flags: c_int) -> c_int = |call| entering(flags, call);
-    setns (fd: c_int, kind: c_int) -> c_int = |call| entering(if kind == 0 { -1 } else { kind }, call);
     io_uring_queue_init (entries: u32, ring: Any, flags: u32) -> c_int = |call| { process::unseen(Unseen::IoUring); call() };
     io_uring_queue_init_params (entries: u32, ring: Any, options: Any) -> c_int = |call| { process::unseen(Unseen::IoUring); call() };
 }
@@ -62,14 +60,6 @@ fn exec(program: Path, search: bool, call: impl FnOnce() -> c_int) -> c_int {
 fn spawn(program: Path, search: bool, call: impl FnOnce() -> c_int) -> c_int {
     programs::note_if_static(checked_path(program), search);
     lifecycle::before_child();
-    call()
-}
-
-/// A new namespace of process ids ends with its first process, which must not be one of ours.
-fn entering(namespaces: c_int, call: impl FnOnce() -> c_int) -> c_int {
-    if namespaces & libc::CLONE_NEWPID != 0 {
-        sys::errand::forbid();
-    }
     call()
 }
 

@@ -14,6 +14,8 @@ use crate::deliver::outbox::budget_of;
 use crate::deliver::output::Output;
 use crate::deliver::patience::Patience;
 use crate::deliver::place::{self, Known};
+use crate::deliver::relay::Relay;
+use crate::deliver::sender::Sender;
 use crate::record::delivery::Courier;
 use crate::record::objects::Objects;
 use crate::record::{SharedWriters, Sites};
@@ -39,7 +41,8 @@ pub fn session(
     let typed = origin::output_path(settings, &lineage);
     let spool_folder = spool_folder.or_else(|| Some(folder::usable(settings)?.path));
     let mut patience = Patience::new(spool_folder.as_deref(), &paths::normalized(&typed));
-    let (output, known) = place::find(&typed, &mut patience, signals);
+    let relay = Relay::find(settings);
+    let (output, known) = place::find(&typed, relay.is_none().then_some(&mut patience), signals);
     let top = lineage.iter().skip(1).rfind(|ancestor| ancestor.traced);
     let top = top.or(lineage.get(1).filter(|_| is_rank && settings.launch.rank.is_some()));
     let (id, command) = (new_id(), top.map(|top| (top.pid, top.start_time)));
@@ -71,7 +74,7 @@ pub fn session(
     let (total, second) = (budget_of(settings.budget, 1), 1e9 * rate);
     let budget =
         Budget::new(total, started.counter >> tick_shift, second / (1u64 << tick_shift) as f64);
-    let courier = Courier::new(Output::new(output.clone(), known, &host), budget, patience);
+    let sender = Sender::new(Output::new(output.clone(), known, &host), relay, patience);
     let process = Process {
         spool: spool.path.clone(),
         tick_shift,
@@ -90,7 +93,7 @@ pub fn session(
         shared: SharedWriters::default(),
         sites: Sites::default(),
         is_tool: settings.is_tool(|| Some(&process.executable)) && !is_rank,
-        courier: TryLock::new(courier),
+        courier: TryLock::new(Courier::new(sender, budget)),
         budget: AtomicU64::new(total),
         crowd: AtomicU32::new(u32::MAX),
         stalled: AtomicBool::new(false),

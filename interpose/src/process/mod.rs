@@ -71,7 +71,7 @@ pub fn unseen(what: Unseen) {
 
 fn begin(settings: &'static Settings, signals: &Blocked) -> Option<()> {
     let start = clock::now();
-    let spool_folder = deliver::sweep::sweep(settings, signals, Duty::Start);
+    let spool_folder = deliver::tidy(settings, signals, Duty::Start);
     let is_rank = settings.links_mpi || USES_MPI.load(Ordering::Relaxed);
     let (session, process, problems) = create::session(settings, signals, is_rank, spool_folder)?;
     let session: &'static Session = Box::leak(Box::new(session));
@@ -100,6 +100,7 @@ fn begin(settings: &'static Settings, signals: &Blocked) -> Option<()> {
         warn::once(signals, &problems.join(" Also, "));
     }
     if !has_stopped() {
+        record::profile::own_beginning(session, signals);
         probes::release(session);
         record::own_time(session, signals, start);
     }

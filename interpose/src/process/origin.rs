@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use iotrace_format::note::Ancestor;
 use rustix::fs::MemfdFlags;
 
+use crate::record::session::has_stopped;
 use crate::settings::{self, Mode, Settings};
 use crate::sys::paths;
 use crate::sys::{self, environment, file, memory, thread};
@@ -17,7 +18,7 @@ const LABEL: &str = "iotrace-origin:";
 
 pub fn before_changing_directory() {
     static LEFT: AtomicBool = AtomicBool::new(false);
-    if let Some(settings) = settings::get().filter(|settings| settings.mode != Mode::Off)
+    if let Some(settings) = settings::get().filter(|it| it.mode != Mode::Off && !has_stopped())
         && !settings.output.starts_with(b"/")
         && !thread::current().is_vfork_child()
         && !LEFT.swap(true, Relaxed)

@@ -147,7 +147,11 @@ pub fn settle(session: &'static Session, signals: &Blocked) {
 
 /// Records the time from `start` as the tracer's own. It starts no delivery itself.
 pub fn own_time(session: &'static Session, signals: &Blocked, start: u64) {
-    let event = Event::new(Call::Delivery, ObjectId::NONE, start, clock::now());
+    own_span(session, signals, start, clock::now());
+}
+
+fn own_span(session: &'static Session, signals: &Blocked, start: u64, end: u64) {
+    let event = Event::new(Call::Delivery, ObjectId::NONE, start, end);
     try_write(session, signals, &Record::Leaf(session.in_ticks(event)));
 }
 

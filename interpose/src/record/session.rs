@@ -14,41 +14,40 @@ use crate::settings::{self, Mode, Settings};
 use crate::spool::{Spool, folder};
 use crate::sys::lock::TryLock;
 use crate::sys::memory::Slot;
+use crate::sys::per_process::PerProcess;
 use crate::sys::{self, paths};
 
-per_process! {
-    /// The session; and the same, but not while the process is ending and delivers each call.
-    static SESSIONS: [Slot<Session>; 2];
-}
-const CURRENT: usize = 0;
-const RUNNING: usize = 1;
+static SESSIONS: PerProcess<[Slot<Session>; 2]> = PerProcess::new();
 static STOPPED: AtomicBool = AtomicBool::new(false);
 pub static USES_MPI: AtomicBool = AtomicBool::new(false);
 
 #[inline(always)]
 pub fn current() -> Option<&'static Session> {
-    SESSIONS[CURRENT].get()
+    let [current, _] = &*SESSIONS;
+    current.get()
 }
 
 /// The session, unless the process is ending.
 #[inline(always)]
 pub fn running() -> Option<&'static Session> {
-    SESSIONS[RUNNING].get()
+    let [_, running] = &*SESSIONS;
+    running.get()
 }
 
 /// From here on calls are recorded.
 pub fn publish(session: &'static Session) {
-    sys::per_process::wipe_on_fork();
-    SESSIONS[RUNNING].set((!session.is_closing()).then_some(session));
-    SESSIONS[CURRENT].set(Some(session));
+    let [current, running] = SESSIONS.for_writing();
+    running.set((!session.is_closing()).then_some(session));
+    current.set(Some(session));
 }
 
 /// Sets the end of the delivery period, or with zero has each call delivered at once.
 pub fn set_due(session: &'static Session, due: Ticks) {
+    let [_, running] = &*SESSIONS;
     session.due.store(due, Relaxed);
-    SESSIONS[RUNNING].set((due != 0).then_some(session));
+    running.set((due != 0).then_some(session));
     if has_stopped() {
-        SESSIONS[RUNNING].set(None);
+        running.set(None);
     }
 }
 
@@ -70,8 +69,7 @@ pub fn has_stopped() -> bool {
 /// Ends tracing for good, after a failure of our own.
 pub fn stop() {
     STOPPED.store(true, Relaxed);
-    SESSIONS[CURRENT].set(None);
-    SESSIONS[RUNNING].set(None);
+    SESSIONS.iter().for_each(|session| session.set(None));
 }
 
 pub struct Session {

@@ -64,10 +64,11 @@ const SECRETS: [&str; 14] = [
     "ENV_LIST",
 ];
 /// Open MPI's launcher and `iotrace run` pass their own state to the ranks in these.
-const PLUMBING: [&str; 9] = [
+const PLUMBING: [&str; 10] = [
     "IOTRACE_EVERY_RANK",
     "IOTRACE_LIBRARY",
     "IOTRACE_OUTPUT",
+    iotrace_format::names::RELAY,
     "IOTRACE_RUN",
     "OMPI_MCA_orte_",
     "OMPI_MCA_ess",

@@ -36,6 +36,9 @@ pub struct Settings {
     pub mode: Mode,
     pub output: Vec<u8>,
     pub spool: Option<Vec<u8>>,
+    /// The name of the relay that `iotrace run` keeps, and whether this process is that relay.
+    pub relay: Option<Vec<u8>>,
+    pub is_relay: bool,
     pub filter: Filter,
     pub hints: hints::Hints,
     pub budget: Option<u64>,
@@ -112,6 +115,8 @@ fn read() -> Settings {
         mode: mode.unwrap_or(Mode::All),
         output,
         spool: environment::get("IOTRACE_SPOOL").map(expand_home),
+        relay: environment::get(names::RELAY).map(<[u8]>::to_vec),
+        is_relay: environment::get(names::IS_RELAY).is_some(),
         hints: hints::Hints::from_environment(&mut problems),
         filter: Filter::from_environment(&directory, &mut problems),
         budget,

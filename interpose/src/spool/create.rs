@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicU32;
 use iotrace_format::spool::{self, Header, SLOT_SIZE, SLOTS, SLOTS_AT};
 use rustix::fs::{AtFlags, FlockOperation, OFlags, StatFs};
 use rustix::io::{Errno, Result};
-use rustix::mm::{Advice, MapFlags, madvise};
+use rustix::mm::{Advice, madvise};
 use rustix::rand::{GetRandomFlags, getrandom};
 
 use super::folder::{self, Folder};
@@ -52,7 +52,7 @@ impl Spool {
 
     /// A spool that dies with the process.
     pub fn in_memory() -> Option<Self> {
-        Some(Self::new(memory::map_zeroed(spool::SIZE)?.as_ptr(), Vec::new()))
+        Some(Self::new(memory::map_lasting(spool::SIZE)?.as_ptr(), Vec::new()))
     }
 
     fn new(start: *mut u8, path: Vec<u8>) -> Self {
@@ -115,16 +115,9 @@ fn map(fd: &file::Fd, header: &Header) -> Result<*mut u8> {
     if rustix::io::pwrite(fd, &pages, 0)? != pages.len() {
         return Err(Errno::NOSPC);
     }
-    // SAFETY: the kernel picks an unused address, and the advice changes no contents.
+    let start = memory::map_shared(fd, spool::SIZE)?.cast();
+    // SAFETY: the advice changes no contents.
     unsafe {
-        let start = rustix::mm::mmap(
-            std::ptr::null_mut(),
-            spool::SIZE,
-            memory::READ_WRITE,
-            MapFlags::SHARED,
-            fd,
-            0,
-        )?;
         let _ = madvise(start, spool::SIZE, Advice::LinuxDontFork);
         // A core dump would read the holes, and so fill them.
         let _ = madvise(start, spool::SIZE, Advice::LinuxDontDump);

@@ -4,6 +4,10 @@ use std::ffi::{CStr, c_void};
 
 pub static COMPAT_VERSIONS: [&CStr; 1] = [c"GLIBC_2.17"];
 
+/// How a seccomp filter knows this architecture, and the calls of ours that only it has.
+pub const SECCOMP_ARCHITECTURE: u32 = 0xc000_00b7;
+pub const OLDER_CALLS: &[i64] = &[];
+
 #[inline(always)]
 pub fn cycles() -> u64 {
     let count;

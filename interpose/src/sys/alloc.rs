@@ -8,7 +8,7 @@ use std::cell::UnsafeCell;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
-use super::memory;
+use super::memory::{self, Slot, Zeroable};
 
 /// Chunk sizes, each a power of two with `64 * WORDS` chunks. What finds no chunk gets a mapping of
 /// its own.
@@ -23,9 +23,7 @@ struct Chunks(UnsafeCell<[u8; SIZE]>);
 // SAFETY: a chunk belongs to whoever set its bit.
 unsafe impl Sync for Chunks {}
 
-large! {
-    static MEMORY: Chunks = Chunks(UnsafeCell::new([0; SIZE]));
-}
+static MEMORY: Chunks = Chunks(UnsafeCell::new([0; SIZE]));
 
 struct Pool {
     taken: [[AtomicU64; WORDS]; CLASSES.len()],
@@ -40,7 +38,7 @@ const SMALL_PART: usize = 1 << 20;
 const LOT: usize = 96 << 10;
 const RESERVE_SIZE: usize = SMALL_PART + 64 * LOT;
 
-#[repr(C, align(64))]
+#[repr(C)]
 struct Reserve {
     memory: UnsafeCell<[u8; RESERVE_SIZE]>,
     used: AtomicUsize,
@@ -49,14 +47,10 @@ struct Reserve {
 
 // SAFETY: a piece belongs to whoever counted it or set its bits.
 unsafe impl Sync for Reserve {}
+// SAFETY: zeros are a reserve of which nothing is used.
+unsafe impl Zeroable for Reserve {}
 
-large! {
-    static RESERVE: Reserve = Reserve {
-        memory: UnsafeCell::new([0; RESERVE_SIZE]),
-        used: AtomicUsize::new(0),
-        lots: AtomicU64::new(0),
-    };
-}
+static RESERVE: Slot<Reserve> = Slot::empty();
 static HAS_RUN_OUT: AtomicBool = AtomicBool::new(false);
 
 /// The bits of enough lots for `size`, from the lot `first` on.
@@ -89,6 +83,11 @@ impl Reserve {
         }
         at < RESERVE_SIZE
     }
+}
+
+/// To be called before work that may need more than the pool; `None` if it must not begin.
+pub fn set_aside_reserve() -> Option<()> {
+    RESERVE.get_or_map().map(drop)
 }
 
 /// The reserve has been needed, so tracing must stop.
@@ -130,8 +129,8 @@ unsafe impl GlobalAlloc for Pool {
                 }
             }
         }
-        memory::map_zeroed(layout.size())
-            .map_or_else(|| RESERVE.take(layout.size()), |start| start.as_ptr())
+        let mapped = memory::map_zeroed(layout.size()).map(|start| start.as_ptr());
+        mapped.or_else(|| Some(RESERVE.get()?.take(layout.size()))).unwrap_or_default()
     }
 
     unsafe fn realloc(&self, start: *mut u8, layout: Layout, size: usize) -> *mut u8 {
@@ -152,7 +151,7 @@ unsafe impl GlobalAlloc for Pool {
     unsafe fn dealloc(&self, start: *mut u8, layout: Layout) {
         if let Some((word, bit, _)) = self.chunk_at(start) {
             word.fetch_and(!bit, Release);
-        } else if !RESERVE.give_back(start, layout.size()) {
+        } else if !RESERVE.get().is_some_and(|reserve| reserve.give_back(start, layout.size())) {
             // SAFETY: what is in neither the pool nor the reserve was mapped by `alloc` with this size.
             let _ = unsafe { rustix::mm::munmap(start.cast(), layout.size()) };
         }

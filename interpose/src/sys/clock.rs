@@ -1,6 +1,7 @@
 //! The counter that times calls, and its readings against the system's clocks.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
 
 use iotrace_format::note::{Clock, Counter};
 
@@ -77,4 +78,27 @@ pub fn rate_since(earlier: &Clock) -> f64 {
     let later = reading();
     let nanoseconds = later.monotonic_ns.saturating_sub(earlier.monotonic_ns).max(1);
     (later.counter.saturating_sub(earlier.counter) as f64 / nanoseconds as f64).clamp(0.001, 10.0)
+}
+
+/// Times a wait. It goes past libc, so an errand's runner can use it too.
+#[derive(Clone, Copy)]
+pub struct Stopwatch(Duration);
+
+impl Stopwatch {
+    pub fn start() -> Self {
+        let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+        let arguments =
+            [libc::CLOCK_MONOTONIC as usize, (&raw mut time).expose_provenance(), 0, 0, 0];
+        // SAFETY: `time` is valid for writing.
+        unsafe { arch::system_call(libc::SYS_clock_gettime, arguments) };
+        Self(Duration::new(time.tv_sec as u64, time.tv_nsec as u32))
+    }
+
+    pub fn earlier_by(self, time: Duration) -> Self {
+        Self(self.0.saturating_sub(time))
+    }
+
+    pub fn elapsed(self) -> Duration {
+        Self::start().0.saturating_sub(self.0)
+    }
 }

@@ -2,6 +2,9 @@
 
 use std::ffi::{CStr, c_char};
 
+use super::modules;
+use super::paths::split_name;
+
 unsafe extern "C" {
     static environ: *const *const c_char;
     static program_invocation_short_name: *const c_char;
@@ -41,6 +44,22 @@ pub fn get(name: &str) -> Option<&'static [u8]> {
     let mut alike = variables_if(|first| name.as_bytes().first() == Some(&first));
     let found = alike.find(|(key, _)| *key == name.as_bytes());
     found.map(|(_, value)| value).filter(|value| !value.is_empty())
+}
+
+/// Takes this library out of `LD_PRELOAD`. `setenv` would call `malloc`.
+pub fn leave_preload() -> Option<()> {
+    const NAME: &[u8] = b"LD_PRELOAD=";
+    let own = split_name(modules::running((leave_preload as *const ()).addr())?.name.to_bytes()).1;
+    let libraries = get("LD_PRELOAD")?;
+    let others = libraries.split(|byte| b": ".contains(byte)).filter(|it| split_name(it).1 != own);
+    let new = [NAME, &Vec::from_iter(others).join(&b':'), b"\0"].concat().leak();
+    // SAFETY: the list has the entry in which `get` found the value, and `setenv` changes it likewise.
+    unsafe {
+        let old = libraries.as_ptr().sub(NAME.len()).cast();
+        let place =
+            (0..).map(|at| environ.add(at)).find(|place| **place == old || (**place).is_null())?;
+        (*place == old).then(|| place.cast_mut().write(new.as_ptr().cast()))
+    }
 }
 
 pub fn program_name() -> &'static [u8] {

@@ -18,30 +18,28 @@ pub fn borrow(fd: i32) -> Option<BorrowedFd<'static>> {
 }
 
 /// A descriptor of our own.
-pub struct Fd {
-    number: RawFd,
-    _pass: Option<gate::Pass>,
-}
+pub struct Fd(gate::Pass);
 
 impl Fd {
     pub fn new(open: impl FnOnce() -> Result<OwnedFd>) -> Result<Self> {
-        let _pass = gate::for_us();
-        Ok(Self { number: open()?.into_raw_fd(), _pass })
+        gate::Pass::open(|| open().map(OwnedFd::into_raw_fd)).map(Self)
     }
 }
 
 impl AsFd for Fd {
     fn as_fd(&self) -> BorrowedFd<'_> {
-        // SAFETY: it is open until dropped.
-        unsafe { BorrowedFd::borrow_raw(self.number) }
+        // SAFETY: it is open until dropped. One that was given up becomes a number that never is.
+        unsafe { BorrowedFd::borrow_raw(self.0.number().unwrap_or(RawFd::MAX)) }
     }
 }
 
 /// `OwnedFd` would close through our hook and libc, where a thread can be cancelled.
 impl Drop for Fd {
     fn drop(&mut self) {
-        // SAFETY: it is ours, and not used again.
-        unsafe { rustix::io::close(self.number) }
+        if let Some(number) = self.0.number() {
+            // SAFETY: it is ours, and not used again.
+            unsafe { rustix::io::close(number) }
+        }
     }
 }
 
@@ -60,12 +58,15 @@ pub fn open(path: &[u8], flags: OFlags, mode: u32) -> Result<Fd> {
 
 /// The first `limit` bytes of a small file, such as one in `/proc`; empty if it cannot be read.
 pub fn read(path: &str, limit: usize) -> Vec<u8> {
-    let Ok(file) = Fd::new(|| rustix::fs::open(path, OFlags::CLOEXEC, Mode::empty())) else {
-        return Vec::new();
-    };
+    let file = Fd::new(|| rustix::fs::open(path, OFlags::CLOEXEC, Mode::empty()));
+    file.map(|file| read_on(&file, limit)).unwrap_or_default()
+}
+
+/// At most `limit` further bytes.
+pub fn read_on(file: &Fd, limit: usize) -> Vec<u8> {
     let mut bytes = Vec::with_capacity(limit.min(8192));
     while bytes.len() < limit
-        && let Ok(1..) = rustix::io::read(&file, spare_capacity(&mut bytes))
+        && let Ok(1..) = rustix::io::read(file, spare_capacity(&mut bytes))
         // The kernel makes a small file in one piece.
         && limit > 1024
     {

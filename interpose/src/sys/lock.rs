@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use rustix::thread::{Timespec, nanosleep};
 
-use super::clock::monotonic_ns;
+use super::clock::Stopwatch;
 use super::signals::Blocked;
 
 /// How long a thread waits for another before it gives up on its record.
@@ -20,13 +20,15 @@ pub fn retry<R>(limit: Duration, mut attempt: impl FnMut() -> Option<R>) -> Opti
         if let Some(result) = attempt() {
             return Some(result);
         }
-        let now = monotonic_ns();
-        let waited = now.saturating_sub(*started.get_or_insert(now));
-        if u128::from(waited) >= limit.as_nanos() {
+        let waited = started.get_or_insert_with(Stopwatch::start).elapsed();
+        if waited >= limit {
             // The time may have passed since the last try, while this thread was not running.
             return attempt();
         }
-        let _ = nanosleep(&Timespec { tv_sec: 0, tv_nsec: (waited / 4).min(2_000_000) as i64 + 1 });
+        let _ = nanosleep(&Timespec {
+            tv_sec: 0,
+            tv_nsec: (waited / 4).as_nanos().min(2_000_000) as i64 + 1,
+        });
     }
 }
 

@@ -2,8 +2,6 @@
 
 #[macro_use]
 mod large;
-#[macro_use]
-pub mod per_process;
 
 pub mod alloc;
 #[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
@@ -17,11 +15,15 @@ pub mod file;
 pub mod gate;
 pub mod host;
 pub mod lock;
+pub mod locked;
 pub mod memory;
 pub mod modules;
 pub mod paths;
+pub mod per_process;
 pub mod perf;
+pub mod seccomp;
 pub mod signals;
+mod spare_thread;
 pub mod stack;
 pub mod symbols;
 pub mod table;
@@ -49,6 +51,17 @@ pub fn keeping_errno<R>(work: impl FnOnce() -> R) -> R {
     result
 }
 
+/// Ends the process, past every hook and exit handler.
+pub fn exit() {
+    // SAFETY: the call touches no memory.
+    unsafe { arch::system_call(libc::SYS_exit_group, [0; 5]) };
+}
+
+pub fn page_size() -> usize {
+    // SAFETY: it only reads what the kernel gave the process at its start.
+    unsafe { libc::getauxval(libc::AT_PAGESZ) as usize }
+}
+
 pub fn pid() -> u32 {
     rustix::process::getpid().as_raw_pid() as u32
 }
@@ -61,4 +74,9 @@ pub fn tid() -> u32 {
 pub fn exists(id: u32) -> bool {
     let id = rustix::process::Pid::from_raw(id as i32);
     rustix::process::getpriority_process(id) != Err(rustix::io::Errno::SRCH)
+}
+
+pub fn is_own_thread(id: u32) -> bool {
+    // SAFETY: signal zero only asks.
+    unsafe { arch::system_call(libc::SYS_tgkill, [pid() as usize, id as usize, 0, 0, 0]) == 0 }
 }

@@ -95,6 +95,12 @@ impl Module {
         self.segments(libc::PT_LOAD).any(|(range, _)| range.contains(&address))
     }
 
+    /// All its addresses.
+    pub fn span(&self) -> Option<std::ops::Range<usize>> {
+        let ranges = self.segments(libc::PT_LOAD).map(|(range, _)| range);
+        ranges.reduce(|first, last| first.start..last.end)
+    }
+
     /// From an address to the end of the readable segment that holds it.
     pub fn bytes_from(&self, address: usize) -> Option<&'static [u8]> {
         let mut loaded = self.segments(libc::PT_LOAD);

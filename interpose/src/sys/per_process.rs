@@ -1,71 +1,110 @@
-//! Statics that a forked child finds zeroed. `build.rs` gives them pages of their own.
+//! Statics that a forked child finds zeroed.
 
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
+use std::cell::UnsafeCell;
+use std::ops::Deref;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
 
 use rustix::mm::{Advice, madvise};
 
-use super::memory::{self, Slot};
+use super::memory::{self, Slot, Zeroable};
 
-/// Types made of atomics for which zero is valid.
-///
-/// # Safety
-/// All zero bytes are a valid value.
-pub unsafe trait Zeroable: Sync {}
-// SAFETY: zero is false.
-unsafe impl Zeroable for AtomicBool {}
-// SAFETY: zero is a number.
-unsafe impl Zeroable for AtomicU32 {}
-// SAFETY: zero is a number.
-unsafe impl Zeroable for AtomicU64 {}
-// SAFETY: zero is the empty slot.
-unsafe impl<T: Sync> Zeroable for Slot<T> {}
-// SAFETY: holds for each element.
-unsafe impl<T: Zeroable, const N: usize> Zeroable for [T; N] {}
+/// The place and size of each that has been written, here or in a parent.
+static IN_USE: [(AtomicPtr<u8>, AtomicUsize); 8] =
+    [const { (AtomicPtr::new(std::ptr::null_mut()), AtomicUsize::new(0)) }; 8];
 
-pub const fn zeros<T: Zeroable>() -> T {
-    // SAFETY: `T` is `Zeroable`.
-    unsafe { std::mem::zeroed() }
+/// It has pages of its own, of the largest size that the architecture allows.
+#[repr(C)]
+#[cfg_attr(target_arch = "x86_64", repr(align(4096)))]
+#[cfg_attr(target_arch = "aarch64", repr(align(65536)))]
+pub struct PerProcess<T> {
+    /// The kernel has been told to wipe the pages, and this flag with them.
+    is_in_use: AtomicBool,
+    value: UnsafeCell<T>,
 }
 
-macro_rules! per_process {
-    ($(#[$doc:meta])* static $name:ident: $type:ty;) => {
-        $(#[$doc])*
-        // The compiler must not think that it sees every change.
-        #[used]
-        #[allow(unsafe_code)]
-        #[unsafe(link_section = concat!(".bss.wiped.", stringify!($name)))]
-        static $name: $type = $crate::sys::per_process::zeros();
+// SAFETY: the value is only ever shared, and `Zeroable` types are `Sync`.
+unsafe impl<T: Zeroable> Sync for PerProcess<T> {}
+
+impl<T: Zeroable> PerProcess<T> {
+    pub const fn new() -> Self {
+        // SAFETY: `T` is `Zeroable`.
+        unsafe { std::mem::zeroed() }
+    }
+
+    /// For storing what a child must not see. The kernel does the wiping, which also covers `_Fork`
+    /// and a raw `clone`.
+    #[inline]
+    pub fn for_writing(&'static self) -> &'static T {
+        if !self.is_in_use.load(Acquire) {
+            enlist(std::ptr::from_ref(self).cast_mut().cast(), size_of::<Self>());
+            self.is_in_use.store(true, Release);
+        }
+        self
+    }
+}
+
+impl<T> Deref for PerProcess<T> {
+    type Target = T;
+
+    #[inline(always)]
+    fn deref(&self) -> &T {
+        // SAFETY: there is never an exclusive reference.
+        unsafe { &*self.value.get() }
+    }
+}
+
+#[cold]
+fn enlist(start: *mut u8, size: usize) {
+    // SAFETY: the pages hold one value, for which zeros are valid.
+    let _ = unsafe { madvise(start.cast(), size, Advice::LinuxWipeOnFork) };
+    let claim = |(place, _): &&(AtomicPtr<u8>, _)| {
+        let before = place.compare_exchange(std::ptr::null_mut(), start, Relaxed, Relaxed);
+        before.is_ok() || before == Err(start)
     };
+    IN_USE.iter().find(claim).inspect(|(_, own_size)| own_size.store(size, Relaxed));
 }
 
-per_process! {
-    /// The kernel has been told to wipe them, and this flag with them.
-    static IS_IN_USE: AtomicBool;
-}
-
-fn pages() -> (*mut u8, usize) {
-    unsafe extern "C" {
-        static mut iotrace_wiped_start: u8;
-        static mut iotrace_wiped_end: u8;
-    }
-    let (start, end) = (&raw mut iotrace_wiped_start, &raw mut iotrace_wiped_end);
-    (start, end.addr() - start.addr())
-}
-
-/// Has the kernel do the wiping, which also covers `_Fork` and a raw `clone`. To be called before
-/// the first store of something that a child must not see.
-pub fn wipe_on_fork() {
-    if !IS_IN_USE.load(Ordering::Acquire) {
-        let (start, size) = pages();
-        // SAFETY: the pages hold only values for which zeros are valid.
-        let _ = unsafe { madvise(start.cast(), size, Advice::LinuxWipeOnFork) };
-        IS_IN_USE.store(true, Ordering::Release);
-    }
-}
-
-/// For a forked child on a kernel that did not do it.
+/// Zeroes them all, as for a forked child on a kernel that did not do it.
 pub fn wipe() {
-    let (start, size) = pages();
-    // SAFETY: the pages hold only values for which zeros are valid.
-    unsafe { memory::replace_with_zeros(start, size) }
+    for (start, size) in &IN_USE {
+        if let size @ 1.. = size.load(Relaxed) {
+            // SAFETY: as in `enlist`.
+            unsafe { memory::replace_with_zeros(start.load(Relaxed), size) }
+        }
+    }
+}
+
+/// How many descriptors have their entry in a static, and how many can have one at all.
+const NEAR: usize = 1 << 14;
+const FAR: usize = 1 << 20;
+
+/// An entry for each descriptor.
+#[repr(C)]
+pub struct ByDescriptor<T> {
+    far: Slot<[T; FAR]>,
+    near: [T; NEAR],
+}
+
+// SAFETY: holds for both fields.
+unsafe impl<T: Zeroable> Zeroable for ByDescriptor<T> {}
+
+impl<T: Zeroable + 'static> ByDescriptor<T> {
+    /// For a hot path that has a slower way to deal with a high number.
+    #[inline(always)]
+    pub fn near(&self, fd: i32) -> Option<&T> {
+        self.near.get(fd as u32 as usize)
+    }
+
+    /// `None` stands for zero.
+    #[inline(always)]
+    pub fn get(&self, fd: i32) -> Option<&T> {
+        self.near(fd).or_else(|| self.far.get()?.get(fd as u32 as usize))
+    }
+
+    /// `None` if there is no room for it.
+    pub fn make(&self, fd: i32) -> Option<&T> {
+        let at = Some(fd as u32 as usize).filter(|&at| at < FAR)?;
+        self.near(fd).or_else(|| self.far.get_or_map()?.get(at))
+    }
 }

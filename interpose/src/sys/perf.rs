@@ -84,15 +84,14 @@ impl Copied<'_> {
 }
 
 impl Ring {
-    /// For a thread of this process, or of an errand's employer. `size` is a power of two.
+    /// For a thread of this process. `size` is a power of two.
     pub fn open(
         thread: u32,
         period: u64,
         size: usize,
         record_size: usize,
     ) -> Result<Self, Unsampled> {
-        // SAFETY: it only reads what the kernel gave the process at its start.
-        let page = unsafe { libc::getauxval(libc::AT_PAGESZ) } as usize;
+        let page = super::page_size();
         let size = size.max(page);
         let attributes = Attributes {
             kind: TYPE_SOFTWARE,

@@ -22,7 +22,7 @@ impl Blocked {
         }
     }
 
-    /// For a process that was started with signals blocked, and ends that way.
+    /// For a thread that was started with signals blocked, and ends that way.
     pub(super) fn inherited() -> ManuallyDrop<Self> {
         // SAFETY: zeros are the empty set.
         ManuallyDrop::new(Self(unsafe { std::mem::zeroed() }))
@@ -43,11 +43,10 @@ impl Blocked {
     /// Takes back a signal that a write of our own raised.
     pub fn discard(&self, signal: i32) {
         let (set, no_wait) = (1u64 << (signal - 1), libc::timespec { tv_sec: 0, tv_nsec: 0 });
-        // SAFETY: the kernel only reads the two values. Unlike `sigtimedwait`, this is no
-        // cancellation point.
-        super::keeping_errno(|| unsafe {
-            libc::syscall(libc::SYS_rt_sigtimedwait, &set, null_mut::<u8>(), &no_wait, 8usize)
-        });
+        let [set, no_wait] =
+            [(&raw const set).expose_provenance(), (&raw const no_wait).expose_provenance()];
+        // SAFETY: the kernel only reads the two values.
+        unsafe { super::arch::system_call(libc::SYS_rt_sigtimedwait, [set, 0, no_wait, 8, 0]) };
     }
 }
 

@@ -5,6 +5,8 @@ use std::mem::MaybeUninit;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
+use super::memory::{Slot, Zeroable};
+
 const EMPTY: usize = 0;
 const CLAIMED: usize = usize::MAX;
 /// A key is within this many slots of its home.
@@ -14,22 +16,34 @@ const WINDOW: usize = 32;
 /// oblige the program not to use a handle while it is being made, changed or freed.
 pub struct Table<V, const N: usize> {
     count: AtomicUsize,
+    rows: Slot<Rows<V, N>>,
+}
+
+struct Rows<V, const N: usize> {
     keys: [AtomicUsize; N],
     values: [UnsafeCell<MaybeUninit<V>>; N],
 }
 
 // SAFETY: see above; a value is reached only through its key.
-unsafe impl<V: Copy, const N: usize> Sync for Table<V, N> {}
+unsafe impl<V, const N: usize> Sync for Rows<V, N> {}
+// SAFETY: zero is `EMPTY`, whose value is never read.
+unsafe impl<V, const N: usize> Zeroable for Rows<V, N> {}
 
 type Entry<'a, V> = (&'a AtomicUsize, *mut V);
 
-impl<V: Copy, const N: usize> Table<V, N> {
+impl<V, const N: usize> Rows<V, N> {
+    #[inline(always)]
+    fn window(&self, key: usize) -> impl Iterator<Item = Entry<'_, V>> {
+        let home = (key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40) % N;
+        let usable = if key == EMPTY || key == CLAIMED { 0 } else { WINDOW };
+        (home..home + usable)
+            .filter_map(|at| Some((self.keys.get(at % N)?, self.values.get(at % N)?.get().cast())))
+    }
+}
+
+impl<V: Copy + 'static, const N: usize> Table<V, N> {
     pub const fn new() -> Self {
-        Self {
-            count: AtomicUsize::new(0),
-            keys: [const { AtomicUsize::new(EMPTY) }; N],
-            values: [const { UnsafeCell::new(MaybeUninit::zeroed()) }; N],
-        }
+        Self { count: AtomicUsize::new(0), rows: Slot::empty() }
     }
 
     #[inline(always)]
@@ -38,16 +52,8 @@ impl<V: Copy, const N: usize> Table<V, N> {
     }
 
     #[inline(always)]
-    fn window(&self, key: usize) -> impl Iterator<Item = Entry<'_, V>> {
-        let home = (key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40) % N;
-        let usable = if key == EMPTY || key == CLAIMED { 0 } else { WINDOW };
-        (home..home + usable)
-            .filter_map(|at| Some((self.keys.get(at % N)?, self.values.get(at % N)?.get().cast())))
-    }
-
-    #[inline(always)]
     fn find(&self, key: usize) -> Option<Entry<'_, V>> {
-        self.window(key).find(|(slot, _)| slot.load(Acquire) == key)
+        self.rows.get()?.window(key).find(|(slot, _)| slot.load(Acquire) == key)
     }
 
     #[inline(always)]
@@ -68,9 +74,9 @@ impl<V: Copy, const N: usize> Table<V, N> {
             return true;
         }
         let claim = |slot: &AtomicUsize| slot.compare_exchange(EMPTY, CLAIMED, Acquire, Relaxed);
-        let Some((slot, value)) = self.window(key).find(|(slot, _)| claim(slot).is_ok()) else {
-            return false;
-        };
+        let free =
+            |rows: &'static Rows<V, N>| rows.window(key).find(|(slot, _)| claim(slot).is_ok());
+        let Some((slot, value)) = self.rows.get_or_map().and_then(free) else { return false };
         // SAFETY: the slot is claimed.
         unsafe { value.write(new) };
         self.count.fetch_add(1, Relaxed);
@@ -90,7 +96,7 @@ impl<V: Copy, const N: usize> Table<V, N> {
     }
 
     pub fn drain(&self) -> impl Iterator<Item = V> {
-        let keys = self.keys.iter().take(if self.is_empty() { 0 } else { N });
+        let keys = self.rows.get().filter(|_| !self.is_empty()).into_iter().flat_map(|it| &it.keys);
         keys.filter_map(|key| self.take(key.load(Relaxed)))
     }
 }

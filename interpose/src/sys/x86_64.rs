@@ -4,6 +4,10 @@ use std::ffi::{CStr, c_void};
 
 pub static COMPAT_VERSIONS: [&CStr; 2] = [c"GLIBC_2.2.5", c"GLIBC_2.4"];
 
+/// How a seccomp filter knows this architecture, and the calls of ours that only it has.
+pub const SECCOMP_ARCHITECTURE: u32 = 0xc000_003e;
+pub const OLDER_CALLS: &[i64] = &[libc::SYS_open, libc::SYS_access];
+
 #[inline(always)]
 pub fn cycles() -> u64 {
     // SAFETY: every x86-64 processor has the instruction.

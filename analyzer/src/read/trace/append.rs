@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use iotrace_format::frame::{Frame, HEADER_SIZE, Header, Kind};
 use iotrace_format::names;
+use rustix::fs::{AtFlags, StatxFlags};
 
 use super::piece::parts_folder;
 use super::this_host::ThisHost;
@@ -32,6 +33,11 @@ pub fn destination(trace: &Path, host: &ThisHost) -> Option<PathBuf> {
 pub fn append(path: &Path, host: &ThisHost, frames: &[u8]) -> io::Result<()> {
     path.parent().map_or(Ok(()), fs::create_dir_all)?;
     let mut file = File::options().append(true).create(true).open(path)?;
+    // Collectors on two hosts take turns, where the file system has locks.
+    let _ = file.lock();
+    // A client of a network file system appends at the size that it remembers, unless made to ask.
+    let flags = AtFlags::EMPTY_PATH | AtFlags::STATX_FORCE_SYNC;
+    let _ = rustix::fs::statx(&file, "", flags, StatxFlags::SIZE);
     if file.metadata()?.len() == 0 {
         file.write_all(&Frame::owner(host.key()).header())?;
     }

@@ -8,10 +8,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use iotrace_format::file_system;
 use iotrace_format::frame::Kind;
 
 use super::append::{append, owner};
-use super::file_system;
 use super::frames::find_frames;
 use super::load::{Loaded, absolute};
 use super::piece::{Piece, parts, parts_folder};

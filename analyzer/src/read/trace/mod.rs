@@ -15,7 +15,6 @@ mod clock;
 mod collect;
 mod facts;
 mod file_facts;
-mod file_system;
 mod frames;
 mod hosts;
 mod identity;

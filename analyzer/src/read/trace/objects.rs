@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 
 use iotrace_format::ObjectId;
 use iotrace_format::fact::Fact;
+use iotrace_format::file_system;
 use iotrace_format::note::{self, Note};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{file_system, program};
+use super::program;
 use crate::model::{
     CommId, Communicator, File, FileId, FileSystem, Hints, MpiFile, MpiFileId, Object, Pairs,
     Pieces, Run, Text, Unseen, View,

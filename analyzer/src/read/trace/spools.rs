@@ -8,13 +8,13 @@ use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use iotrace_format::file_system;
 use iotrace_format::frame::{COLLECTOR, Frame, Kind, ProcessId};
 use iotrace_format::names;
 use iotrace_format::note::{self, Note};
 use iotrace_format::spool::{self, Header};
 use rustc_hash::FxHashMap;
 
-use super::file_system;
 use super::identity::Identity;
 use super::load::absolute;
 use super::this_host::{ThisHost, read_clock};
@@ -43,9 +43,7 @@ impl Found {
     /// Takes it to be this host's without asking the trace, if it was written after `since` and
     /// no other host can write where it lies.
     pub fn written_here(self, since: SystemTime) -> Option<Self> {
-        let kind = file_system::name(rustix::fs::statfs(&self.path).ok()?.f_type as u64);
-        let is_local =
-            ["tmpfs", "ramfs", "ext4", "xfs", "btrfs", "zfs", "overlay"].contains(&&*kind);
+        let is_local = file_system::is_local(rustix::fs::statfs(&self.path).ok()?.f_type as u64);
         let is_new = fs::metadata(&self.path).ok()?.modified().ok()? >= since;
         (is_local && is_new).then_some(Self { origin: Some(Origin::ThisBoot), ..self })
     }

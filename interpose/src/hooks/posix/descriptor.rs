@@ -29,8 +29,8 @@ hooks! {
     close_range (first: c_uint, last: c_uint, flags: c_uint) -> c_int = |call| close_range(first, last, flags, call);
     closefrom (first: c_int) -> () = |call| close_range(first.max(0) as c_uint, c_uint::MAX, 0, call);
     dup (old: c_int) -> c_int = |call| duplicate(old, call);
-    dup2 | __dup2 (old: c_int, new: c_int) -> c_int = |call| duplicate(old, || gate::for_program(call));
-    dup3 (old: c_int, new: c_int, flags: c_int) -> c_int = |call| duplicate(old, || gate::for_program(call));
+    dup2 | __dup2 (old: c_int, new: c_int) -> c_int = |call| duplicate(old, || gate::for_replacing(new, call));
+    dup3 (old: c_int, new: c_int, flags: c_int) -> c_int = |call| duplicate(old, || gate::for_replacing(new, call));
     fcntl | fcntl64 | __fcntl (fd: c_int, command: c_int, argument: usize) -> c_int = |call| control(fd, command, call);
     flock (fd: c_int, operation: c_int) -> c_int = |call| blocking(Call::Flock, fd, call);
     lockf | lockf64 (fd: c_int, command: c_int, length: i64) -> c_int = |call| blocking(Call::RecordLock, fd, call);
@@ -73,7 +73,9 @@ pub fn close(fd: c_int, call: impl FnOnce() -> c_int) -> c_int {
     let (open, used) = (descriptors::known(fd), descriptors::is_ignored(fd));
     descriptors::closing(fd as u32, fd as u32);
     // A program that closes every number in turn will come to ours.
-    let Some(open) = open else { return if used { call() } else { gate::for_program(call) } };
+    let Some(open) = open else {
+        return if used { call() } else { gate::for_program(fd as u32..=fd as u32, call) };
+    };
     let start = clock::now();
     let result = call();
     record::leaf(Event {
@@ -84,10 +86,11 @@ pub fn close(fd: c_int, call: impl FnOnce() -> c_int) -> c_int {
 }
 
 pub fn close_range<R>(first: c_uint, last: c_uint, flags: c_uint, call: impl FnOnce() -> R) -> R {
-    if flags & libc::CLOSE_RANGE_CLOEXEC == 0 {
-        descriptors::closing(first, last);
+    if flags & libc::CLOSE_RANGE_CLOEXEC != 0 {
+        return call();
     }
-    gate::for_program(call)
+    descriptors::closing(first, last);
+    gate::for_program(first..=last, call)
 }
 
 pub fn duplicate(old: c_int, call: impl FnOnce() -> c_int) -> c_int {

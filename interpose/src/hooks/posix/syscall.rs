@@ -15,10 +15,11 @@ use super::metadata::{
     access, found, found_extended, linked, on_path, replacing, stat, with_range,
 };
 use super::on_descriptor;
+use crate::hooks::confinement::{before_prctl, before_seccomp};
 use crate::hooks::process::{change_directory, target};
 use crate::process;
 use crate::sys::symbols::Symbol;
-use crate::sys::{arch, gate, unwind};
+use crate::sys::{arch, errand, gate, unwind};
 
 type Path = *const c_char;
 type Status = *mut libc::stat;
@@ -111,7 +112,7 @@ system_calls! { |real|
     SYS_close (fd: c_int) = close(fd, real.int());
     SYS_close_range (first: u32, last: u32, flags: u32) = close_range(first, last, flags, real.int());
     SYS_dup (old: c_int) = duplicate(old, real.int());
-    SYS_dup3 (old: c_int) = duplicate(old, || gate::for_program(real.int()));
+    SYS_dup3 (old: c_int, new: c_int) = duplicate(old, || gate::for_replacing(new, real.int()));
     SYS_fcntl (fd: c_int, command: c_int) = control(fd, command, real.int());
     SYS_flock (fd: c_int) = blocking(Call::Flock, fd, real.int());
     SYS_fsync (fd: c_int) = blocking(Call::Fsync, fd, real.int());
@@ -134,13 +135,17 @@ system_calls! { |real|
     SYS_mkdirat (at: c_int, path: Path) = on_path(Call::Mkdir, at, path, 0, real.int());
     SYS_chdir | SYS_fchdir () = change_directory(real.int());
 
+    SYS_seccomp (operation: u32, flags: u32, filter: W) = { before_seccomp(operation, flags, filter); real.int()() };
+    SYS_prctl (option: c_int, mode: u32, filter: W) = { before_prctl(option, mode, filter); real.int()() };
+    SYS_unshare | SYS_setns () = { errand::await_runner(); real.int()() };
+
     SYS_io_uring_setup () = { process::unseen(Unseen::IoUring); real.long()() };
     SYS_io_setup () = { process::unseen(Unseen::KernelAio); real.long()() };
 
     // Arm has only the newer forms of these.
     #[cfg(target_arch = "x86_64")] SYS_open (path: Path, flags: c_int) = open(AT_FDCWD, path, flags, real.int());
     #[cfg(target_arch = "x86_64")] SYS_creat (path: Path) = open(AT_FDCWD, path, libc::O_TRUNC, real.int());
-    #[cfg(target_arch = "x86_64")] SYS_dup2 (old: c_int) = duplicate(old, || gate::for_program(real.int()));
+    #[cfg(target_arch = "x86_64")] SYS_dup2 (old: c_int, new: c_int) = duplicate(old, || gate::for_replacing(new, real.int()));
     #[cfg(target_arch = "x86_64")] SYS_stat (path: Path, to: Status) = stat(AT_FDCWD, path, 0, || found(to), real.int());
     #[cfg(target_arch = "x86_64")] SYS_lstat (path: Path, to: Status) = stat(AT_FDCWD, path, libc::AT_SYMLINK_NOFOLLOW, || found(to), real.int());
     #[cfg(target_arch = "x86_64")] SYS_access (path: Path) = access(AT_FDCWD, path, 0, real.int());

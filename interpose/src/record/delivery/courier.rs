@@ -8,13 +8,13 @@ use iotrace_format::budget::{Budget, Occasion};
 use iotrace_format::note::Note;
 
 use super::BATCH;
+use crate::deliver::letter::{History, Letter};
 use crate::deliver::outbox::{Outbox, Parcel};
-use crate::deliver::output::{Failure, Output};
-use crate::deliver::patience::Patience;
+use crate::deliver::output::Failure;
 use crate::deliver::place::Known;
+use crate::deliver::sender::{Progress, Sender};
 use crate::record::session::{self, Session};
 use crate::spool::Filled;
-use crate::sys::errand::Errand;
 use crate::sys::signals::Blocked;
 use crate::sys::{self, clock};
 use crate::warn;
@@ -24,29 +24,24 @@ const BACKLOG: u32 = 64;
 /// A delivery that takes this long is worth a word in the report.
 const NOTABLE: Duration = Duration::from_millis(1500);
 
-/// The errand's copy of the output, what came of the append, and how long it took.
-type Posted = (Output, Result<(), Failure>, Duration);
-
 /// What the one thread that delivers has to itself.
 pub struct Courier {
-    output: Output,
     outbox: Outbox,
-    patience: Patience,
-    /// It goes first. Were it packed anew, each try would use up a slot.
-    unsent: Option<Arc<Parcel>>,
-    /// The append of `unsent` that is under way.
-    errand: Option<Errand<Posted>>,
+    history: History,
+    sender: Sender,
+    /// A letter and its slots. It goes first: were it packed anew, each try would use up a slot.
+    unsent: Option<(Arc<Letter>, Vec<usize>)>,
     has_noted_stall: bool,
 }
 
 impl Courier {
-    pub fn new(output: Output, budget: Budget, patience: Patience) -> Self {
-        let outbox = Outbox::new(budget);
-        Self { output, outbox, patience, unsent: None, errand: None, has_noted_stall: false }
+    pub fn new(sender: Sender, budget: Budget) -> Self {
+        let (outbox, history) = (Outbox::new(budget), History::default());
+        Self { outbox, history, sender, unsent: None, has_noted_stall: false }
     }
 
     pub(super) fn found_trace(&self) -> bool {
-        self.output.known == Known::File
+        self.sender.output.known == Known::File
     }
 
     /// Says whether all went out that was due. Blocks that were opened before `period` are those
@@ -76,20 +71,14 @@ impl Courier {
     ) -> bool {
         self.outbox.budget.set_total(session.budget.load(Relaxed));
         seal_ended_threads(session);
-        // An append from before may have ended with the thread that started it.
-        let was_under_way = self.errand.is_some();
-        if !(self.post(session, signals)
-            || was_under_way
-                && self.errand.is_none()
-                && !session::has_stopped()
-                && self.post(session, signals))
-        {
+        if !self.post(session, signals) {
             if session.spool.waiting() >= BACKLOG || occasion == Occasion::Checkpoint {
                 self.outbox.sort(&session.spool, Occasion::Stalled, session.ticks(clock::now()));
             }
             return false;
         }
-        self.unsent = self.pack(session, signals, occasion, period).map(Arc::new);
+        let parcel = self.pack(session, signals, occasion, period);
+        self.unsent = parcel.map(|it| (self.history.write(session.id, it.items).into(), it.slots));
         self.post(session, signals)
     }
 
@@ -128,70 +117,64 @@ impl Courier {
         Some(outbox.pack(spool, |block| takes_all || takes_idle && is_idle(block)))
     }
 
-    /// Says whether no parcel is left.
+    /// Says whether no letter is left.
     fn post(&mut self, session: &'static Session, signals: &Blocked) -> bool {
-        let Some(parcel) = self.unsent.clone() else { return true };
-        let errand = self.errand.take().or_else(|| {
-            let (mut output, process, parcel) = (self.output.clone(), session.id, parcel.clone());
-            self.patience.start(signals, move |signals| {
-                let start = clock::monotonic_ns();
-                let result = output.post(signals, process, &parcel.items);
-                (output, result, Duration::from_nanos(clock::monotonic_ns() - start))
-            })
-        });
-        let Some(errand) = errand else { return self.note_stall(session, signals) };
-        if !self.patience.wait(&errand, signals, session.is_closing()) {
-            let is_notable = errand.age() >= NOTABLE || session.is_closing();
-            self.errand = Some(errand);
-            return is_notable && self.note_stall(session, signals);
-        }
-        // What a killed runner wrote may be written again.
-        let Some((output, result, took)) = errand.finish(signals) else {
-            return false;
-        };
-        self.output = output;
-        if took >= NOTABLE {
-            self.note_stall(session, signals);
-        }
-        match result {
-            Ok(()) => {
-                self.unsent = None;
-                self.outbox.free(&session.spool, &parcel.slots);
-                session.spool.set_had_trace();
-                session.stalled.store(false, Relaxed);
+        let Some((letter, slots)) = &self.unsent else { return true };
+        let is_last = session.is_closing();
+        let has_stalled = match self.sender.send(signals, &session.spool.path, letter, is_last) {
+            Progress::NotBegun => true,
+            Progress::UnderWay(_) if is_last && !self.sender.is_relayed() => {
+                if session.speaks_for_the_job() {
+                    warn::once(signals, &self.stall_message());
+                }
+                true
             }
-            Err(failure) if failure.is_passing() => {}
-            Err(failure) => self.give_up(session, signals, &failure),
+            Progress::UnderWay(age) => age >= NOTABLE,
+            Progress::Done(receipt) => {
+                match receipt.result {
+                    Ok(extent) => {
+                        self.outbox.free(&session.spool, slots);
+                        (self.unsent, self.history.last) = (None, Some(extent));
+                        session.spool.set_had_trace();
+                        session.stalled.store(false, Relaxed);
+                    }
+                    Err(failure) if failure.is_passing() => {}
+                    Err(failure) => self.give_up(session, signals, &failure, receipt.is_first_host),
+                }
+                receipt.took >= NOTABLE
+            }
+        };
+        if has_stalled
+            && !self.has_noted_stall
+            && let Some(note) = Note::Warning(self.stall_message().into()).encode()
+        {
+            self.has_noted_stall = session.shared.note(session, signals, &note).is_some();
         }
         self.unsent.is_none()
     }
 
-    /// Always false, since nothing went out.
-    fn note_stall(&mut self, session: &'static Session, signals: &Blocked) -> bool {
-        let message = format!(
+    fn stall_message(&self) -> String {
+        format!(
             "the file system of the trace {} stalled. The job went on, and its calls waited in the \
              spool, or as sums. If some are missing, run `iotrace collect` on each host.",
-            warn::quoted(&self.output.path)
-        );
-        if !self.has_noted_stall
-            && let Some(note) = Note::Warning(message.clone().into()).encode()
-        {
-            self.has_noted_stall = session.shared.note(session, signals, &note).is_some();
-        }
-        if session.is_closing() && self.errand.is_some() && session.speaks_for_the_job() {
-            warn::once(signals, &message);
-        }
-        false
+            warn::quoted(&self.sender.output.path)
+        )
     }
 
-    fn give_up(&self, session: &'static Session, signals: &Blocked, failure: &Failure) {
+    fn give_up(
+        &self,
+        session: &'static Session,
+        signals: &Blocked,
+        failure: &Failure,
+        is_first_host: bool,
+    ) {
         session::stop();
-        let path = warn::quoted(&self.output.path);
+        let path = warn::quoted(&self.sender.output.path);
         let mut message = format!(
             "cannot write the trace {path}: {failure}. The job goes on untraced. \
              Set IOTRACE_OUTPUT to a file in a writable folder with room."
         );
-        let first = !self.output.has_begun();
+        let first = self.history.last.is_none();
         if first {
             session.spool.remove();
         } else if let Some(note) = Note::Warning(message.clone().into()).encode()
@@ -203,7 +186,7 @@ impl Courier {
         // Each rank meets a full folder, at a time of its own.
         let speaks = match first {
             true => session.speaks_for_the_job(),
-            false => self.output.is_first_host() && session.is_first_to_warn(),
+            false => is_first_host && session.is_first_to_warn(),
         };
         if speaks {
             warn::once(signals, &message);

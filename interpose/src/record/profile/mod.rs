@@ -9,8 +9,7 @@ mod sampler;
 mod schedule;
 
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicU32, fence};
-use std::time::Duration;
+use std::sync::atomic::{AtomicU32, AtomicU64, fence};
 
 use iotrace_format::fact::Fact;
 use iotrace_format::profile::Unsampled;
@@ -20,6 +19,7 @@ use crate::record::thread;
 use crate::settings::{Sampling, Settings};
 use crate::sys::lock::{self, PATIENCE, TryLock};
 use crate::sys::memory::Slot;
+use crate::sys::per_process::PerProcess;
 use crate::sys::signals::Blocked;
 use crate::sys::unwind::Registers;
 use crate::sys::{self, clock, file, perf, stack};
@@ -29,19 +29,17 @@ use sampler::Sampler;
 const WORTH_NS: u64 = 20_000_000;
 /// A visit of more ticks than this, about 0.4 ms, is recorded as the tracer's time.
 const NOTICEABLE: u64 = 1 << 14;
-/// How long the end of a program waits for rings that are still being opened.
-const OPENING: Duration = Duration::from_secs(1);
 
 struct Shared {
     pid: u32,
     sampler: TryLock<Sampler>,
 }
 
-per_process! {
-    static SHARED: Slot<Shared>;
-}
+static SHARED: PerProcess<Slot<Shared>> = PerProcess::new();
 /// The pid of the process that has begun to make its sampler.
 static STARTER: AtomicU32 = AtomicU32::new(0);
+/// The counter when the rings were open, if that was done at the start.
+static BEGUN: AtomicU64 = AtomicU64::new(0);
 /// Zero until MPI has started.
 static RANKS: AtomicU32 = AtomicU32::new(0);
 /// Calls of `dlclose` that are under way.
@@ -66,28 +64,17 @@ fn start(settings: &Settings, thread: u32) -> Option<&'static Shared> {
     let is_worth = starts_at_once(settings) || perf::cpu_ns(thread)? >= WORTH_NS;
     (is_worth && STARTER.swap(pid, SeqCst) != pid).then_some(())?;
     let shared = Box::new(Shared { pid, sampler: TryLock::new(Sampler::new(settings)?) });
-    sys::per_process::wipe_on_fork();
-    SHARED.set(Some(Box::leak(shared)));
+    SHARED.for_writing().set(Some(Box::leak(shared)));
     SHARED.get()
 }
 
 /// Runs `work` on the sampler, started if need be, unless another thread has it.
-fn with_sampler(
-    settings: &Settings,
-    signals: &Blocked,
-    is_loading: bool,
-    work: impl FnOnce(&mut Sampler, u32),
-) {
+fn with_sampler(settings: &Settings, signals: &Blocked, work: impl FnOnce(&mut Sampler, u32)) {
     stack::on_spare(signals, || {
         let thread = sys::tid();
         let shared = shared().or_else(|| start(settings, thread))?;
         let mut sampler = shared.sampler.try_lock(signals)?;
         let is_main = thread == shared.pid;
-        // A program that is built on MPI soon calls a hook, which ends the errand.
-        if is_main && is_loading && settings.links_mpi {
-            sampler.open_aside(thread, signals);
-        }
-        sampler.collect(Duration::ZERO, signals);
         if is_main || perf::cpu_ns(thread)? >= WORTH_NS {
             sampler.adopt(thread, is_main, settings);
         }
@@ -99,18 +86,18 @@ fn with_sampler(
 /// When the library is loaded: a program may compute for long before its first traced call.
 pub fn begin() {
     if let Some(settings) = session::wanted().filter(|it| is_wanted(it) && starts_at_once(it)) {
-        with_sampler(settings, &Blocked::new(), true, |_, _| ());
+        with_sampler(settings, &Blocked::new(), |_, _| ());
+        BEGUN.store(clock::now(), Relaxed);
     }
 }
 
-/// An errand that outlived an `exec` would send the new program a `SIGCHLD`.
-pub fn end_errand() {
-    // A shell's child is spared the page fault of looking.
-    if let Some(shared) = (STARTER.load(SeqCst) != 0).then(shared).flatten() {
-        let signals = Blocked::new();
-        if let Some(mut sampler) = lock::retry(PATIENCE, || shared.sampler.try_lock(&signals)) {
-            stack::on_spare(&signals, || sampler.collect(OPENING, &signals));
-        }
+/// Records the time of [`begin`] as the tracer's. For the first ring on a host the kernel waits for
+/// all cores, which takes tens of milliseconds.
+pub fn own_beginning(session: &'static Session, signals: &Blocked) {
+    let (start, end) = (session.settings.loaded.counter, BEGUN.load(Relaxed));
+    if session.pid == session.settings.pid && session.ticks(end.saturating_sub(start)) > NOTICEABLE
+    {
+        super::own_span(session, signals, start, end);
     }
 }
 
@@ -160,7 +147,7 @@ pub(super) fn visit(session: &'static Session, call: u64) {
     if !session.is_ours() {
         return;
     }
-    with_sampler(session.settings, &signals, false, |sampler, thread| {
+    with_sampler(session.settings, &signals, |sampler, thread| {
         sampler.output.replay.stand_at(Some(here));
         visit_with(sampler, session, thread, call, false);
         sampler.output.replay.stand_at(None);
@@ -181,10 +168,7 @@ pub(super) fn settle(session: &'static Session, signals: &Blocked) {
         return super::fact(session, &Fact::Unsampled(why));
     };
     if let Some(mut sampler) = lock::retry(PATIENCE, || shared.sampler.try_lock(signals)) {
-        stack::on_spare(signals, || {
-            sampler.collect(OPENING, signals);
-            visit_with(&mut sampler, session, sys::tid(), 0, true);
-        });
+        stack::on_spare(signals, || visit_with(&mut sampler, session, sys::tid(), 0, true));
     }
 }
 

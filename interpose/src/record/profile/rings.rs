@@ -42,25 +42,19 @@ pub struct Rings {
 pub type Keep<'k> = &'k mut dyn FnMut(u64, u64, Option<&Copied<'_>>);
 
 impl Rings {
-    /// Gives the work of opening them, which an errand can do.
-    pub fn opener(
-        thread: u32,
-        is_main: bool,
-    ) -> impl Fn() -> Result<Self, Unsampled> + Copy + use<> {
-        let (cpu, covered_at) = (perf::cpu_ns(thread).unwrap_or(0), clock::monotonic_ns());
-        let open = move |&(steps, size): &(u64, usize)| {
+    pub fn open(thread: u32, is_main: bool) -> Result<Self, Unsampled> {
+        let open = |&(steps, size): &(u64, usize)| {
             Ring::open(thread, steps * Pace::FIRST_STEP, size << 10, SAMPLE_SIZE)
         };
-        move || {
-            for plan in [MAIN, LEAST].into_iter().skip(usize::from(!is_main)) {
-                let rings = match plan.iter().map(open).collect() {
-                    Err(Unsampled::NoMemory) => continue,
-                    rings => rings?,
-                };
-                return Ok(Self { thread, rings, covered: 0, covered_at, cpu, uncovered: 0 });
-            }
-            Err(Unsampled::NoMemory)
+        for plan in [MAIN, LEAST].into_iter().skip(usize::from(!is_main)) {
+            let rings = match plan.iter().map(open).collect() {
+                Err(Unsampled::NoMemory) => continue,
+                rings => rings?,
+            };
+            let (cpu, covered_at) = (perf::cpu_ns(thread).unwrap_or(0), clock::monotonic_ns());
+            return Ok(Self { thread, rings, covered: 0, covered_at, cpu, uncovered: 0 });
         }
+        Err(Unsampled::NoMemory)
     }
 
     /// The CPU time since the rings were last emptied; `None` if the thread has ended.

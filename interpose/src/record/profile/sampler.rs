@@ -1,7 +1,5 @@
 //! The sampled threads of a process, and the work of one visit to them.
 
-use std::time::Duration;
-
 use iotrace_format::fact::Fact;
 use iotrace_format::note::Clock;
 use iotrace_format::profile::{Record, Stretches, Thinner, Unsampled};
@@ -12,8 +10,6 @@ use super::schedule::Schedule;
 use crate::record;
 use crate::record::session::Session;
 use crate::settings::{Sampling, Settings};
-use crate::sys::errand::Errand;
-use crate::sys::signals::Blocked;
 use crate::sys::{clock, perf};
 
 /// Besides the main thread, the first few that compute and make traced calls are sampled.
@@ -21,8 +17,6 @@ const MOST_THREADS: usize = 3;
 
 pub struct Sampler {
     threads: Vec<(Rings, Thinner)>,
-    /// The main thread, while its rings are being opened.
-    opening: Option<(u32, Errand<Result<Rings, Unsampled>>)>,
     schedule: Option<Schedule>,
     stretches: Stretches,
     pub output: Output,
@@ -55,7 +49,6 @@ impl Sampler {
         };
         Some(Self {
             threads: Vec::new(),
-            opening: None,
             schedule: None,
             stretches: Stretches::default(),
             output: Output::new()?,
@@ -66,33 +59,6 @@ impl Sampler {
         })
     }
 
-    /// Has an errand open the rings of the main thread. For the first ring on a host the kernel
-    /// waits for all cores, which takes tens of milliseconds.
-    pub fn open_aside(&mut self, thread: u32, signals: &Blocked) {
-        if self.failure.is_none() && self.threads.is_empty() {
-            let open = Rings::opener(thread, true);
-            self.opening.get_or_insert_with(|| (thread, Errand::start(signals, move |_| open())));
-        }
-    }
-
-    /// Takes the rings of [`Self::open_aside`], if they are there within `limit`.
-    pub fn collect(&mut self, limit: Duration, signals: &Blocked) {
-        if let Some((thread, errand)) = self.opening.take_if(|(_, errand)| errand.wait(limit)) {
-            // The kernel may grant a process what it refuses to its child.
-            let or_here = |opened: Result<_, _>| opened.or_else(|_| Rings::opener(thread, true)());
-            let killed = Err(Unsampled::Refused(libc::EINTR as u32));
-            self.keep(errand.finish(signals).map_or(killed, or_here), true);
-        }
-    }
-
-    fn keep(&mut self, opened: Result<Rings, Unsampled>, is_main: bool) {
-        match opened {
-            Ok(rings) => self.threads.push((rings, Thinner::default())),
-            Err(why) if is_main || self.threads.is_empty() => self.failure = Some(why),
-            Err(_) => {}
-        }
-    }
-
     /// Begins to sample the calling thread, unless that is done or cannot be.
     pub fn adopt(&mut self, thread: u32, is_main: bool, settings: &Settings) {
         if is_main && self.schedule.is_none() && self.tries > 0 {
@@ -100,7 +66,6 @@ impl Sampler {
             self.tries -= u32::from(self.schedule.is_none());
         }
         if self.failure.is_some()
-            || self.opening.is_some()
             || self.threads.iter().any(|(rings, _)| rings.thread == thread)
             || !is_main && (self.tries == 0 || self.threads.len() >= MOST_THREADS)
         {
@@ -111,7 +76,11 @@ impl Sampler {
         if !is_main && settings.sampling == Sampling::Auto && perf::is_filtered() {
             return;
         }
-        self.keep(Rings::opener(thread, is_main)(), is_main);
+        match Rings::open(thread, is_main) {
+            Ok(rings) => self.threads.push((rings, Thinner::default())),
+            Err(why) if is_main || self.threads.is_empty() => self.failure = Some(why),
+            Err(_) => {}
+        }
     }
 
     /// Records what happened since the last visit. The calling thread's last call began at the

@@ -30,8 +30,17 @@ const NAMES: &[(u32, &str)] = &[
     (0xff53_4d42, "cifs"),
 ];
 
+/// Those that no other host can write to.
+const LOCAL: [&str; 8] = ["btrfs", "ext4", "f2fs", "overlay", "ramfs", "tmpfs", "xfs", "zfs"];
+
+fn known(magic: u64) -> Option<&'static str> {
+    NAMES.iter().find(|&&(number, _)| number == magic as u32).map(|&(_, name)| name)
+}
+
 pub fn name(magic: u64) -> String {
-    let magic = magic as u32;
-    let known = NAMES.iter().find(|&&(number, _)| number == magic);
-    known.map_or_else(|| format!("type {magic:#x}"), |&(_, name)| name.to_owned())
+    known(magic).map_or_else(|| format!("type {:#x}", magic as u32), str::to_owned)
+}
+
+pub fn is_local(magic: u64) -> bool {
+    known(magic).is_some_and(|name| LOCAL.contains(&name))
 }
