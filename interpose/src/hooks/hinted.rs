@@ -6,10 +6,8 @@ use crate::settings::hints::Choice;
 use crate::sys::table::Table;
 use crate::{process, record};
 
-large! {
-    /// Once it is full, further files get their hints unnoted.
-    static NOTED: Table<(), 4096> = Table::new();
-}
+/// Once it is full, further files get their hints unnoted.
+static NOTED: Table<(), 4096> = Table::new();
 
 pub fn note(file: ObjectId, choice: Choice) {
     let Some(session) = process::session().filter(|_| !choice.is_empty()) else { return };

@@ -100,10 +100,8 @@ struct Variable {
     mode: Option<Mode>,
 }
 
-large! {
-    static FILES: Table<ObjectId, 2048> = Table::new();
-    static VARIABLES: Table<Variable, 16384> = Table::new();
-}
+static FILES: Table<ObjectId, 2048> = Table::new();
+static VARIABLES: Table<Variable, 16384> = Table::new();
 
 /// An open file.
 struct File<'a> {

@@ -20,6 +20,7 @@ macro_rules! hook {
     ($name:expr, ($($argument:ident: $type:ty),*) -> $result:ty, |$call:pat_param $(, $real:ident)?| $body:expr) => {{
         use $crate::sys::symbols::{Address, Symbol, c_name};
         const NAME: &std::ffi::CStr = c_name(concat!($name, "\0"));
+        // Side by side, the symbols cost a short process few page faults.
         #[unsafe(link_section = ".bss.symbols")]
         static SYMBOL: Symbol = Symbol::new();
 

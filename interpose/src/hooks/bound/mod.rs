@@ -104,9 +104,7 @@ struct Binding {
     library: Option<&'static Library>,
 }
 
-large! {
-    static BINDINGS: Table<Binding, 4096> = Table::new();
-}
+static BINDINGS: Table<Binding, 4096> = Table::new();
 
 /// Held during a call of the program's own, so that the library's calls to itself are only forwarded.
 struct Outermost;

@@ -23,9 +23,7 @@ pub struct Library {
 }
 
 pub static NONE: Library = Library::new(None, 0);
-large! {
-    static LIBRARIES: Table<&'static Library, 64> = Table::new();
-}
+static LIBRARIES: Table<&'static Library, 64> = Table::new();
 
 impl Library {
     const fn new(path: Option<CString>, number: usize) -> Self {

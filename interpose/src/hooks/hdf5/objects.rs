@@ -18,9 +18,7 @@ const GROUP: c_int = 2;
 const DATASET: c_int = 5;
 const ATTRIBUTE: [c_int; 2] = [6, 7];
 
-large! {
-    static KNOWN: Table<(usize, Known), 16384> = Table::new();
-}
+static KNOWN: Table<(usize, Known), 16384> = Table::new();
 /// The program has opened a group by other means than its name.
 static PATHLESS_GROUPS: AtomicBool = AtomicBool::new(false);
 

@@ -19,10 +19,8 @@ foreign! {
     fn PMPI_Info_get_valuelen(info: Handle, key: *const c_char, length: *mut c_int, found: *mut c_int) -> c_int;
 }
 
-large! {
-    /// The hints of each open file, whether or not it is traced.
-    static OPEN: Table<Choice, 8192> = Table::new();
-}
+/// The hints of each open file, whether or not it is traced.
+static OPEN: Table<Choice, 8192> = Table::new();
 
 fn wanted() -> Option<(&'static Hints, Abi)> {
     let hints = settings::get().map(|it| &it.hints).filter(|it| !it.for_mpi.is_empty())?;

@@ -16,20 +16,16 @@ use crate::sys::table::Table;
 const TRANSLATED_WHOLE: u32 = 1024;
 const SAMPLE: u32 = 64;
 
-large! {
-    static COMMUNICATORS: Table<Member, 4096> = Table::new();
-    static WINDOWS: Table<Member, 4096> = Table::new();
-}
+static COMMUNICATORS: Table<Member, 4096> = Table::new();
+static WINDOWS: Table<Member, 4096> = Table::new();
 /// A cache of the first table for calls that need only the id, which lies below the handle.
 static IDS: [AtomicU64; 64] = [const { AtomicU64::new(0) }; 64];
 const ID_BITS: u32 = ObjectId::LIMIT.ilog2();
 /// How many threads are freeing a communicator or a window.
 static FREEING: AtomicUsize = AtomicUsize::new(0);
 
-large! {
-    /// The world ranks of each communicator by its id, which outlives its handles.
-    static MEMBERS: Table<&[RankRun], 4096> = Table::new();
-}
+/// The world ranks of each communicator by its id, which outlives its handles.
+static MEMBERS: Table<&[RankRun], 4096> = Table::new();
 /// How many runs of ranks that table holds, and may hold.
 static RUNS: AtomicUsize = AtomicUsize::new(0);
 const MOST_RUNS: usize = 1 << 14;

@@ -23,10 +23,8 @@ const APPEND: u16 = 1;
 type Name = *const c_char;
 type Any = *mut c_void;
 
-large! {
-    /// By handle, which for a file is a whole pointer in every MPI.
-    pub static FILES: Table<File, 8192> = Table::new();
-}
+/// By handle, which for a file is a whole pointer in every MPI.
+pub static FILES: Table<File, 8192> = Table::new();
 
 #[derive(Clone, Copy)]
 pub struct File {

@@ -20,10 +20,8 @@ const LONGEST_FREE: u64 = 1 << 13;
 /// After each so many facts, one needs twice the time behind it. That bounds them in a long run.
 const FACTS_PER_STEP: u32 = 128;
 
-large! {
-    /// By file handle: the sums that are not yet written, with times in counts, and the time that is.
-    static PENDING: Table<(Inside, u64), 1024> = Table::new();
-}
+/// By file handle: the sums that are not yet written, with times in counts, and the time that is.
+static PENDING: Table<(Inside, u64), 1024> = Table::new();
 static FACTS: AtomicU32 = AtomicU32::new(0);
 
 #[derive(Clone, Copy, PartialEq, Eq)]

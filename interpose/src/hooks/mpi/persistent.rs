@@ -10,10 +10,8 @@ use super::timing::timed;
 use super::{Outermost, communicators, lending};
 use crate::sys::table::Table;
 
-large! {
-    /// The bytes that each sends. One that is made when this is full counts none.
-    static SENT: Table<u64, 4096> = Table::new();
-}
+/// The bytes that each sends. One that is made when this is full counts none.
+static SENT: Table<u64, 4096> = Table::new();
 
 type Requests = *mut u8;
 

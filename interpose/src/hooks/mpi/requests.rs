@@ -15,11 +15,9 @@ use crate::record::{self, messages, polls};
 use crate::sys::clock;
 use crate::sys::table::Table;
 
-large! {
-    /// Spans in flight, by request and by file.
-    static REQUESTS: Table<Event, 16384> = Table::new();
-    static SPLITS: Table<Event, 1024> = Table::new();
-}
+/// Spans in flight, by request and by file.
+static REQUESTS: Table<Event, 16384> = Table::new();
+static SPLITS: Table<Event, 1024> = Table::new();
 static STARTED: AtomicU64 = AtomicU64::new(0);
 
 #[inline(always)]

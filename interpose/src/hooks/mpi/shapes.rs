@@ -13,10 +13,8 @@ use crate::sys::table::Table;
 
 /// A type with more blocks, or made when this table is full, has no known shape.
 const MOST_BLOCKS: i64 = 1 << 24;
-large! {
-    /// With the type's size, which tells most handles that have changed hands unseen.
-    static SHAPES: Table<(u64, Shape), 4096> = Table::new();
-}
+/// With the type's size, which tells most handles that have changed hands unseen.
+static SHAPES: Table<(u64, Shape), 4096> = Table::new();
 
 type Type = Handle;
 type Out = *mut u8;

@@ -38,9 +38,7 @@ struct Pending {
     pid: u32,
 }
 
-large! {
-    static PENDING: Table<Pending, 16384> = Table::new();
-}
+static PENDING: Table<Pending, 16384> = Table::new();
 /// Most processes submit nothing, and are spared the page fault of looking.
 static HAS_SUBMITTED: AtomicBool = AtomicBool::new(false);
 

@@ -43,9 +43,7 @@ struct Listing {
     last: usize,
 }
 
-large! {
-    static LISTINGS: Table<Listing, 512> = Table::new();
-}
+static LISTINGS: Table<Listing, 512> = Table::new();
 
 fn session() -> usize {
     process::session().map_or(0, |session| std::ptr::from_ref(session).addr())
