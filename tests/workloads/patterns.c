@@ -1,5 +1,5 @@
 /* Everyday call patterns other than one repeated write. Prints the nanoseconds that one round
- * takes on a core, the kernel's share included, which other programs disturb least.
+ * takes, by the wall clock, since a thread's own clock leaves out its waits for deliveries.
  *
  *   cc -O2 patterns.c -o patterns && ./patterns PATTERN ROUNDS FILE
  *
@@ -18,7 +18,7 @@
 
 static double nanoseconds(void) {
     struct timespec t;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &t);
+    clock_gettime(CLOCK_MONOTONIC, &t);
     return t.tv_sec * 1e9 + t.tv_nsec;
 }
 

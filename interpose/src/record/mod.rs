@@ -36,7 +36,7 @@ pub use sites::Sites;
 pub use stack::Stack;
 pub use watch::{Novelty, Watch, expect_new_site};
 use writer::Record;
-pub use writer::Writer;
+pub use writer::{Writer, copied};
 
 /// Threads with a block of their own; the rest share, which leaves slots for sealed blocks.
 const MAX_OWNED: u32 = 160;
@@ -45,7 +45,7 @@ const MAX_OWNED: u32 = 160;
 #[inline(always)]
 pub fn leaf(event: Event) {
     if !expected_leaf(event) {
-        unexpected_leaf(&writer::copied(&event));
+        unexpected_leaf(&copied(&event));
     }
 }
 

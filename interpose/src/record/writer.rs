@@ -113,22 +113,25 @@ impl Writer {
     /// Appends to a block that has the stack's calls open. `None` if it is full.
     #[inline(always)]
     pub fn append(&mut self, record: &Record, stack: &Stack) -> Option<()> {
-        let encoder = &mut self.encoder;
-        let length = self.block.put(
-            #[inline(always)]
-            |out| {
-                Some(match record {
-                    Record::Leaf(event) => encoder.leaf(out, event),
-                    Record::Enter(scope) => {
-                        stack.push(*scope);
-                        encoder.enter(out, scope)
-                    }
-                    Record::Leave(event) => {
-                        stack.pop().map_or(0, |scope| encoder.leave(out, &scope, event))
-                    }
-                })
-            },
-        );
+        let (block, encoder) = (&mut self.block, &mut self.encoder);
+        // With the choice inside one closure, the compiler keeps the record in memory.
+        let length = match *record {
+            Record::Leaf(event) => block.put(
+                #[inline(always)]
+                |out| Some(encoder.leaf(out, &event)),
+            ),
+            Record::Enter(scope) => block.put(
+                #[inline(always)]
+                |out| {
+                    stack.push(scope);
+                    Some(encoder.enter(out, &scope))
+                },
+            ),
+            Record::Leave(event) => block.put(
+                #[inline(always)]
+                |out| Some(stack.pop().map_or(0, |scope| encoder.leave(out, &scope, &event))),
+            ),
+        };
         length.map(|length| self.charge(record, length))
     }
 

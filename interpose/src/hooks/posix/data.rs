@@ -48,7 +48,7 @@ hooks! {
 #[inline(always)]
 pub fn transfer(kind: Call, fd: c_int, at: Option<i64>, call: impl FnOnce() -> isize) -> isize {
     let may_be_vfork_child = || thread::current().vfork_parent.get() != 0;
-    let (open, (result, event)) = match descriptors::peek(fd) {
+    match descriptors::peek(fd) {
         Peeked::Ignored => return call(),
         Peeked::Plain(open) if at.is_some() || !may_be_vfork_child() => {
             let (result, event) = timed(kind, fd, at, arch::cycles, call);
@@ -56,39 +56,36 @@ pub fn transfer(kind: Call, fd: c_int, at: Option<i64>, call: impl FnOnce() -> i
             if record::expected_leaf(Event { object: open.file(), bytes: result as u64, ..event }) {
                 return result;
             }
-            (open, (result, event))
+            return finish((kind, fd), open, event.offset, event.start, event.end, result);
         }
-        _ => {
-            rarely();
-            let Some(open) = descriptors::get(fd) else { return call() };
-            (open, timed(kind, fd, at, clock::now, call))
-        }
-    };
-    finish(kind, (fd, open), event.offset, event.start, event.end, result)
+        _ => rarely(),
+    }
+    let Some(open) = descriptors::get(fd) else { return call() };
+    let (result, event) = timed(kind, fd, at, clock::now, call);
+    finish((kind, fd), open, event.offset, event.start, event.end, result)
 }
 
-#[cold]
+/// Any call that does not repeat the last. Its event must stay in registers: to build it in memory
+/// and copy it stalls the processor for as long as the rest takes.
 #[inline(never)]
 fn finish(
-    kind: Call,
-    (fd, open): (c_int, Open),
+    (kind, fd): (Call, c_int),
+    open: Open,
     at: u64,
     start: u64,
     end: u64,
     result: isize,
 ) -> isize {
     let error = error_of(result as i64);
-    let on = |open: Open| {
-        let is_known = at as i64 >= 0 && !(open.appends() && kind.op() == Op::Write);
-        let offset = if is_known { at } else { Event::NO_OFFSET };
-        let event = Event::new(kind, open.file(), start, end);
-        Event { offset, bytes: result.max(0) as u64, error, ..event }
-    };
-    if !record::quick_leaf(on(open)) {
+    let open = if thread::current().is_vfork_child() { descriptors::get(fd) } else { Some(open) };
+    let Some(open) = open else { return result };
+    let is_known = at as i64 >= 0 && !(open.appends() && kind.op() == Op::Write);
+    let offset = if is_known { at } else { Event::NO_OFFSET };
+    let event = Event::new(kind, open.file(), start, end);
+    let event = Event { offset, bytes: result.max(0) as u64, error, ..event };
+    if !record::quick_leaf(event) {
         rarely();
-        let open =
-            if thread::current().is_vfork_child() { descriptors::get(fd) } else { Some(open) };
-        open.inspect(|&open| record::any_leaf(&on(open)));
+        record::any_leaf(&record::copied(&event));
     }
     result
 }
