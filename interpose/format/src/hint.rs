@@ -17,6 +17,17 @@ pub const ALIGNMENT: &str = "hdf5_alignment";
 pub const METADATA_BLOCK: &str = "hdf5_metadata_block";
 pub const PROPERTIES: [&str; 4] = [CHUNK_CACHE, SIEVE_BUFFER, ALIGNMENT, METADATA_BLOCK];
 
+/// Among the hints in effect, the library's own word that an Open MPI chose ROMIO.
+pub const CHOSE_ROMIO: &str = "iotrace_chose_romio";
+
+/// Whether an HDF5 filter is known to give back what it was given, so that [`CHUNK_CACHE`] cannot
+/// change what it stores.
+pub fn is_lossless(filter: u32) -> bool {
+    // deflate, shuffle, fletcher32, szip and nbit; then LZO, bzip2, LZF, Blosc, Snappy, LZ4,
+    // bitshuffle and zstd.
+    matches!(filter, 1..=5 | 305 | 307 | 32000 | 32001 | 32003 | 32004 | 32008 | 32015)
+}
+
 /// Open MPI ends a job that sets a longer key or value.
 const LONGEST_KEY: usize = 35;
 const LONGEST_VALUE: usize = 255;

@@ -3,10 +3,13 @@
 //! A file's list is changed in place and put back afterwards, since a copy of one that holds a
 //! communicator is a collective call.
 
-use std::ffi::{CStr, c_char, c_int};
+mod lossy;
+
+use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 
 use iotrace_format::hint::{ALIGNMENT, CHUNK_CACHE, METADATA_BLOCK, SIEVE_BUFFER};
 
+use self::lossy::{Cache, Guard};
 use super::queries::{Id, Queries};
 use crate::hooks::bound::{Library, Words, queries};
 use crate::hooks::{hinted, mpi, text};
@@ -16,16 +19,23 @@ use crate::{files, settings};
 
 const DEFAULT: Id = 0;
 const READ_WRITE: usize = 1;
+/// The place of the access list in a call that takes none.
+const NO_LIST: usize = usize::MAX;
 /// The cache's hash table gets a slot for this many bytes, which suits all but tiny chunks.
 const BYTES_PER_SLOT: usize = 8 << 10;
 const MOST_SLOTS: usize = 100_000;
 
 queries! {
-    /// The functions of one HDF5 for property lists.
+    /// The functions of one HDF5 that setting its properties takes.
     Lists {
         fn H5Pcreate(class: Id) -> Id;
         fn H5Pcopy(list: Id) -> Id;
-        fn H5Pclose(list: Id) -> c_int;
+        fn H5Idec_ref(id: Id) -> c_int;
+        fn H5Pget(list: Id, name: *const c_char, value: *mut c_void) -> c_int;
+        fn H5Oopen(location: Id, name: *const c_char, list: Id) -> Id;
+        fn H5Dopen2(location: Id, name: *const c_char, list: Id) -> Id;
+        fn H5Iget_file_id(id: Id) -> Id;
+        fn H5Fget_intent(file: Id, intent: *mut c_uint) -> c_int;
         fn H5Pget_userblock(list: Id, size: *mut u64) -> c_int;
         fn H5Pget_cache(list: Id, unused: *mut c_int, slots: *mut usize, bytes: *mut usize, weight: *mut f64) -> c_int;
         fn H5Pset_cache(list: Id, unused: c_int, slots: usize, bytes: usize, weight: f64) -> c_int;
@@ -58,8 +68,9 @@ struct Values {
 pub struct Changed {
     pub words: Words,
     lists: &'static Lists,
+    /// The list that was changed, or a dataset that is held open for the call.
     list: Id,
-    /// `None` if the list is our own.
+    /// `None` if that is our own.
     before: Option<Values>,
 }
 
@@ -70,7 +81,7 @@ impl Drop for Changed {
             let errors = self.lists.H5Eget_current_stack().filter(|&stack| stack > 0);
             match self.before {
                 Some(before) => self.lists.write(self.list, before),
-                None => self.lists.H5Pclose(self.list).map(drop),
+                None => self.lists.H5Idec_ref(self.list).map(drop),
             };
             errors.map(|stack| self.lists.H5Eset_current_stack(stack));
         }
@@ -87,19 +98,51 @@ pub unsafe fn change(
     let hints = settings::get().map(|it| &it.hints).filter(|it| !it.for_hdf5.is_empty())?;
     // SAFETY: the function's name is a C string, and gives the meaning of the arguments.
     unsafe {
-        let (is_file, at) = match CStr::from_ptr(function).to_bytes() {
-            b"H5Fopen" => (true, 2),
-            b"H5Fcreate" => (true, 3),
-            b"H5Dopen2" => (false, 2),
-            b"H5Dcreate_anon" => (false, 4),
-            b"H5Dcreate2" => (false, 6),
+        let function = CStr::from_ptr(function).to_str().ok()?;
+        let (does, at) = match function {
+            "H5Fopen" => (Does::OpenFile, 2),
+            "H5Fcreate" => (Does::OpenFile, 3),
+            "H5Dcreate_anon" => (Does::CreateDataset, 4),
+            "H5Dcreate2" => (Does::CreateDataset, 6),
+            "H5Dopen2" => (Does::OpenDataset, 2),
+            "H5Oopen" | "H5Ropen_object" => (Does::OpenObject, 2),
+            "H5Rdereference2" => (Does::OpenObject, 1),
+            "H5Oopen_by_idx" => (Does::OpenObject, 5),
+            "H5Dopen1" | "H5Rdereference1" | "H5Oopen_by_addr" | "H5Oopen_by_token" => {
+                (Does::OpenObject, NO_LIST)
+            }
             _ => return None,
         };
         let hdf5 = Queries::of(library)?;
         let lists = library.lists.get_or_init(|| Box::new(Lists::load(library)));
-        let call = Call { hints, lists, words: *words, at };
-        hdf5.silently(|| if is_file { call.for_file(library) } else { call.for_dataset(hdf5) })
+        let (call, guard) =
+            (Call { hints, lists, words: *words, at }, Guard { hdf5, lists, library });
+        hdf5.silently(|| match does {
+            Does::OpenFile => call.for_file(library),
+            Does::CreateDataset if guard.may_lose(*words.get(at - 1)? as Id) => {
+                let file = hdf5.file_name(*words.first()? as Id)?;
+                Some(call.with(guard.own_list(call.given(), &file)?, None))
+            }
+            Does::CreateDataset => call.for_dataset(hdf5),
+            Does::OpenDataset | Does::OpenObject => {
+                let held = guard.open_first(function, words, call.given());
+                let held = held.map(|list| Changed { words: *words, lists, list, before: None });
+                held.or_else(|| {
+                    matches!(does, Does::OpenDataset).then(|| call.for_dataset(hdf5))?
+                })
+            }
+        })
     }
+}
+
+#[derive(Clone, Copy)]
+enum Does {
+    OpenFile,
+    /// Its creation list comes just before its access list.
+    CreateDataset,
+    OpenDataset,
+    /// It may be a dataset, which then has its file's cache.
+    OpenObject,
 }
 
 struct Call {
@@ -148,14 +191,18 @@ impl Call {
             }
             let (changed, old) = match self.given() {
                 DEFAULT => {
-                    let list =
-                        self.lists.H5Pcreate(file_access_class(library)?).filter(|&id| id > 0)?;
+                    let list = self
+                        .lists
+                        .H5Pcreate(class(library, c"H5P_CLS_FILE_ACCESS_ID_g")?)
+                        .filter(|&id| id > 0)?;
                     (self.with(list, None), self.lists.read(list)?)
                 }
                 list => self.lists.read(list).map(|old| (self.with(list, Some(old)), old))?,
             };
-            let (cache, alignment) =
-                (self.value(choice, CHUNK_CACHE), self.value(choice, ALIGNMENT));
+            let own = Cache { slots: old.slots, bytes: old.cache };
+            let cache = self.value(choice, CHUNK_CACHE);
+            let cache = cache.filter(|_| !writes || lossy::remember(library, name, own));
+            let alignment = self.value(choice, ALIGNMENT);
             let new = Values {
                 slots: cache.map_or(old.slots, |bytes| slots_for(bytes, old.slots)),
                 cache: cache.unwrap_or(old.cache),
@@ -235,9 +282,8 @@ fn slots_for(bytes: usize, at_least: usize) -> usize {
 }
 
 /// If the executable names this variable, the library uses the executable's copy and not its own.
-fn file_access_class(library: &Library) -> Option<Id> {
-    const NAME: &CStr = c"H5P_CLS_FILE_ACCESS_ID_g";
+fn class(library: &Library, name: &CStr) -> Option<Id> {
     // SAFETY: the variable is an id.
     let read = |at: Address| Some(unsafe { at.cast::<Id>().read() }).filter(|&id| id > 0);
-    read(library.function(NAME.to_str().ok()?)?).or_else(|| read(symbols::global(NAME)?))
+    read(library.function(name.to_str().ok()?)?).or_else(|| read(symbols::global(name)?))
 }

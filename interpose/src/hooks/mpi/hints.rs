@@ -1,22 +1,29 @@
 //! Notes the hints that a program asked for, and those that MPI put into effect.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, c_void};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use iotrace_format::ObjectId;
+use iotrace_format::hint::CHOSE_ROMIO;
 use iotrace_format::note::{Note, Pairs};
 
 use super::Outermost;
 use super::abi::{self, Handle, query};
 use crate::record::objects;
 use crate::settings::launch::is_secret;
+use crate::sys::symbols::{Symbol, foreign};
 
 const MAX_HINTS: i32 = 40;
 const MAX_VALUE: usize = 200;
 
+foreign! {
+    fn mca_base_framework_is_open(framework: *mut c_void) -> bool;
+}
+
 /// `requested` was accepted by the call that has just opened or changed `file`.
 pub unsafe fn note(mpi: &Outermost, mpi_file: ObjectId, file: Handle, requested: Handle) {
     // SAFETY: the handles are valid, and the copy that MPI makes is freed once.
-    let (requested, effective) = unsafe {
+    let (requested, mut effective) = unsafe {
         let effective = query(|info| abi::PMPI_File_get_info(file, info)).map(|mut info| {
             let pairs = read(mpi, info);
             abi::PMPI_Info_free(&mut info);
@@ -24,7 +31,21 @@ pub unsafe fn note(mpi: &Outermost, mpi_file: ObjectId, file: Handle, requested:
         });
         (read(mpi, requested), effective.unwrap_or_default())
     };
+    effective.extend(open_mpi_chose_romio().then(|| (CHOSE_ROMIO.into(), "true".into())));
     objects::note_once(mpi.session, Note::Hints { mpi_file, requested, effective });
+}
+
+/// Open MPI starts its framework for collective I/O when it first chooses OMPIO for a file.
+fn open_mpi_chose_romio() -> bool {
+    static FRAMEWORK: Symbol = Symbol::new();
+    static IS_MISSING: AtomicBool = AtomicBool::new(false);
+    let found = (!IS_MISSING.load(Relaxed)).then(|| FRAMEWORK.get(c"ompi_fcoll_base_framework"));
+    let Some(framework) = found.flatten() else {
+        IS_MISSING.store(true, Relaxed);
+        return false;
+    };
+    // SAFETY: the variable is a framework, of which the function reads one flag.
+    unsafe { mca_base_framework_is_open(framework.as_ptr()) == Some(false) }
 }
 
 pub fn is_null(mpi: &Outermost, info: Handle) -> bool {
