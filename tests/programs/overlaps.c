@@ -75,6 +75,26 @@ static void sieve(void) {
     MPI_File_close(&file);
 }
 
+// Rank 1 writes into a gap of rank 0's view, long after the sieve but with nothing to order the two.
+static void gap(void) {
+    MPI_File file;
+    MPI_Datatype pieces;
+    MPI_Type_vector(2, 100, 300, MPI_BYTE, &pieces);
+    MPI_Type_commit(&pieces);
+    MPI_File_open(MPI_COMM_WORLD, "out.dat", MPI_MODE_CREATE | MPI_MODE_RDWR, MPI_INFO_NULL, &file);
+    int fd = open("out.dat", O_WRONLY);
+    MPI_File_set_view(file, 0, MPI_BYTE, pieces, "native", MPI_INFO_NULL);
+    if (rank == 0) {
+        MPI_File_write_at(file, 0, data, 200, MPI_BYTE, MPI_STATUS_IGNORE);
+    } else {
+        usleep(20000);
+        if (is("locked-gap")) lock(fd, F_WRLCK);
+        put(fd);
+    }
+    close(fd);
+    MPI_File_close(&file);
+}
+
 // The ranks' records do not overlap, but what OMPIO's two aggregators sieve does.
 static void records(void) {
     MPI_File file;
@@ -92,6 +112,7 @@ int main(int argc, char **argv) {
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     if (is("sieve")) sieve();
+    else if (is("gap") || is("locked-gap")) gap();
     else if (is("records")) records();
     else posix();
     MPI_Finalize();

@@ -1,5 +1,7 @@
 //! Each fault of `iotrace-bench` gives its finding, and following the advice clears it.
 
+mod safety;
+
 use iotrace_tests::scenario::Scenario;
 use iotrace_tests::{Mpi, Report, Sandbox, diagnosed, product, under_both_mpis};
 use serde_json::json;

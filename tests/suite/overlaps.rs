@@ -2,7 +2,7 @@
 
 use iotrace_tests::{Job, Mpi, Program, Sandbox, under_both_mpis};
 
-under_both_mpis!(unordered_writes_are_told, ordered_writes_are_not);
+under_both_mpis!(unordered_writes_are_told, ordered_writes_are_not, a_write_inside_a_sieve_is_told);
 
 fn warnings(mpi: Mpi, mode: &str, set_up: impl FnOnce(Job) -> Job) -> Vec<String> {
     let (program, sandbox) = (Program::new("programs/overlaps.c").mpi(mpi).build(), Sandbox::new());
@@ -20,10 +20,15 @@ fn unordered_writes_are_told(mpi: Mpi) {
 }
 
 fn ordered_writes_are_not(mpi: Mpi) {
-    for mode in ["barrier", "message", "lock", "flag", "append", "sieve"] {
+    for mode in ["barrier", "message", "lock", "flag", "append", "sieve", "locked-gap"] {
         let romio = |job: Job| job.env("OMPI_MCA_io", "^ompio");
         assert_eq!(warnings(mpi, mode, romio), [""; 0], "{mode}");
     }
+}
+
+fn a_write_inside_a_sieve_is_told(mpi: Mpi) {
+    let told = warnings(mpi, "gap", |job| job.env("OMPI_MCA_io", "^ompio"));
+    assert!(told.len() == 1 && told[0].contains("romio_ds_write=disable"), "{told:?}");
 }
 
 #[test]

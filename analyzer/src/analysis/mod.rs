@@ -26,6 +26,7 @@ pub mod totals;
 pub mod traceback;
 pub mod usage;
 pub mod work;
+mod writers;
 
 pub use scan::Cells;
 pub use span::Span;
@@ -41,7 +42,7 @@ use self::totals::{FileTotals, ProcessTotals, Tally, Threads};
 use self::usage::Usage;
 use self::work::Progress;
 use crate::model::{Call, FileId, ProcessId, Run};
-use crate::report::{Layer, Sizes};
+use crate::report::{Layer, Sizes, Writers};
 
 /// Everything that was measured, within the run's filter.
 pub struct Analysis {
@@ -66,6 +67,7 @@ pub struct Analysis {
     pub(crate) extents: Extents,
     /// Of the whole run, whatever the filter.
     pub(crate) timeline: Timeline,
+    pub(crate) writers: Writers,
 }
 
 impl Analysis {
@@ -108,12 +110,15 @@ impl Analysis {
             program: program::Measures::default(),
             extents: Extents::default(),
             timeline: Timeline::default(),
+            writers: Writers::default(),
         };
-        let mut sizes = SizeTables::default();
+        let (mut sizes, mut writers) = (SizeTables::default(), writers::Parts::default());
         for mut part in found {
             sizes.merge(std::mem::take(&mut part.sizes));
+            writers.merge(std::mem::take(&mut part.writers));
             all.add(part);
         }
+        all.writers = writers.finish(run);
         all.extents.add_counters(run);
         all.extents.settle();
         all.sizes = sizes.finish(all.lanes.bands().len());

@@ -18,6 +18,7 @@ use super::streak::{self, Kind, SLOTS, Streak};
 use super::timeline::{Recorder, Setting, Track};
 use super::totals::{Effort, ProcessTotals, Tally, Threads};
 use super::usage::{self, Usage};
+use super::writers;
 use crate::model::{Call, Event, FileId, Nanos, Origin, ProcessId, Repeats, Row, Run, Scope, Sink};
 use crate::report::{Cell, Direction, Layer};
 
@@ -48,6 +49,7 @@ pub struct Found {
     pub program: program::Measures,
     pub extents: Extents,
     pub tracks: Vec<Track>,
+    pub writers: writers::Parts,
 }
 
 pub struct Scanner<'a> {
@@ -61,6 +63,7 @@ pub struct Scanner<'a> {
     setting: &'a Setting<'a>,
     recorder: Option<Recorder<'a>>,
     extents: extents::Scanner,
+    writers: writers::Scanner<'a>,
     heat: Heat,
     bursts: Bursts,
     usages: Keyed<(Option<FileId>, Route), Usage>,
@@ -91,6 +94,7 @@ impl<'a> Scanner<'a> {
             setting,
             recorder: None,
             extents: extents::Scanner::default(),
+            writers: writers::Scanner::new(run),
             heat: Heat::new(run),
             bursts: Bursts::new((BURSTS / run.processes.len().max(1)).clamp(4, 4096)),
             usages: Keyed::default(),
@@ -114,6 +118,7 @@ impl<'a> Scanner<'a> {
             self.run.stream_unfiltered(process, self);
             self.found.tracks.extend(self.recorder.take().map(Recorder::finish));
             self.extents.end_process(&mut self.found.extents);
+            self.writers.end_process(self.run.process(process), &mut self.found.writers);
             self.collector.end_process();
             (0..SLOTS).for_each(|slot| self.end_streak(slot));
             self.program.end_process(process, self.lanes.label(process), &mut self.found.program);
@@ -233,6 +238,7 @@ impl Sink for Scanner<'_> {
             self.collector.event(event, inside, kept);
         }
         self.program.event(event, inside, kept);
+        self.writers.event(event, inside);
         if let Some(recorder) = &mut self.recorder {
             recorder.event(event, inside, kept);
         }
@@ -272,6 +278,7 @@ impl Sink for Scanner<'_> {
         self.program.repeats(repeats);
         self.recorder.iter_mut().for_each(|recorder| recorder.repeats(repeats));
         self.extents.repeats(repeats);
+        self.writers.repeats(repeats);
         self.streaks[kind.slot].iter_mut().for_each(|it| it.repeats(repeats, &mut self.heat));
         if self.counted {
             self.found.sizes.add_latencies(kind.layer, kind.direction, repeats.durations());
@@ -281,6 +288,7 @@ impl Sink for Scanner<'_> {
 
     fn row(&mut self, row: &Row) {
         self.recorder.iter_mut().for_each(|recorder| recorder.row(row));
+        self.writers.row(row);
         self.program.row(row, self.keeps(row.file, row.first));
         if row.call == Call::WaitChild && self.keeps(None, row.first) {
             self.totals.in_children += row.busy;

@@ -1,13 +1,13 @@
-//! Says whether a hint that the user added took effect, and what to use instead if it did not.
+//! Says what became of a hint that the user added: its effect, its risk, and what to use instead.
 
 use iotrace_format::hint::{self, CHUNK_CACHE, Hint, SIEVE_BUFFER};
 
-use super::keys;
 use super::levers::Lever;
 use super::library::Vendor;
 use super::setup::Setup;
-use crate::model::{AddedHint, FileId, Run};
-use crate::report::{Applied, Pairs};
+use super::{keys, risks};
+use crate::model::{AddedHint, FileId, Run, program::Dataset};
+use crate::report::{Applied, Pairs, Writers};
 use crate::text;
 
 /// A hint is judged on this many of its files at most, as each look goes through all opens.
@@ -20,25 +20,55 @@ const VARIABLE_OWNERS: [(&str, &[Vendor]); 4] = [
     ("MPIR_", &[Vendor::Mpich, Vendor::Intel, Vendor::Cray]),
 ];
 
-pub fn applied(run: &Run) -> Vec<Applied> {
+/// What is wrong with a hint whatever the job does, in sentences.
+pub fn doubt(hint: &Hint) -> Option<String> {
+    let risk = risks::known_beforehand(hint);
+    risk.map(|why| format!("The setting {hint} can damage data. {why}"))
+        .or_else(|| keys::doubt(hint))
+}
+
+pub fn applied(run: &Run, writers: &Writers) -> Vec<Applied> {
     let row = |added: &AddedHint| {
         let Hint { pattern, key, value } = added.hint.clone();
         let files = if keys::is_for_pnetcdf(&key) { 0 } else { added.files.len() as u64 };
-        Applied { pattern, key, value, files, no_effect: no_effect(run, added) }
+        let no_effect = no_effect(run, writers, added);
+        // A value that MPI lowered, such as a count of aggregators, may still have changed things.
+        let risk = risks::in_run(run, writers, added);
+        Applied {
+            pattern,
+            key,
+            value,
+            files,
+            no_effect,
+            risk,
+            withheld: withheld(run, writers, added),
+        }
     };
     run.added_hints.iter().map(row).collect()
 }
 
-fn no_effect(run: &Run, added: &AddedHint) -> Option<String> {
+fn withheld(run: &Run, writers: &Writers, added: &AddedHint) -> Option<String> {
+    let job = Some(Setup::of(run, None)).filter(|_| added.hint.key == CHUNK_CACHE)?;
+    let is_spared = |it: &Dataset| added.files.contains(&it.file) && !job.got_cache(it);
+    let (dataset, filter) = risks::lossy_written(run, writers).find(|it| is_spared(it.0))?;
+    Some(format!(
+        "Dataset {} in {} kept its own cache: its filter {filter} may be lossy, and another cache would then change the stored values.",
+        dataset.title(),
+        job.name_of(dataset.file),
+    ))
+}
+
+fn no_effect(run: &Run, writers: &Writers, added: &AddedHint) -> Option<String> {
     let (hint, job) = (&added.hint, Setup::of(run, None));
     if hint::is_variable(&hint.key) {
         return job.why_variable_failed(hint);
     } else if keys::is_for_pnetcdf(&hint.key) {
         return job.why_pnetcdf_failed(hint);
     } else if job.uses_gio() && !hint::PROPERTIES.contains(&&*hint.key) {
-        let bypassed =
-            "PnetCDF did not use MPI-IO. Add --hint nc_driver=mpiio, or put it into PNETCDF_HINTS.";
-        return Some(bypassed.into());
+        let offer = job.offer(&[Lever::OtherDriver], writers).filter(|it| !it.settings.is_empty());
+        let add = offer.map(|it| format!("Add {}, or put", options(&it.settings)));
+        let add = add.as_deref().unwrap_or("Put");
+        return Some(format!("PnetCDF did not use MPI-IO. {add} it into PNETCDF_HINTS."));
     } else if added.files.is_empty() {
         let library = if hint::PROPERTIES.contains(&&*hint.key) { "HDF5" } else { "MPI-IO" };
         let how = if keys::is_for_writing(&hint.key) { " for writing" } else { "" };
@@ -46,7 +76,7 @@ fn no_effect(run: &Run, added: &AddedHint) -> Option<String> {
         let unused = format!("No traced file{which} was opened{how} through {library}.");
         return keys::doubt(hint).or(Some(unused));
     }
-    let on_file = |&file: &FileId| Setup::of(run, Some(file)).why_failed(hint);
+    let on_file = |&file: &FileId| Setup::of(run, Some(file)).why_failed(hint, writers);
     let reasons: Option<Vec<String>> = added.files.iter().take(FILES).map(on_file).collect();
     reasons?.into_iter().next()
 }
@@ -83,7 +113,7 @@ impl Setup<'_> {
         }
     }
 
-    fn why_failed(&self, hint: &Hint) -> Option<String> {
+    fn why_failed(&self, hint: &Hint, writers: &Writers) -> Option<String> {
         let Hint { key, value, .. } = hint;
         if self.added(key).is_some_and(|last| last != value) {
             return Some("A later hint of the same key took its place.".into());
@@ -105,14 +135,14 @@ impl Setup<'_> {
                 (None, _) => format!("{} ignores it.", self.driver_name()),
             },
         };
-        Some(match self.instead(hint) {
+        Some(match self.instead(hint, writers) {
             Some(settings) => format!("{why} Use {}.", options(&settings)),
             None => why,
         })
     }
 
     /// The settings that do here what the hint does elsewhere.
-    fn instead(&self, hint: &Hint) -> Option<Pairs> {
+    fn instead(&self, hint: &Hint, writers: &Writers) -> Option<Pairs> {
         let (write, number) = (hint.key.ends_with("write"), hint.value.parse::<u32>().ok());
         let lever = match (&*hint.key, &*hint.value.to_lowercase()) {
             ("romio_cb_write" | "romio_cb_read", "enable") => Some(Lever::Aggregate { write }),
@@ -126,7 +156,8 @@ impl Setup<'_> {
         };
         let is_romios = self.is_ompio() && keys::is_for_romio(&hint.key);
         let levers = lever.into_iter().chain(is_romios.then_some(Lever::OtherDriver));
-        levers.filter_map(|lever| self.offer(lever)).map(|offer| offer.settings).next()
+        let offers = levers.filter_map(|lever| self.offer(&[lever], writers));
+        offers.map(|offer| offer.settings).find(|settings| !settings.is_empty())
     }
 }
 

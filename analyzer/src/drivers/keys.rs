@@ -6,6 +6,9 @@ use super::library::Vendor;
 use super::setup::{Driver, Io, Setup};
 
 pub const PNETCDF_HINTS: &str = "PNETCDF_HINTS";
+pub(super) const CRAY_HINTS: &str = "MPICH_MPIIO_HINTS";
+pub(super) const OMPIO_SIEVE: &str = "OMPI_MCA_fbtl_posix_write_datasieving";
+pub(super) const NO_ROMIO_SIEVE: &str = "romio_ds_write=disable";
 
 /// The keys that take one of [`SWITCH`], in lower case or in capitals.
 const SWITCHES: [&str; 4] = ["romio_cb_write", "romio_cb_read", "romio_ds_write", "romio_ds_read"];
@@ -112,6 +115,13 @@ pub fn makes_moot(key: &str, value: &str, other: &str) -> bool {
     }
 }
 
+/// The hints in a variable that holds a library's own list.
+pub(super) fn listed<'a>(key: &str, value: &'a str) -> impl Iterator<Item = (&'a str, &'a str)> {
+    let list = if [PNETCDF_HINTS, CRAY_HINTS].contains(&key) { value } else { "" };
+    let items = list.split([';', ':', ',']).filter_map(|item| item.split_once('='));
+    items.map(|(key, value)| (key.trim(), value.trim()))
+}
+
 pub(super) fn is_for_romio(key: &str) -> bool {
     matches!(reader(key), Some(Reader::Romio | Reader::RomioSieve))
 }
@@ -121,7 +131,7 @@ pub(super) fn is_for_writing(key: &str) -> bool {
 }
 
 /// What looks wrong with a hint under any MPI, in sentences.
-pub fn doubt(hint: &Hint) -> Option<String> {
+pub(super) fn doubt(hint: &Hint) -> Option<String> {
     let Hint { key, value, .. } = hint;
     if SWITCHES.contains(&&**key) {
         let is_valid = SWITCH.iter().any(|way| way == value || way.to_uppercase() == *value);

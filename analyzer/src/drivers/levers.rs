@@ -4,8 +4,9 @@ use iotrace_format::hint;
 
 use super::keys::{PNETCDF_HINTS, STANDARD_STRIPING};
 use super::library::Vendor;
+use super::risks::{self, Doubt};
 use super::setup::{Driver, Io, Setup};
-use crate::report::Pairs;
+use crate::report::{Pairs, Writers};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Lever {
@@ -46,10 +47,13 @@ pub enum Lever {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Offer {
-    /// As `iotrace run --hint` takes them.
+    /// As `iotrace run --hint` takes them. Empty if they are safe only under a condition, which
+    /// a person has to check.
     pub settings: Pairs,
     /// To paste into a shell.
     pub line: String,
+    /// That condition and what else to know, in sentences that each begin with a space.
+    pub proviso: String,
 }
 
 /// ROMIO reads sizes into an `int`.
@@ -62,9 +66,6 @@ const FULL_HOST: u32 = 128;
 const HDF5_METADATA_BLOCK: u64 = 2048;
 
 const INTEL_DRIVERS: (&str, &str) = ("I_MPI_FILESYSTEM", "on");
-/// OMPIO's aggregators can overwrite each other's data when they sieve, so no offer that gives
-/// them more to do leaves that on.
-const OMPIO_NO_SIEVING: (&str, &str) = ("OMPI_MCA_fbtl_posix_write_datasieving", "0");
 
 fn pair(key: &str, value: impl ToString) -> (String, String) {
     (key.to_owned(), value.to_string())
@@ -79,8 +80,30 @@ fn way(write: bool) -> &'static str {
 }
 
 impl Setup<'_> {
-    /// `None` if this driver has no such setting, ignores it, or has it already.
-    pub fn offer(&self, lever: Lever) -> Option<Offer> {
+    /// The settings that pull all these levers. `None` if this driver has no such setting, ignores
+    /// it or has it already, or if it could damage one of the job's files.
+    pub fn offer(&self, levers: &[Lever], writers: &Writers) -> Option<Offer> {
+        let each: Option<Vec<Pairs>> =
+            levers.iter().map(|&lever| self.settings_for(lever)).collect();
+        let mut settings = each?.concat();
+        risks::guard(self.run, &mut settings);
+        let mut conditions = Vec::new();
+        for doubt in risks::against(self.run, writers, &settings) {
+            let Doubt::Unless(clause) = doubt else { return None };
+            conditions.push(clause);
+        }
+        let condition = (!conditions.is_empty())
+            .then(|| format!("That is safe only if {}.", conditions.join(", and ")));
+        let sentences = condition.as_deref().into_iter().chain(risks::remarks(&settings));
+        let (proviso, line) = (sentences.flat_map(|it| [" ", it]).collect(), self.line(&settings));
+        Some(Offer {
+            settings: if condition.is_none() { settings } else { Pairs::new() },
+            line,
+            proviso,
+        })
+    }
+
+    fn settings_for(&self, lever: Lever) -> Option<Pairs> {
         let mut settings = match lever {
             Lever::Preconnect | Lever::OtherBarrier => self.for_messages(lever),
             Lever::Alignment(_)
@@ -97,7 +120,7 @@ impl Setup<'_> {
             return None;
         }
         settings.retain(|(key, value)| !(hint::is_variable(key) && self.has(key, value)));
-        Some(Offer { line: self.line(&settings), settings })
+        Some(settings)
     }
 
     /// Whether the job has this setting, or asked for it to no avail.
@@ -187,10 +210,6 @@ impl Setup<'_> {
 
     fn for_ompio(&self, lever: Lever) -> Option<Pairs> {
         let can_sieve = self.release >= [4, 1, 0];
-        let safely = |mut settings: Pairs| {
-            settings.extend(can_sieve.then(|| pair(OMPIO_NO_SIEVING.0, OMPIO_NO_SIEVING.1)));
-            Some(settings)
-        };
         let merging = if self.release >= [4, 0, 0] { "vulcan" } else { "two_phase" };
         let merges = self.merges_collectives();
         match lever {
@@ -198,13 +217,13 @@ impl Setup<'_> {
                 let count = count.min(self.ranks());
                 let now =
                     self.number("cb_nodes").or(self.number("OMPI_MCA_io_ompio_num_aggregators"));
-                safely(one("cb_nodes", count).filter(|_| u64::from(count) > now.unwrap_or(1))?)
+                one("cb_nodes", count).filter(|_| u64::from(count) > now.unwrap_or(1))
             }
             Lever::Aggregate { .. } if !merges && self.ranks() > 1 => {
-                safely(one("OMPI_MCA_fcoll", merging)?)
+                one("OMPI_MCA_fcoll", merging)
             }
             Lever::NoAggregation { .. } if merges => one("OMPI_MCA_fcoll", "individual"),
-            // Its own sieve takes no locks, so only ROMIO's is safe.
+            // Its own sieve takes no locks, so only ROMIO's can be safe.
             Lever::Sieve { write, collective } => {
                 let mut settings = self.for_ompio(Lever::OtherDriver)?;
                 settings.extend(
@@ -236,6 +255,10 @@ impl Setup<'_> {
 
     fn for_gio(&self, lever: Lever) -> Option<Pairs> {
         match lever {
+            // The trace has no views yet, so it cannot show that ROMIO's sieve would be safe.
+            Lever::OtherDriver if !self.is_ompio() => {
+                Some(vec![pair("nc_driver", "mpiio"), pair("romio_ds_write", "disable")])
+            }
             Lever::OtherDriver => one("nc_driver", "mpiio"),
             // GIO stripes a new file by itself, whatever its folder says, unless it is given a count.
             Lever::Stripes(count) if self.wants_stripes(count) => {

@@ -6,6 +6,7 @@
 //! | `setup` | what did a file go through, and with which hints? |
 //! | `keys` | who reads this key? |
 //! | `levers` | which settings make this driver do what a cure needs? |
+//! | `risks` | what can a setting do to this job's data? |
 //! | `effect` | did a hint that the user added do anything? |
 //! | `lines` | what does one type to get these settings? |
 //! | `script` | and to keep them without iotrace? |
@@ -15,11 +16,12 @@ mod keys;
 mod levers;
 mod library;
 mod lines;
+mod risks;
 mod script;
 mod setup;
 
-pub(crate) use effect::applied;
-pub(crate) use keys::{PNETCDF_HINTS, doubt, is_for_pnetcdf, makes_moot};
+pub(crate) use effect::{applied, doubt};
+pub(crate) use keys::{PNETCDF_HINTS, is_for_pnetcdf, makes_moot};
 pub(crate) use levers::{Lever, Offer};
 pub(crate) use library::Vendor;
 pub(crate) use setup::Setup;

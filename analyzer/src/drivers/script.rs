@@ -2,7 +2,7 @@
 
 use iotrace_format::hint::{self, is_variable};
 
-use super::keys::{PNETCDF_HINTS, is_for_pnetcdf};
+use super::keys::{CRAY_HINTS, PNETCDF_HINTS, is_for_pnetcdf};
 use super::library::Vendor;
 use super::lines::{export_line, run_line};
 use super::setup::Setup;
@@ -21,7 +21,6 @@ const INTEL: [(&str, &str); 2] = [
     ("cb_nodes", "I_MPI_FILESYSTEM_CB_NODES"),
     ("cb_config_list", "I_MPI_FILESYSTEM_CB_CONFIG_LIST"),
 ];
-const CRAY_HINTS: &str = "MPICH_MPIIO_HINTS";
 const ROMIO_HINTS: &str = "ROMIO_HINTS";
 
 enum Form<'a> {

@@ -1,7 +1,10 @@
 //! What a file went through in one run, and with which hints and variables.
 
+use iotrace_format::hint::CHOSE_ROMIO;
+
 use super::library::{self, Release, Vendor};
 use crate::model::{self, FileId, MpiFile, Run, program::Storage};
+use crate::report::Pairs;
 
 /// The implementation of MPI-IO.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,6 +37,8 @@ pub struct Setup<'a> {
     pub(super) release: Release,
     pub(super) io: Io,
     opens: Vec<&'a MpiFile>,
+    /// Settings that the run did not have, to ask what they would change.
+    further: &'a [(String, String)],
 }
 
 pub(super) fn value(pairs: &model::Pairs, name: &str) -> Option<String> {
@@ -54,9 +59,29 @@ impl<'a> Setup<'a> {
 
     fn new(run: &'a Run, file: Option<FileId>, opens: Vec<&'a MpiFile>) -> Self {
         let (vendor, release) = (Vendor::of(run), library::release(run));
-        let mut setup = Self { run, file, vendor, release, io: Io::Unknown, opens };
+        let mut setup = Self { run, file, vendor, release, io: Io::Unknown, opens, further: &[] };
         setup.io = setup.find_io();
         setup
+    }
+
+    /// As it would be with further settings.
+    pub(super) fn after(self, further: &'a Pairs) -> Self {
+        let setup = Self { further, ..self };
+        Self { io: setup.find_io(), ..setup }
+    }
+
+    /// The same job and settings, for a file with these opens.
+    pub(super) fn for_file(&self, file: FileId, opens: Vec<&'a MpiFile>) -> Self {
+        let setup = Self { file: Some(file), opens, ..*self };
+        Self { io: setup.find_io(), ..setup }
+    }
+
+    fn further(&self, key: &str) -> Option<&'a str> {
+        self.further.iter().rfind(|pair| pair.0 == key).map(|pair| &*pair.1)
+    }
+
+    pub(super) fn is_further(&self, key: &str) -> bool {
+        self.further(key).is_some()
     }
 
     fn find_io(&self) -> Io {
@@ -67,6 +92,8 @@ impl<'a> Setup<'a> {
                     && self.requested(key).is_none()
                     && self.added(key).is_none()
             });
+        // Open MPI may have been told in a file of parameters, and never passes on what ROMIO says.
+        let reports_romio = reports_romio || self.reported(CHOSE_ROMIO).is_some();
         let chosen = self.variable("OMPI_MCA_io").unwrap_or_default();
         let chose_romio = match chosen.strip_prefix('^') {
             Some(excluded) => excluded.contains("ompio"),
@@ -81,6 +108,9 @@ impl<'a> Setup<'a> {
 
     fn find_driver(&self) -> Driver {
         let named = self.reported("romio_filesystem_type").map(|name| name.to_lowercase());
+        // Cray's has one name on every file system, and Intel's would choose anew.
+        let named =
+            named.filter(|name| !name.starts_with("cray") && !self.is_further("I_MPI_FILESYSTEM"));
         let is_on = |name| {
             self.variable(name).is_some_and(|it| ["1", "on", "yes", "enable"].contains(&&*it))
         };
@@ -152,7 +182,7 @@ impl<'a> Setup<'a> {
 
     /// A variable of the job's environment.
     pub fn variable(&self, name: &str) -> Option<String> {
-        value(&self.run.settings, name)
+        self.further(name).map(Into::into).or_else(|| value(&self.run.settings, name))
     }
 
     /// The value of a hint that is in effect.
@@ -172,6 +202,25 @@ impl<'a> Setup<'a> {
             added.hint.key == key && self.file.is_none_or(got_it)
         };
         self.run.added_hints.iter().rfind(is_here).map(|added| &*added.hint.value)
+    }
+
+    /// Whether one of ROMIO's switches is at `disable` in every open.
+    pub(super) fn is_off(&self, key: &str) -> bool {
+        let is_off = |way: &str| way.eq_ignore_ascii_case("disable");
+        let says_so = |hints: &model::Hints| {
+            let way = value(&hints.effective, key).or_else(|| value(&hints.requested, key));
+            way.is_some_and(|way| is_off(&way))
+        };
+        match self.further(key).or(self.added_to_all(key)) {
+            Some(way) => is_off(way),
+            None => self.hints().next().is_some() && self.hints().all(says_so),
+        }
+    }
+
+    /// Like [`Self::added`], but for the job as a whole only a hint that has no pattern counts.
+    fn added_to_all(&self, key: &str) -> Option<&'a str> {
+        let mut same = self.run.added_hints.iter().filter(|added| added.hint.key == key);
+        self.added(key).filter(|_| self.file.is_some() || same.all(|it| it.hint.pattern.is_none()))
     }
 
     fn reported(&self, key: &str) -> Option<String> {

@@ -3,6 +3,7 @@
 use super::{Lever, Setup, Vendor};
 use crate::model::program::{Dataset, Storage};
 use crate::model::*;
+use crate::report::Writers;
 
 const MPICH: &str = "MPICH Version:\t4.0.2\nMPICH configure: --with-cray";
 const OPEN_MPI: &str = "Open MPI v4.1.4, package: Debian OpenMPI, ident: 4.1.4";
@@ -38,7 +39,7 @@ fn job(library: &str, ranks: u32, file_system: &str, reported: &str) -> Run {
 }
 
 fn offered(run: &Run, lever: Lever) -> String {
-    let offer = Setup::of(run, Some(FileId(0))).offer(lever);
+    let offer = Setup::of(run, Some(FileId(0))).offer(&[lever], &Writers::default());
     let settings = offer.iter().flat_map(|offer| &offer.settings);
     Vec::from_iter(settings.map(|(key, value)| format!("{key}={value}"))).join(" ")
 }
@@ -98,8 +99,13 @@ fn each_driver_is_offered_only_what_works_in_it() {
             "OMPI_MCA_fcoll=vulcan",
         ),
         (job(OPEN_MPI, 8, "ext4", ""), Lever::Aggregate { write: WRITE }, ""),
-        (job(OPEN_MPI, 8, "lustre", ""), Lever::Stripes(8), "stripe_width=8"),
-        (job("Open MPI v4.1.6", 8, "lustre", ""), Lever::Stripes(8), "striping_factor=8"),
+        (job(OPEN_MPI, 8, "lustre", ""), Lever::Stripes(8), &format!("stripe_width=8 {safe}")),
+        (job("Open MPI v4.1.6", 8, "lustre", safe), Lever::Stripes(8), "striping_factor=8"),
+        (
+            job(OPEN_MPI, 8, "ext4", ""),
+            Lever::LargerRounds(1 << 26),
+            &format!("cb_buffer_size=67108864 {safe}"),
+        ),
         (job(MPICH, 8, "ext4", ""), Lever::Alignment(1 << 20), ""),
     ] {
         assert_eq!(offered(&run, lever), wanted, "{:?} {lever:?}", run.mpi_library);
@@ -131,15 +137,60 @@ fn pnetcdf_without_mpi_io_is_offered_mpi_io_and_no_alignment() {
     let mut run = job(MPICH, 8, "ext4", "");
     run.mpi_files.clear();
     run.program.datasets.push(Dataset { storage: Storage::Record, ..Dataset::default() });
-    assert_eq!(offered(&run, Lever::OtherDriver), "nc_driver=mpiio");
+    assert_eq!(offered(&run, Lever::OtherDriver), "nc_driver=mpiio romio_ds_write=disable");
     assert_eq!(offered(&run, Lever::NoAggregation { write: WRITE }), "");
     assert_eq!(offered(&run, Lever::Alignment(1 << 20)), "");
+    run.mpi_library = Some(OPEN_MPI.into());
+    let without_sieve = "nc_driver=mpiio OMPI_MCA_fbtl_posix_write_datasieving=0";
+    assert_eq!(offered(&run, Lever::OtherDriver), without_sieve);
+}
+
+#[test]
+fn cray_is_known_by_its_own_name_and_its_lock_mode_is_never_set() {
+    let on = |system| {
+        let mut run = job(CRAY, 8, system, "");
+        run.mpi_files[0].hints[0].effective =
+            vec![("romio_filesystem_type".into(), "CRAY ADIO:".into())];
+        run
+    };
+    assert_eq!(offered(&on("lustre"), Lever::Aggregators(8)), "cray_cb_nodes_multiplier=4");
+    assert_eq!(offered(&on("gpfs"), Lever::Aggregators(8)), "cb_nodes=8");
+    let offer = Setup::of(&on("lustre"), None).offer(&[Lever::Aggregators(8)], &Writers::default());
+    assert!(offer.unwrap().proviso.contains("cray_cb_write_lock_mode=2. That changes the locking"));
+}
+
+#[test]
+fn an_input_that_is_not_whole_rules_nothing_out() {
+    let (run, unknown) =
+        (job("", 8, "lustre", ""), Writers { is_partial: true, ..Writers::default() });
+    let offer = |levers: &[Lever]| Setup::of(&run, Some(FileId(0))).offer(levers, &unknown);
+    assert_eq!(offer(&[Lever::NoAggregation { write: WRITE }]), None);
+    let more = offer(&[Lever::Aggregators(4)]).unwrap();
+    assert!(more.settings.is_empty() && more.proviso.contains("safe only if"), "{more:?}");
+    assert!(!offer(&[Lever::NoAggregation { write: false }]).unwrap().settings.is_empty());
+}
+
+#[test]
+fn no_chunk_cache_is_offered_to_a_job_that_writes_through_a_lossy_filter() {
+    let is_offered = |filter: u32, is_written: bool| {
+        let (mut run, mut writers) = (job(MPICH, 1, "ext4", ""), Writers::default());
+        let (chunk, filters) = (vec![8], vec![(filter, Text::default())]);
+        run.program.datasets.push(Dataset { chunk, filters, ..Dataset::default() });
+        writers.datasets.extend(is_written.then_some(DatasetId(0)));
+        Setup::of(&run, None).offer(&[Lever::ChunkCache(1 << 24)], &writers).is_some()
+    };
+    assert!(is_offered(1, true) && is_offered(6, false));
+    assert!(!is_offered(6, true) && !is_offered(32013, true));
 }
 
 #[test]
 fn a_line_is_ready_for_a_shell() {
-    let line =
-        |library, lever| Setup::of(&job(library, 8, "ext4", ""), None).offer(lever).unwrap().line;
+    let line = |library, lever| {
+        Setup::of(&job(library, 8, "ext4", ""), None)
+            .offer(&[lever], &Writers::default())
+            .unwrap()
+            .line
+    };
     assert_eq!(
         line(MPICH, Lever::Aggregators(2)),
         "iotrace run --hint cb_nodes=2 --hint 'cb_config_list=*:2' -- mpirun ..."

@@ -63,6 +63,13 @@ impl Dataset {
             .then(|| volume(&self.chunk).saturating_mul(self.element_size).max(1))
     }
 
+    /// The name of its first filter that is not known to give back what it was given.
+    pub(crate) fn lossy_filter(&self) -> Option<String> {
+        let (number, name) =
+            self.filters.iter().find(|it| !iotrace_format::hint::is_lossless(it.0))?;
+        Some(if name.is_empty() { number.to_string() } else { name.to_string() })
+    }
+
     /// How many chunks cover its shape, written or not.
     pub fn chunks(&self) -> Option<u64> {
         let sides = self.shape.iter().zip(&self.chunk);

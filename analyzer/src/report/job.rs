@@ -71,11 +71,21 @@ pub struct Applied {
     pub files: u64,
     /// Why it had no effect and what to use instead, in sentences; `None` if it took effect.
     pub no_effect: Option<String>,
+    /// How it can damage this job's data, in sentences; `None` if the trace shows no way.
+    pub risk: Option<String>,
+    /// Where the library kept it back because it would have changed data, in a sentence.
+    pub withheld: Option<String>,
 }
 
 impl Applied {
     pub fn warning(&self) -> Option<String> {
-        Some(format!("The setting {self} had no effect. {}", self.no_effect.as_ref()?))
+        let parts = [
+            ("can damage data", &self.risk),
+            ("had no effect", &self.no_effect),
+            ("was not applied everywhere", &self.withheld),
+        ];
+        let (what, why) = parts.into_iter().find_map(|(what, why)| Some((what, why.as_ref()?)))?;
+        Some(format!("The setting {self} {what}. {why}"))
     }
 }
 

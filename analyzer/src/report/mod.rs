@@ -19,6 +19,7 @@ mod program;
 mod ranks;
 mod sizes;
 mod timeline;
+mod writers;
 
 pub use account::*;
 pub use code::*;
@@ -32,6 +33,8 @@ pub use program::*;
 pub use ranks::*;
 pub use sizes::*;
 pub use timeline::*;
+pub use writers::Writers;
+pub(crate) use writers::Written;
 
 /// How much detail a report holds at most.
 pub mod limits {
@@ -88,9 +91,20 @@ pub struct Report {
     pub warnings: Vec<String>,
     /// Worth knowing but no defect, such as ranks that share a core: one sentence each.
     pub notes: Vec<String>,
+    /// For judging further settings; no renderer shows it.
+    #[doc(hidden)]
+    pub writers: Writers,
 }
 
+/// How a warning of overlapping writes begins.
+pub(crate) const OVERLAP: &str = "Writes to ";
+
 impl Report {
+    /// The warnings that writes overlap.
+    pub(crate) fn overlaps(&self) -> impl Iterator<Item = &String> {
+        self.warnings.iter().filter(|warning| warning.starts_with(OVERLAP))
+    }
+
     pub fn layer(&self, layer: Layer) -> Option<&LayerSummary> {
         self.layers.iter().find(|summary| summary.layer == layer)
     }

@@ -18,7 +18,7 @@ rule! {
     ///
     /// **The cure** removes that time. The larger file that you would then write is not weighed.
     ///
-    /// **To fix it**, use a lower level or a faster method, let all ranks share the work, or
+    /// **To fix it**, use a lower level or a faster lossless method, let all ranks share the work, or
     /// compress after the job.
     "compression"
 }
@@ -91,19 +91,19 @@ fn tell(case: &Case, saving: &Saving) -> Option<Story> {
     evidence.extend(is_alone.then(|| "The other ranks took no share in it.".to_owned()));
     let change = match case.interface(worst) {
         _ if verb == "inflated" => {
-            "Keep a copy that is not compressed for runs that read it often, or store it with a faster method such as zstd or LZ4."
+            "Keep a copy that is not compressed for runs that read it often, or a copy made with a faster lossless method such as zstd or LZ4."
         }
         Interface::H5py => {
-            "Create the dataset with compression=\"lzf\", or with none, and compress after the job with h5repack."
+            "Create the dataset with no compression, or with the faster compression=\"lzf\" if only h5py will read it: HDF5's own tools cannot."
         }
         Interface::Hdf5 => {
-            "Drop H5Pset_deflate or use a faster filter, and compress after the job with h5repack."
+            "Lower the level of H5Pset_deflate, or drop it and compress into a new file after the job with h5repack. Keep the old file until the new one lists every dataset: h5repack leaves out those whose filter it lacks."
         }
         Interface::Netcdf => {
-            "Drop nc_def_var_deflate or use nc_def_var_zstandard, and compress after the job with nccopy -d."
+            "Drop nc_def_var_deflate, and compress into a new file after the job with nccopy -d. Or use nc_def_var_zstandard, if every reader has that filter."
         }
         _ => {
-            "Write the data plain and compress it after the job, or choose a faster method such as zstd, or a lower level."
+            "Write the data plain and compress it after the job, or choose a lower level, or a faster lossless method such as zstd if the file's readers know it."
         }
     };
     Some(Story {

@@ -219,7 +219,7 @@ fn tell(case: &Case, saving: &Saving) -> Option<Story> {
     let change = match (by_stripes, &offer) {
         (Some(_), _) => format!("MPI as a rule uses one aggregator for each stripe. {}", super::narrow_striping::restripe(worst, wanted)),
         (None, Some(_)) => String::new(),
-        (None, None) => "This MPI has no setting left that raises the count. Let more ranks do I/O through independent calls, or write several files.".into(),
+        (None, None) => "No setting is left that raises the count and is safe for this job. Use several files, or give each rank one contiguous block and an independent call.".into(),
     };
     Some(Story {
         summary: format!(

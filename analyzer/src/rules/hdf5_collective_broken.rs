@@ -44,7 +44,7 @@ fn tell(case: &Case, saving: &Saving) -> Option<Story> {
     let change = CAUSES.iter().find(|cause| causes & cause.0 != 0).map(|cause| cause.2);
     let mut advice =
         change.unwrap_or("Look the cause up under H5Pget_mpio_no_collective_cause.").to_owned();
-    advice += &larger::needed_to_merge(case, worst);
+    advice += &larger::needed_to_merge(case, worst, worst.doing.is_write());
     Some(Story {
         summary: format!(
             "HDF5 fell back from collective to independent I/O on {} in {}{}.",

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::support::code::Interface;
 use super::support::hdf5::braces;
-use super::support::{fade, words};
+use super::support::{fade, provisos, words};
 use super::{Case, Cure, Saving, Story};
 use crate::analysis::timeline::{Activity, Kind};
 use crate::analysis::usage::Amount;
@@ -166,5 +166,5 @@ fn advice(dataset: &Dataset, interface: Interface, is_fortran: bool) -> String {
         }
         _ => format!("chunks of {shape} ({size}){reversed}, through H5Pset_chunk"),
     };
-    format!("Create the dataset with {how}.{contiguous}")
+    format!("Create the dataset with {how}.{contiguous}{}", provisos::lossy(dataset))
 }

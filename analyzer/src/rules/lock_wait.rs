@@ -1,6 +1,7 @@
 //! The rule `lock-wait`.
 
-use super::support::{merging, words};
+use super::support::provisos::{ATOMIC, READERS};
+use super::support::{larger, merging, words};
 use super::weigh::{Advice, Pool};
 use super::{Case, Cure, Saving, Story};
 use crate::analysis::timeline::{Activity, Kind};
@@ -20,7 +21,8 @@ rule! {
     /// **The cure** removes the time in those calls.
     ///
     /// **To fix it**, give each rank a range or a file of its own, and lock only that range. Under
-    /// MPI-IO use explicit offsets, and leave atomic mode off.
+    /// MPI-IO use explicit offsets, and leave atomic mode off unless ranks use the same bytes at
+    /// once.
     "lock-wait"
 }
 
@@ -52,19 +54,22 @@ fn advice(case: &Case, it: &Activity) -> Advice {
     let is_alone = !it.doing.is_in_collective() || !Setup::of(case.run, file).merges_collectives();
     let sieves = case.view(file).is_some() && is_alone;
     match it.doing.mpi_call {
-        None if it.doing.outer.layer() == Layer::Hdf5 => "HDF5 locks a file at each open. Keep the file open, or give each process a file of its own.".into(),
-        None => "Give each process a range or a file of its own, and lock only that.".into(),
+        None if it.doing.outer.layer() == Layer::Hdf5 => "HDF5 locks a file at each open. Give each process a file of its own, or keep the file open if no other process needs it meanwhile.".into(),
+        None => "Give each process a range or a file of its own, and lock only that. Keep the lock wherever two processes use the same bytes.".into(),
         Some(_) if case.file_system(file) == "nfs" => "MPI libraries lock around every access on NFS. Put the file on a parallel file system.".into(),
         Some(_) if sieves => Advice::after(
             merging::without_sieve(case, it, true),
             format!(
-                "MPI locks the whole range of a write with gaps. Pack the data{}.",
-                if it.doing.is_in_collective() { "" } else { ", or write collectively" }
+                "MPI locks the whole range of a write with gaps. Pack the data. {READERS}{}",
+                match it.doing.is_in_collective() {
+                    true => String::new(),
+                    false => format!(" Or write collectively. {}", larger::as_collective(case, it, true)),
+                }
             ),
         ),
         Some(_) => Advice::after(
             case.offer(file, Lever::OtherDriver).filter(|_| Vendor::of(case.run) == Vendor::Intel),
-            "Use explicit offsets in place of the shared file pointer, and leave atomic mode (MPI_File_set_atomicity) off.",
+            format!("Use explicit offsets in place of the shared file pointer, and leave atomic mode (MPI_File_set_atomicity) off. {ATOMIC}"),
         ),
     }
 }

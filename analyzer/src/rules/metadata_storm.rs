@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::support::blame::Storm;
 use super::support::imports::Imports;
+use super::support::provisos::{KEPT_OPEN, LOCAL, UNCHANGED};
 use super::support::{share, words};
 use super::weigh::{Depth, Pool};
 use super::{Case, Cure, Saving, Story};
@@ -27,7 +28,7 @@ rule! {
     /// from the pauses between the look-ups.
     ///
     /// **To fix it**, keep files open between uses, put many small files into one, and let one rank
-    /// look for a file and tell the others.
+    /// look for a file and tell the others. Still close a file before another process uses it.
     "metadata-storm"
 }
 
@@ -187,19 +188,19 @@ fn tell(case: &Case, saving: &Saving) -> Option<Story> {
     let advice = match worst.doing.outer {
         _ if importing > 0.5 => {
             summary = format!("{who} made {total} metadata calls for Python's imports, on about {}.", text::plural(paths, "path"));
-            "Shorten PYTHONPATH and sys.path, and put the folders with most imports first. On many ranks, start from a container image or a copy of the environment on each host's own disk.".to_owned()
+            "Shorten PYTHONPATH and sys.path, and put the folders with most imports first, unless two of them hold modules of the same name. On many ranks, start from a container image or a copy of the environment on each host's own disk.".to_owned()
         }
         call if call != worst.doing.call && call.layer() != Layer::Stdio && is_reopened && !case.is_summed(worst) => {
             let name = if case.is_python(worst) && call.layer() == Layer::Hdf5 { "h5py.File".into() } else { case.program_call(worst) };
             evidence.push(format!("They are made inside {name}, whose own work counts too."));
-            "The same file is opened again and again. Open it once, and keep it open.".to_owned()
+            format!("The same file is opened again and again. Open it once, and keep it open. {KEPT_OPEN}")
         }
-        _ if lookups.file().is_some_and(|file| is_journal(case, file)) => "SQLite makes its journal anew for each transaction. Put many rows into one.".into(),
-        Call::Mkdir | Call::Rmdir | Call::Unlink | Call::Rename => "Make and remove fewer files and folders: put their data into a few large files, or keep short-lived ones on a host's own disk.".into(),
-        call if call.op() == Op::Stat && is_reopened => "The same files are looked up again and again. Remember what a stat said.".into(),
-        _ if is_reopened && is_opened_for_each_write(case, worst) => "The file is opened anew for each record. Open it once and keep it open, so that a buffer can gather the records.".into(),
-        _ if is_reopened => "The same files come up again and again. Open each once and keep it open.".into(),
-        call if call.op() == Op::Stat || worst.doing.failed => "List the folder once in place of asking for each file, and let one rank do so for all.".into(),
+        _ if lookups.file().is_some_and(|file| is_journal(case, file)) => "SQLite makes its journal anew for each transaction. Put many rows into one. A crash loses the rows that are not yet committed.".into(),
+        Call::Mkdir | Call::Rmdir | Call::Unlink | Call::Rename => format!("Make and remove fewer files and folders: put their data into a few large files, or keep short-lived ones on a host's own disk. {LOCAL} Keep a rename that replaces a file in one step."),
+        call if call.op() == Op::Stat && is_reopened => format!("The same files are looked up again and again. Remember what a stat said. {UNCHANGED}"),
+        _ if is_reopened && is_opened_for_each_write(case, worst) => format!("The file is opened anew for each record. Open it once and keep it open, so that a buffer can gather the records. {KEPT_OPEN}"),
+        _ if is_reopened => format!("The same files come up again and again. Open each once and keep it open. {KEPT_OPEN}"),
+        call if call.op() == Op::Stat || worst.doing.failed => format!("List the folder once in place of asking for each file, and let one rank do so for all. {UNCHANGED}"),
         _ => "Put the data of the many small files into a few large ones.".into(),
     };
     Some(Story {

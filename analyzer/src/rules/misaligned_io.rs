@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::support::code::Interface;
+use super::support::provisos::READERS;
 use super::support::{fade, share, words};
 use super::weigh::Advice;
 use super::{Case, Cure, Saving, Story};
@@ -99,6 +100,6 @@ fn advice(case: &Case, it: &Activity, unit: Bytes) -> Advice {
         Interface::H5py => Advice::after(offer, format!("In the source, pass alignment_threshold={} and alignment_interval={unit} to h5py.File.", unit / 8)),
         Interface::Hdf5 => Advice::after(offer, format!("In the source, call H5Pset_alignment(fapl, {}, {unit}) before creating the file.", unit / 8)),
         Interface::Pnetcdf => format!("Pass the hint nc_var_align_size={unit} to ncmpi_create. Since PnetCDF 1.13 that aligns only the first variable, so also make each rank's part a multiple of {size}.").into(),
-        _ => Advice::after(offer, format!("Pad the header and each rank's pieces so that they start at multiples of {size}.")),
+        _ => Advice::after(offer, format!("Pad the header and each rank's pieces so that they start at multiples of {size}. {READERS}")),
     }
 }

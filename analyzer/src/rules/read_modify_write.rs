@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::support::code::Interface;
+use super::support::provisos::{GAPS, READERS};
 use super::support::{fade, larger, merging, share, small, words};
 use super::weigh::Advice;
 use super::{Case, Cure, Saving, Story};
@@ -25,9 +26,9 @@ rule! {
     /// **The cure** removes those reads and locks, and the gaps' share of the writes and of the
     /// library's work on its buffer.
     ///
-    /// **To fix it**, leave no gaps: pack the data, or write the padding too. If the gaps are
-    /// other ranks' data, write collectively. `romio_ds_write=disable` stops the sieving of
-    /// independent writes, at the price of a request for each piece.
+    /// **To fix it**, leave no gaps: pack the data, or write the padding too if it holds no data.
+    /// If the gaps are other ranks' data, write collectively. `romio_ds_write=disable` stops the
+    /// sieving of independent writes, at the price of a request for each piece.
     "read-modify-write"
 }
 
@@ -155,11 +156,11 @@ fn advice(case: &Case, it: &Activity) -> Advice {
             let write = case.activities().map(|it| it.1).find(|other| other.doing.file == file && other.doing.is_write());
             Advice::after(no_sieving, larger::use_collectives(case, write.unwrap_or(it)))
         }
-        _ if !it.doing.is_in_collective() && !case.is_summed(it) => Advice::after(no_sieving, "Pack the data so that a write has no gaps."),
+        _ if !it.doing.is_in_collective() && !case.is_summed(it) => Advice::after(no_sieving, format!("Pack the data so that a write has no gaps. {READERS}")),
         Interface::Pnetcdf | Interface::Hdf5 | Interface::H5py | Interface::Netcdf => Advice::after(
             case.offer(file, Lever::NoAggregation { write: true }),
-            "Leave no gaps in what one collective call writes: write neighbouring variables together, and every element of each.",
+            format!("Leave no gaps in what one collective call writes: write neighbouring variables together, and every element of each. {GAPS}"),
         ),
-        _ => "Leave no gaps in what one collective call writes: pack the data in the file, or write the padding too.".into(),
+        _ => format!("Leave no gaps in what one collective call writes: pack the data in the file, or write the padding too. {GAPS} If the data moves, the file's readers must change with it.").into(),
     }
 }

@@ -1,6 +1,7 @@
 //! The rule `repeated-reads`.
 
 use super::support::code::Interface;
+use super::support::provisos::{self, UNCHANGED};
 use super::support::repeats::{self, Repeat};
 use super::support::{hdf5, larger, merging, small, words};
 use super::weigh::{Advice, Depth};
@@ -109,7 +110,11 @@ fn advice(case: &Case, it: &Activity, repeat: &Repeat) -> Advice {
                 _ => format!("give H5Pset_chunk_cache {cache} bytes"),
             };
             let change = format!(
-                "The chunk cache cannot hold the chunks in use. In the source, {how}, or read whole chunks."
+                "The chunk cache cannot hold the chunks in use. In the source, {how}, or read whole chunks.{}",
+                dataset
+                    .filter(|it| case.analysis.writers.files.contains_key(&it.file))
+                    .map(provisos::lossy)
+                    .unwrap_or_default()
             );
             Advice::after(case.offer(file, Lever::ChunkCache(cache)), change)
         }
@@ -143,6 +148,6 @@ fn advice(case: &Case, it: &Activity, repeat: &Repeat) -> Advice {
         _ if repeat.by_ranks >= repeat.by_program => {
             "Read each part on one rank only, and send it to the others that need it.".into()
         }
-        _ => "Keep what was read in memory, and do not read it again.".into(),
+        _ => format!("Keep what was read in memory, and do not read it again. {UNCHANGED}").into(),
     }
 }

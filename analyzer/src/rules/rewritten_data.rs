@@ -1,6 +1,7 @@
 //! The rule `rewritten-data`.
 
 use super::support::code::Interface;
+use super::support::provisos::{self, BUFFERED, KEPT_OPEN, SYNCS};
 use super::support::repeats::{self, Repeat};
 use super::support::{hdf5, larger, share, words};
 use super::weigh::{Advice, Depth};
@@ -26,8 +27,8 @@ rule! {
     /// **The cure** writes each byte once. Fill values go first, and with the repeated writes go
     /// the reads and the compression that they needed.
     ///
-    /// **To fix it**, turn fill values off, define everything before the first write, append in
-    /// place of rewriting, or write whole chunks. The finding says which.
+    /// **To fix it**, turn fill values off if every value is written, define everything before the
+    /// first write, append in place of rewriting, or write whole chunks. The finding says which.
     "rewritten-data"
 }
 
@@ -207,8 +208,8 @@ fn advice(case: &Case, it: &Activity, how: How) -> (&'static str, Advice) {
     let (file, dataset) = (it.doing.file, it.doing.dataset.map(|id| case.run.program.dataset(id)));
     let is_safe = "if the program writes every value";
     match (how, case.interface(it), dataset) {
-        (How::ByRanks, ..) => ("", "Several ranks write the same range. Let one of them write it.".into()),
-        (How::ByProgram, ..) => ("", "Append what is new in place of writing the file anew, or write it less often.".into()),
+        (How::ByRanks, ..) => ("", "Several ranks write the same range. Let one of them write it, if all write the same values.".into()),
+        (How::ByProgram, ..) => ("", "Append what is new in place of writing the file anew, if its old part never changes. Or write it less often, if a crash may lose that much more work and no reader waits for it.".into()),
         (How::HeaderGrew, interface, _) => (
             ", as its header grew",
             format!(
@@ -221,15 +222,15 @@ fn advice(case: &Case, it: &Activity, how: How) -> (&'static str, Advice) {
         (How::Filled, Interface::Netcdf, _) => (FILL, format!("Turn fill values off with nc_set_fill(ncid, NC_NOFILL, &old), {is_safe}.").into()),
         (How::Filled, Interface::H5py, _) => (FILL, format!("Create the dataset with fill_time=\"never\" and no fillvalue, {is_safe}.").into()),
         (How::Filled, Interface::Hdf5, _) => (FILL, format!("Turn fill values off with H5Pset_fill_time(dcpl, H5D_FILL_TIME_NEVER), {is_safe}.").into()),
-        (How::AtEachClose, Interface::H5py, _) => (CLOSES, "Each f[name] opens and closes the dataset. Keep it in a variable between the writes, and keep the file open.".into()),
-        (How::AtEachClose, ..) => (CLOSES, "Keep the file and its datasets open between the writes.".into()),
-        (How::Metadata, ..) => (", as HDF5 updates its metadata", "Keep fewer and larger datasets and attributes, and flush the file less often.".into()),
+        (How::AtEachClose, Interface::H5py, _) => (CLOSES, format!("Each f[name] opens and closes the dataset. Keep it in a variable between the writes, and keep the file open. {KEPT_OPEN}").into()),
+        (How::AtEachClose, ..) => (CLOSES, format!("Keep the file and its datasets open between the writes. {KEPT_OPEN}").into()),
+        (How::Metadata, ..) => (", as HDF5 updates its metadata", format!("Keep fewer and larger datasets and attributes, and flush the file less often. {SYNCS}").into()),
         // Since 1.15 PnetCDF's own driver sieves.
         (_, Interface::Pnetcdf, _) => (BLOCKS, Advice::after(
             case.offer(file, Lever::OtherDriver).filter(|_| it.doing.mpi_call.is_none()),
             larger::larger_pieces(Interface::Pnetcdf),
         )),
-        (_, Interface::Netcdf, None) => (BLOCKS, "Write along each variable's last dimension, or gather a whole record in memory and write it in one call.".into()),
+        (_, Interface::Netcdf, None) => (BLOCKS, format!("Write along each variable's last dimension, or gather a whole record in memory and write it in one call. {BUFFERED}").into()),
         (.., Some(dataset)) if dataset.chunk.is_empty() => (
             ", as the sieve buffer rewrites the gaps of each selection",
             Advice::after(
@@ -241,7 +242,7 @@ fn advice(case: &Case, it: &Activity, how: How) -> (&'static str, Advice) {
             ", as each call writes only part of a chunk",
             Advice::after(
                 hdf5::cache_for(dataset).and_then(|bytes| case.offer(file, Lever::ChunkCache(bytes))),
-                "Write whole chunks, give the chunks the shape of one call, or raise the chunk cache so that it holds those in use.",
+                format!("Write whole chunks, give the chunks the shape of one call, or raise the chunk cache so that it holds those in use.{}", provisos::lossy(dataset)),
             ),
         ),
         _ => ("", format!("Call {} less often, with all of a block at once.", case.program_call(it)).into()),

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::support::provisos::ATOMIC;
 use super::support::{fade, share, words};
 use super::{Case, Cure, Saving, Story};
 use crate::analysis::bursts::Burst;
@@ -22,7 +23,7 @@ rule! {
     /// That takes the file system to have bandwidth to spare.
     ///
     /// **To fix it**, work out each rank's offset first (`MPI_Exscan` of the sizes), and let all
-    /// ranks write at once.
+    /// ranks write at once, if no two use the same bytes and the format allows several writers.
     "serialized-io"
 }
 
@@ -87,10 +88,10 @@ fn tell(case: &Case, saving: &Saving) -> Option<Story> {
         evidence: vec![format!("Hardly any two were reading or writing at once, {}.", words::when(saving.span()))],
         advice: match series {
             Some(series) if !is_ordered(series.call) => format!(
-                "The writers waited for each other inside the library. Leave atomic mode off, and check that {} is on a file system that MPI need not lock.",
+                "The writers waited for each other inside the library. Check that {} is on a file system that MPI need not lock, and leave atomic mode off. {ATOMIC}",
                 case.name(worst.doing.file)
             ),
-            _ => "Work out each rank's offset first (MPI_Exscan of the sizes), and let all ranks do their I/O at once.".to_owned(),
+            _ => "Work out each rank's offset first (MPI_Exscan of the sizes), and let all ranks do their I/O at once. That is safe only if no two use the same bytes. An HDF5 or netCDF file must then be opened in parallel, and no file for appending.".to_owned(),
         }
         .into(),
         culprits: Some(writers),

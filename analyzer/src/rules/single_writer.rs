@@ -126,18 +126,24 @@ fn tell(case: &Case, saving: &Saving) -> Option<Story> {
     } else {
         "and the other ranks took no share"
     };
+    let together = if is_write {
+        " All ranks must then create the same objects, with the same arguments."
+    } else {
+        ""
+    };
     let change = match case.interface(worst) {
         _ if !few.is_for_all => format!(
-            "Take this I/O off the ranks that others wait for: {way} less or less often, or do it in the background."
+            "Take this I/O off the ranks that others wait for: {way} less or less often, or do it in the background, on a buffer that nothing else uses meanwhile.{}",
+            if is_write { " A crash then loses more work." } else { "" }
         ),
         Interface::Hdf5 => format!(
-            "Open the file on all ranks with H5Pset_fapl_mpio, and let each {way} its own part."
+            "Open the file on all ranks with H5Pset_fapl_mpio, and let each {way} its own part.{together}"
         ),
         Interface::H5py => format!(
-            "Open the file on all ranks with driver=\"mpio\", and let each {way} its own part."
+            "Open the file on all ranks with driver=\"mpio\", and let each {way} its own part.{together}"
         ),
         Interface::Netcdf => format!(
-            "Open the file on all ranks with nc_create_par or nc_open_par, and let each {way} its own part."
+            "Open the file on all ranks with nc_create_par or nc_open_par, and let each {way} its own part.{together}"
         ),
         _ => format!(
             "Let every rank {way} its own part, at its own offset or in a file of its own. If the program has a parallel format, choose that."

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::support::provisos::SYNCS;
 use super::support::{fade, words};
 use super::{Case, Cure, Saving, Story};
 use crate::analysis::counted;
@@ -182,8 +183,8 @@ fn tell(case: &Case, saving: &Saving) -> Option<Story> {
     }));
     let hosts = case.host_names(culprits.iter().copied());
     let advice = match (&hosts[..], target) {
-        _ if case.is_synchronous(activity) => format!("Some process opened {name} with O_SYNC or O_DSYNC. If it was this rank, drop the flag and sync once at the end."),
-        (_, Some((target, _))) => format!("Report OST {target} to your site. Until it is mended, keep new files off it: list the other targets after lfs setstripe -o on the folder."),
+        _ if case.is_synchronous(activity) => format!("Some process opened {name} with O_SYNC or O_DSYNC. If it was this rank, drop the flag and make few syncs of your own. {SYNCS}"),
+        (_, Some((target, _))) => format!("Report OST {target} to your site. Ask them to keep new files off it, or for a pool of targets without it, which lfs setstripe -p gives to a folder."),
         ([host], _) if case.hosts.len() > 1 => format!("Run again without {host}. If that cures it, report the host to your site; if not, check where the file is stored."),
         _ if case.file_system(activity.doing.file) == "lustre" => "Find the storage targets of the slow part with lfs getstripe, and place the file on others.".to_owned(),
         _ if activity.doing.file.is_some_and(|file| case.analysis.files[file.index()].ranks > 1) => "Other ranks use the same file at a better rate. Run again: if the same rank is slow, check the cores and the memory that it is bound to.".to_owned(),

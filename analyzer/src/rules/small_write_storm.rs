@@ -19,7 +19,8 @@ rule! {
     /// **To fix it**, gather records in memory and write 1 MiB or more at a time. If ranks
     /// interleave, use a file view and a collective write. If the small writes come out of a
     /// collective call, make the view's pieces larger, or have MPI join them. The finding gives a
-    /// setting for that only if it should halve their cost.
+    /// setting for that only if it should halve their cost. Keep each flush that a reader needs, or
+    /// whose data must survive a crash.
     "small-write-storm"
 }
 

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::support::blame::Storm;
 use super::support::code::Interface;
+use super::support::provisos::SYNCS;
 use super::support::words;
 use super::weigh::Pool;
 use super::{Case, Cure, Saving, Story};
@@ -23,7 +24,8 @@ rule! {
     /// **The cure** syncs once. A sync is taken to cost as much as writing 1 MiB, so the time that
     /// the device needs for the data stays. The libraries' work in each sync goes too.
     ///
-    /// **To fix it**, sync once, when a checkpoint is complete.
+    /// **To fix it**, sync once, when a checkpoint is complete. Keep the syncs after which another
+    /// rank or program reads the data, and those that must survive a crash.
     "sync-storm"
 }
 
@@ -73,7 +75,7 @@ fn tell(case: &Case, saving: &Saving) -> Option<Story> {
         return Some(Story {
             summary: format!("{who} made {writes} of {} to {files}, which was opened with {flag}, so each waited for the device.", named.size()),
             evidence: vec![format!("{spent}, at {}.", text::rate(amount.rate()))],
-            advice: format!("Open the file without {flag}, and call fdatasync once when the data is complete. A crash before then loses what was not yet synced.").into(),
+            advice: format!("Open the file without {flag}, and call fdatasync once when the data is complete. A crash before then loses what was not yet synced, and readers on other hosts may not see it, so sync wherever that matters.").into(),
             culprits: Some(culprits),
             ..Story::default()
         });
@@ -88,13 +90,13 @@ fn tell(case: &Case, saving: &Saving) -> Option<Story> {
         evidence: vec![format!("{spent}, in {call}.")],
         advice: match worst.doing.outer.op() {
             _ if case.is_under(worst, &["sqlite3_step"]) => {
-                "SQLite syncs at each commit. Put many rows into one transaction.".into()
+                "SQLite syncs at each commit. Put many rows into one transaction. A crash loses the rows that are not yet committed, and readers do not see them.".into()
             }
             Op::Sync => {
-                format!("Take {call} out of the loop, and call it once when the data is complete.")
+                format!("Take {call} out of the loop, and call it once when the data is complete. {SYNCS}")
             }
             _ => format!(
-                "Each {call} syncs the file. Call it less often, and keep the file open in between."
+                "Each {call} syncs the file. Call it less often, and keep the file open in between. {SYNCS}"
             ),
         }
         .into(),

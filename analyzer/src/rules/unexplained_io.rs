@@ -78,8 +78,12 @@ fn tell(case: &Case, saving: &Saving) -> Option<Story> {
         Op::Close | Op::Sync => {
             "If it stays, the call is writing out what was cached: try the file on faster storage."
         }
-        _ if is_direct => "If it stays, try the file without O_DIRECT.",
-        _ => "If it stays, try the file on another file system, or on a host's own disk.",
+        _ if is_direct => {
+            "If it stays, try the file without O_DIRECT, and sync it where it must be on the device."
+        }
+        _ => {
+            "If it stays, try the file on another file system, or on a host's own disk if no other host uses it and the job copies it back."
+        }
     };
     Some(Story {
         summary: format!(

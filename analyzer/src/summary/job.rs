@@ -36,7 +36,7 @@ pub fn job(case: &Case) -> Job {
             .filter(|_| run.hosts.len() > 1 && !from_log)
             .map(seconds),
         settings: pairs(&run.settings),
-        applied: crate::drivers::applied(run),
+        applied: crate::drivers::applied(run, &case.analysis.writers),
         filters: run.filter().is_active().then(|| run.filter().to_string()).into_iter().collect(),
     }
 }

@@ -91,6 +91,7 @@ fn report(run: &Run, options: &Options, is_shown: bool) -> Report {
         functions: Vec::new(),
         warnings: warnings::warnings(&case),
         notes: warnings::notes(&case),
+        writers: analysis.writers.clone(),
     };
     report.notes.extend(log_notes::notes(&case, &report));
     hints::add_sentences(&mut report);

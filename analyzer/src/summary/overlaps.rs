@@ -10,13 +10,17 @@
 //! rank 1            receive... (-- write --)         barrier (------- write --) close
 //! ```
 //!
-//! What happens inside a collective is not seen. There a window is just the write itself, and two
-//! writes in the same call are ordered only by a lock.
+//! Two windows that begin at the same collective are not ordered, however far apart they lie in time.
+//! What happens inside a collective is not seen, so nothing orders two writes in the same one.
+//!
+//! The lock that MPI takes around a sieve orders it only against writes that are locked too. Any
+//! other may fall between the sieve's read and its write, and be undone.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use rayon::prelude::*;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::totals::FileTotals;
 use crate::analysis::{Analysis, Span};
@@ -25,7 +29,8 @@ use crate::model::{
     Bytes, Call, Event, FileId, Layer, Nanos, Object, Op, Origin, ProcessId, Row, Run, Scope, Sink,
     seconds,
 };
-use crate::{report, text};
+use crate::report::{self, OVERLAP};
+use crate::text;
 
 /// Past the first two, ranks are looked at until they hold this many events. Overlaps come from a
 /// program's logic, which neighbours share, so a large run does not pay for a further pass.
@@ -49,10 +54,27 @@ struct Write {
     end: Bytes,
     at: Nanos,
     window: Span,
-    /// The collective that it was made in, unless a lock was taken there.
-    collective: Option<(Object, u64)>,
+    /// From the read that it writes back, or else its own start, to its end.
+    busy: Span,
+    place: Option<Place>,
+    lock: Lock,
     /// The MPI library had read the file in the same call.
     sieved: bool,
+}
+
+/// A point of the program that all ranks of a collective have in common.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Place {
+    In(Object, u64),
+    After(Object, u64),
+}
+
+/// Who may have locked the range of a write.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Lock {
+    Nobody,
+    Program,
+    Mpi,
 }
 
 /// The first two writes that clash in a file, and how many pairs do.
@@ -74,12 +96,21 @@ pub fn warnings(run: &Run, analysis: &Analysis) -> Vec<String> {
         let everywhere = system.is_some_and(|system| SHARED.contains(&&*system.name));
         (write.file, (!everywhere).then(|| run.process(write.process).host))
     };
-    writes.par_sort_by_cached_key(|write| (place(write), write.window.start, write.at));
-    let files = writes.par_chunk_by(|a, b| place(a) == place(b));
-    let mut clashes: Vec<Clash> = files.filter_map(|writes| clash(run, writes)).collect();
+    writes.par_sort_by_cached_key(|write| (place(write), write.window.start, write.lock, write.at));
+    let files = writes.par_chunk_by_mut(|a, b| place(a) == place(b));
+    let in_file = |writes: &mut [Write]| {
+        clash(run, writes).or_else(|| {
+            // A rank's own sieve hides its unlocked writes from one side, so look from the other too.
+            writes.iter().find(|write| write.lock == Lock::Mpi)?;
+            writes.sort_by_key(|write| (write.window.start, Reverse(write.lock), write.at));
+            clash(run, writes)
+        })
+    };
+    let mut clashes: Vec<Clash> = files.filter_map(in_file).collect();
     clashes.dedup_by_key(|clash| clash.pair[0].file);
 
-    let mut all: Vec<_> = clashes.iter().take(NAMED).map(|clash| describe(run, clash)).collect();
+    let mut all: Vec<_> =
+        clashes.iter().take(NAMED).map(|clash| describe(run, analysis, clash)).collect();
     if let Some(more @ 1..) = clashes.len().checked_sub(NAMED) {
         all.push(format!("Writes overlap likewise in {}.", text::plural(more as u64, "more file")));
     }
@@ -130,15 +161,20 @@ fn clash(run: &Run, writes: &[Write]) -> Option<Clash> {
 fn are_unordered(run: &Run, a: &Write, b: &Write) -> bool {
     let (one, other) = (run.process(a.process), run.process(b.process));
     let doubt = if one.host == other.host { Some(0) } else { run.clock_uncertainty };
-    let together = doubt.is_some_and(|doubt| {
-        a.window.end > b.window.start.saturating_add(doubt)
-            && b.window.end > a.window.start.saturating_add(doubt)
-    });
+    let meet = |a: Span, b: Span| {
+        doubt.is_some_and(|doubt| {
+            a.end > b.start.saturating_add(doubt) && b.end > a.start.saturating_add(doubt)
+        })
+    };
     run.rank_of(one) != run.rank_of(other)
-        && (together || (a.collective.is_some() && a.collective == b.collective))
+        && match (a.lock.min(b.lock), a.lock.max(b.lock)) {
+            // They can meet only where locks do not hold across hosts.
+            (Lock::Program | Lock::Mpi, Lock::Mpi) => meet(a.busy, b.busy),
+            _ => meet(a.window, b.window) || a.place.is_some() && a.place == b.place,
+        }
 }
 
-fn describe(run: &Run, Clash { pair: [a, b], count }: &Clash) -> String {
+fn describe(run: &Run, analysis: &Analysis, Clash { pair: [a, b], count }: &Clash) -> String {
     let mut ranks = [a, b].map(|it| run.rank_of(run.process(it.process)).map_or(0, |rank| rank.0));
     ranks.sort_unstable();
     let ([one, other], path) = (ranks, &run.file(a.file).path);
@@ -150,19 +186,30 @@ fn describe(run: &Run, Clash { pair: [a, b], count }: &Clash) -> String {
         _ => format!(" at least {} times", text::count(*count)),
     };
     let setup = Setup::of(run, Some(a.file));
-    let offer = setup.offer(Lever::NoSieving { write: true }).filter(|_| a.sieved || b.sieved);
-    let advice = match offer {
+    let (alone, no_sieving) =
+        (Lever::NoAggregation { write: true }, Lever::NoSieving { write: true });
+    // ROMIO's aggregators take no lock, and write holes back whatever its hint on sieving says.
+    let by_aggregator =
+        |it: &Write| it.sieved && it.lock != Lock::Mpi && matches!(it.place, Some(Place::In(..)));
+    let cures: &[&[Lever]] = match !setup.is_ompio() && (by_aggregator(a) || by_aggregator(b)) {
+        true => &[&[alone, no_sieving], &[alone]],
+        false => &[&[no_sieving]],
+    };
+    let offer = cures.iter().find_map(|levers| setup.offer(levers, &analysis.writers));
+    let advice = match (a.sieved || b.sieved).then_some(offer) {
         Some(offer) => format!(
             "The MPI library read the bytes around its own and wrote them back (data sieving), \
-             which can undo the other rank's write. Check the file, and turn that off: {}",
-            offer.line
+             which can undo the other rank's write. Check the file, and {}",
+            offer.map_or("put a barrier between the two writes.".into(), |offer| {
+                format!("turn that off: {}", offer.line)
+            })
         ),
         None => "Unless both wrote the same values, what the file holds there is left to chance. \
                  Give each rank bytes of its own, or order the writes."
             .into(),
     };
     format!(
-        "Writes to {path} overlap{times}, and no call in the trace orders them: at {at}, \
+        "{OVERLAP}{path} overlap{times}, and no call in the trace orders them: at {at}, \
          ranks {one} and {other} both wrote {length} at offset {offset}. {advice}"
     )
 }
@@ -179,12 +226,16 @@ struct Writer<'a> {
 #[derive(Default)]
 struct Seen {
     writes: Vec<Write>,
-    orderings: Vec<Span>,
+    /// Each with the place that follows it, if it is a collective.
+    orderings: Vec<(Span, Option<Place>)>,
     /// The position of an inherited descriptor is shared with other processes, so it is not known.
     opened: FxHashSet<FileId>,
-    last_lock: Nanos,
+    /// When MPI last locked each file that it was writing.
+    mpi_locks: FxHashMap<FileId, Nanos>,
+    /// The files on which the program has taken a record lock.
+    own_locks: FxHashSet<FileId>,
     last_read: Nanos,
-    /// When it took locks that are known only as sums.
+    /// From when on it took locks that are known only as sums.
     summed_locks: Span,
 }
 
@@ -202,10 +253,13 @@ fn is_libraries_own(scope: &Scope) -> bool {
 }
 
 impl Seen {
-    fn order(&mut self, span: Span) {
+    fn order(&mut self, span: Span, after: Option<Place>) {
         match self.orderings.get_mut(ORDERINGS) {
-            Some(rest) => rest.join(span),
-            None => self.orderings.push(span),
+            Some((rest, place)) => {
+                rest.join(span);
+                *place = None;
+            }
+            None => self.orderings.push((span, after)),
         }
     }
 }
@@ -213,11 +267,17 @@ impl Seen {
 impl Sink for Writer<'_> {
     fn event(&mut self, event: &Event, inside: &[Scope]) {
         let (seen, time) = (&mut self.seen, Span::new(event.start, event.end));
-        if may_order(event.call) {
-            seen.order(time);
-        }
-        if event.call.op() == Op::Lock {
-            seen.last_lock = seen.last_lock.max(event.start);
+        let mpi = inside.iter().rfind(|scope| scope.call.layer() == Layer::MpiIo);
+        let locked = event.file.filter(|_| event.call == Call::RecordLock);
+        if let Some(file) = locked.filter(|&file| mpi.is_some_and(|it| it.file == Some(file))) {
+            seen.mpi_locks.insert(file, event.start);
+        } else if may_order(event.call) {
+            seen.own_locks.extend(locked);
+            let is_meeting = event.call.is_collective()
+                && event.aux != 0
+                && !event.call.is_span()
+                && !event.call.is_pseudo();
+            seen.order(time, is_meeting.then_some(Place::After(event.object, event.aux)));
         }
         let Some(file) = event.file.filter(|file| self.shared[file.index()]) else { return };
         match (event.call.layer(), event.call.op(), event.offset) {
@@ -232,12 +292,17 @@ impl Sink for Writer<'_> {
                 {
                     return;
                 }
-                let mpi = inside.iter().rfind(|scope| scope.call.layer() == Layer::MpiIo);
-                let unlocked =
-                    mpi.filter(|it| it.call.is_collective() && seen.last_lock < it.start);
+                let in_call = |at: &Nanos| mpi.is_some_and(|scope| *at >= scope.start);
+                let read = Some(seen.last_read).filter(in_call);
+                let lock = match seen.mpi_locks.get(&file) {
+                    Some(at) if in_call(at) => Lock::Mpi,
+                    _ if seen.own_locks.contains(&file) => Lock::Program,
+                    _ => Lock::Nobody,
+                };
+                let collective = mpi.filter(|scope| scope.call.is_collective());
                 // A call that never returned, or that was summed, is in no event of its own.
-                if let Some(collective) = mpi.filter(|scope| scope.call.is_collective()) {
-                    seen.order(Span::new(collective.start, event.end));
+                if let Some(collective) = collective {
+                    seen.order(Span::new(collective.start, event.end), None);
                 }
                 seen.writes.push(Write {
                     process: self.process,
@@ -246,8 +311,10 @@ impl Sink for Writer<'_> {
                     end: offset.saturating_add(event.bytes),
                     at: event.start,
                     window: time,
-                    collective: unlocked.map(|scope| (scope.object, scope.aux)),
-                    sieved: mpi.is_some_and(|scope| seen.last_read >= scope.start),
+                    busy: Span::new(read.unwrap_or(event.start), event.end),
+                    place: collective.map(|scope| Place::In(scope.object, scope.aux)),
+                    lock,
+                    sieved: read.is_some(),
                 });
             }
             _ => {}
@@ -256,7 +323,7 @@ impl Sink for Writer<'_> {
 
     fn row(&mut self, row: &Row) {
         if may_order(row.call) {
-            self.seen.order(Span::new(row.first, row.last));
+            self.seen.order(Span::new(row.first, row.last), None);
         }
         if row.call.op() == Op::Lock {
             self.seen.summed_locks.join(Span::new(row.first, row.last));
@@ -271,23 +338,29 @@ impl Writer<'_> {
         let process = self.run.process(self.process);
         // Without MPI, processes meet in ways that are not traced.
         if process.rank.is_none() || process.damaged || process.lost_calls > 0 {
-            orderings.push(Span::new(0, Nanos::MAX));
+            orderings.push((Span::new(0, Nanos::MAX), None));
         }
-        orderings.sort_unstable();
+        orderings.sort_unstable_by_key(|it| it.0);
         orderings.dedup_by(|later, earlier| {
-            let touch = later.start <= earlier.end;
-            earlier.end = if touch { earlier.end.max(later.end) } else { earlier.end };
+            let touch = later.0.start <= earlier.0.end;
+            // The call that ends last decides what follows.
+            if touch && later.0.end > earlier.0.end {
+                (earlier.0.end, earlier.1) = (later.0.end, later.1);
+            }
             touch
         });
         for write in &mut writes {
             let own = write.window;
-            let before = orderings[..orderings.partition_point(|it| it.start <= own.start)].last();
-            let after = orderings.get(orderings.partition_point(|it| it.end < own.end));
-            let from = before.map_or(process.start, |call| call.end);
-            let to = after.map_or(process.known_until, |call| call.start);
-            write.window = Span::new(from.min(own.start), to.max(own.end));
-            if summed_locks.start <= own.end && own.start <= summed_locks.end {
-                write.collective = None;
+            let before =
+                orderings[..orderings.partition_point(|it| it.0.start <= own.start)].last();
+            let after = orderings.get(orderings.partition_point(|it| it.0.end < own.end));
+            let from = before.map_or(process.start, |call| call.0.end);
+            let to = after.map_or(process.known_until, |call| call.0.start);
+            write.window = Span::new(from.min(write.busy.start), to.max(own.end));
+            let follows = before.filter(|call| call.0.end <= own.start).and_then(|call| call.1);
+            write.place = write.place.or(follows);
+            if summed_locks.start <= own.end {
+                write.lock = Lock::Mpi;
             }
         }
         writes.retain(|write| write.offset < write.end);

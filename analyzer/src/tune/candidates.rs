@@ -52,10 +52,8 @@ pub fn of(run: &Run, report: &Report, least_gain: f64) -> Vec<Candidate> {
         let (setup, stake) = (Setup::of(run, id.map(FileId::at)), stake_in(report, file));
         let ideas = [for_mpi_io(file, &setup), for_hdf5(report, file), for_stripes(file, &setup)];
         for (levers, weight) in ideas.into_iter().flatten() {
-            let offers: Option<Vec<_>> =
-                levers.into_iter().map(|lever| setup.offer(lever)).collect();
-            let settings = offers.into_iter().flatten().flat_map(|offer| offer.settings).collect();
-            all.push(Candidate { settings, stake, weight });
+            let offer = setup.offer(&levers, &report.writers);
+            all.extend(offer.map(|offer| Candidate { settings: offer.settings, stake, weight }));
         }
     }
     all.retain(|candidate| !candidate.settings.is_empty());

@@ -8,6 +8,7 @@ mod lateness;
 mod merging;
 mod repeats;
 mod requests;
+mod safety;
 mod script;
 mod split;
 mod totals;

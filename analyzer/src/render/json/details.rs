@@ -52,6 +52,8 @@ fn applied(hint: &crate::report::Applied) -> Value {
         "files": hint.files,
         "took_effect": hint.no_effect.is_none(),
         "reason": hint.no_effect,
+        "risk": hint.risk,
+        "withheld": hint.withheld,
     })
 }
 

@@ -90,7 +90,9 @@ pub fn brief(report: &Report) -> String {
         Some(detail).filter(|it| !it.is_empty()),
         advice.map(|it| format!("Try: {}", it.advice)),
     ];
-    lines.iter().flatten().map(|line| text::printable(line).into_owned() + "\n").collect()
+    let overlaps = report.overlaps().map(|warning| format!("warning: {warning}"));
+    let lines = overlaps.chain(lines.into_iter().flatten());
+    lines.map(|line| text::printable(&line).into_owned() + "\n").collect()
 }
 
 fn job(page: &mut Page, label: &str, report: &Report) {

@@ -11,7 +11,7 @@ pub const CAUSES: [(u32, &str, &str); 9] = [
     (
         0x02,
         "the datatype needs conversion",
-        "Give the dataset the same datatype as the buffer in memory, and convert the values in the program if need be.",
+        "Convert the values in the program, so that the buffer has the same datatype as the dataset.",
     ),
     (
         0x04,

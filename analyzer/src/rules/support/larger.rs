@@ -2,6 +2,9 @@
 
 use super::case::Case;
 use super::code::Interface;
+use super::provisos::{
+    self, BUFFERED, COLLECTIVE, NO_OTHER_WRITER, POSTED, READERS, SYNCS, UNCHANGED,
+};
 use super::small::{program_calls, uses_collectives};
 use super::storage::LARGE;
 use super::{hdf5, merging, words};
@@ -26,14 +29,16 @@ pub fn advice(case: &Case, it: &Activity, is_interleaved: bool) -> Advice {
     let is_cut_up =
         asked.mean_size() >= 4 * it.amount.mean_size().max(1) && doing.outer != doing.call;
     if doing.call.layer() == Layer::Stdio && write {
-        return "Let the stream buffer: drop the fflush (or std::endl) after each record, or give an unbuffered stream a buffer with setvbuf.".into();
+        return format!("Let the stream buffer: drop the fflush (or std::endl) after each record, or give an unbuffered stream a buffer with setvbuf. {SYNCS} Keep them too if other processes append to the file.").into();
     }
     if doing.outer.layer() == Layer::Hdf5 && !hdf5::moves_values(doing.outer) && !case.is_summed(it)
     {
         let offer = case.offer(doing.file, Lever::MetadataBlock(LARGE as u64)).filter(|_| write);
         return Advice::after(
             offer,
-            "These requests are HDF5's metadata. Keep fewer and larger datasets, groups and attributes in the file, and flush it less often.",
+            format!(
+                "These requests are HDF5's metadata. Keep fewer and larger datasets, groups and attributes in the file, and flush it less often. {SYNCS}"
+            ),
         );
     }
     if doing.is_in_collective() && (is_cut_up || doing.outer.op() == Op::Other) {
@@ -59,21 +64,23 @@ pub fn advice(case: &Case, it: &Activity, is_interleaved: bool) -> Advice {
         Interface::Hdf5 | Interface::H5py | Interface::Netcdf if is_cut_up => {
             let dataset = doing.dataset.map(|id| case.run.program.dataset(id));
             let offer = dataset.filter(|it| it.chunk.is_empty()).and_then(|_| case.offer(doing.file, Lever::SieveBuffer(4 * LARGE as u64)));
-            Advice::after(offer, "Each call is cut into these pieces by the dataset's layout. Give the dataset chunks in the shape of what one call selects.")
+            let lossy = dataset.map(provisos::lossy).unwrap_or_default();
+            Advice::after(offer, format!("Each call is cut into these pieces by the dataset's layout. Give the dataset chunks in the shape of what one call selects.{lossy}"))
         }
         _ if is_cut_up => larger_pieces(interface).into(),
         Interface::H5py => format!("Slice 1 MiB or more in each {way} of the dataset, along its last axis or in whole chunks.").into(),
         Interface::Hdf5 => format!("Give each H5D{way} 1 MiB or more, selected so that it is contiguous in the dataset or covers whole chunks.").into(),
-        Interface::Pnetcdf if !posts(case, it) => "Post the pieces with ncmpi_iput_var* or ncmpi_iget_var*, and finish many of them in one ncmpi_wait_all.".into(),
-        Interface::Pnetcdf => "Post more before each wait, and give each rank whole rows of a variable.".into(),
-        Interface::Netcdf if doing.outer == doing.call && !case.is_summed(it) => "netCDF moves a classic file in blocks of this size, however large the call. Open the file with nc__create or nc__open and a buffer of 1 MiB, and use each variable in its own order.".into(),
+        Interface::Pnetcdf if !posts(case, it) => format!("Post the pieces with ncmpi_iput_var* or ncmpi_iget_var*, and finish many of them in one ncmpi_wait_all. {POSTED}").into(),
+        Interface::Pnetcdf => format!("Post more before each wait, and give each rank whole rows of a variable. {POSTED}").into(),
+        Interface::Netcdf if doing.outer == doing.call && !case.is_summed(it) => "netCDF moves a classic file in blocks of this size, however large the call. Open the file with nc__create or nc__open and a buffer of 1 MiB, and use each variable in its own order. That is safe only if no other process writes the file, or reads it as it grows.".into(),
         Interface::Other if case.library_in_log(it).is_some() => "The file's name suggests that an I/O library makes the requests. Raise its buffer, or give it more data in each call.".into(),
         Interface::Netcdf | Interface::Other => format!("The requests come from {}. Raise that library's buffer, and if the calls are small, give it more data in each.", case.program_call(it)).into(),
-        _ if case.is_python(it) => format!("Open the file with buffering=1048576, {}.", if write { "and drop any flush after each record" } else { "or read it whole" }).into(),
-        _ if write && case.is_under(it, &CPP_FLUSH) => "The stream is flushed after each record. Write '\\n' in place of std::endl, and drop any flush() in the loop.".into(),
-        _ if write && case.is_under(it, &FORTRAN_FLUSH) => "The unit is flushed after each record. Take the FLUSH out of the loop.".into(),
-        _ if write => "Gather the records in memory and write 1 MiB or more at a time.".into(),
-        _ => "Read 1 MiB or more at a time and take the records from memory.".into(),
+        _ if write && case.is_python(it) => format!("Open the file with buffering=1048576, and drop any flush after each record. {SYNCS}").into(),
+        _ if case.is_python(it) => format!("Open the file with buffering=1048576, or read it whole. {UNCHANGED}").into(),
+        _ if write && case.is_under(it, &CPP_FLUSH) => format!("The stream is flushed after each record. Write '\\n' in place of std::endl, and drop any flush() in the loop. {SYNCS}").into(),
+        _ if write && case.is_under(it, &FORTRAN_FLUSH) => format!("The unit is flushed after each record. Take the FLUSH out of the loop. {SYNCS}").into(),
+        _ if write => format!("Gather the records in memory and write 1 MiB or more at a time. {BUFFERED}").into(),
+        _ => format!("Read 1 MiB or more at a time and take the records from memory. {UNCHANGED}").into(),
     }
 }
 
@@ -96,16 +103,16 @@ pub fn posts(case: &Case, it: &Activity) -> bool {
             .any(|(_, other)| is_post(other.doing.call) && other.doing.file == it.doing.file)
 }
 
-pub fn larger_pieces(interface: Interface) -> &'static str {
+pub fn larger_pieces(interface: Interface) -> String {
     match interface {
         Interface::Pnetcdf | Interface::Netcdf => {
-            "Split each variable among the ranks along its first dimension, so that a rank's part is contiguous in the file."
+            "Split each variable among the ranks along its first dimension, so that a rank's part is contiguous in the file.".into()
         }
         Interface::Hdf5 | Interface::H5py => {
-            "Give the dataset chunks in the shape of one rank's selection, or split it among the ranks along its first dimension."
+            "Give the dataset chunks in the shape of one rank's selection, or split it among the ranks along its first dimension.".into()
         }
         _ => {
-            "Lay the file out so that a rank's pieces are 64 KiB or more: for example, one block for each rank."
+            format!("Lay the file out so that a rank's pieces are 64 KiB or more: for example, one block for each rank. {READERS}")
         }
     }
 }
@@ -159,16 +166,25 @@ pub fn use_collectives(case: &Case, it: &Activity) -> String {
             "Describe all of a rank's pieces with MPI_File_set_view and {way} them in one MPI_File_{way}_all, so that the library merges them."
         ),
     };
-    change + &needed_to_merge(case, it)
+    format!("{change} {}", as_collective(case, it, it.doing.is_write()))
 }
 
-/// On few ranks OMPIO's collectives merge nothing unless they are told to.
-pub fn needed_to_merge(case: &Case, it: &Activity) -> String {
+/// What it takes for independent calls to become collective ones.
+pub fn as_collective(case: &Case, it: &Activity, write: bool) -> String {
+    let alone = if write { format!(" {NO_OTHER_WRITER}") } else { String::new() };
+    format!("{COLLECTIVE}{alone}{}", needed_to_merge(case, it, write))
+}
+
+/// On few ranks OMPIO's collectives merge nothing unless they are told to, and on more they sieve.
+pub fn needed_to_merge(case: &Case, it: &Activity, write: bool) -> String {
     let setup = Setup::of(case.run, it.doing.file.filter(|_| it.doing.mpi_call.is_some()));
-    let offer = setup
-        .offer(Lever::Aggregate { write: it.doing.is_write() })
-        .filter(|_| !setup.merges_collectives());
-    offer
-        .map(|offer| format!(" This MPI merges the ranks' pieces only after `{}`.", offer.line))
-        .unwrap_or_default()
+    let (lever, why) = match setup.merges_collectives() {
+        false => (Lever::Aggregate { write }, "This MPI merges the ranks' pieces only after"),
+        true if write && setup.ompio_may_sieve() => {
+            (Lever::NoSieving { write }, "This MPI's collective writes are safe only after")
+        }
+        true => return String::new(),
+    };
+    let offer = setup.offer(&[lever], &case.analysis.writers);
+    offer.map(|offer| format!(" {why} `{}`.{}", offer.line, offer.proviso)).unwrap_or_default()
 }

@@ -84,7 +84,6 @@ pub fn without_sieve(case: &Case, it: &Activity, write: bool) -> Option<Offer> {
     let amount = calls.map(|it| it.amount).max_by_key(|it| it.bytes).unwrap_or_default();
     let pieces =
         case.view(it.doing.file).map_or(0.0, |view| amount.bytes as f64 / view.piece as f64);
-    Setup::of(case.run, it.doing.file)
-        .offer(Lever::NoSieving { write })
+    case.offer(it.doing.file, Lever::NoSieving { write })
         .filter(|_| pays(pieces * SYSTEM_CALL, amount.nanos as f64))
 }

@@ -9,6 +9,7 @@ pub mod larger;
 pub mod merging;
 mod mpi;
 pub mod price;
+pub mod provisos;
 mod released;
 pub mod repeats;
 pub mod small;

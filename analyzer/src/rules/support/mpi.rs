@@ -6,9 +6,10 @@ use crate::model::FileId;
 use crate::text;
 
 impl Case<'_> {
-    /// The settings that would do this here, unless the job has them or its driver has none.
+    /// The settings that would do this here, unless the job has them, its driver has none, or they
+    /// could damage its data.
     pub(crate) fn offer(&self, file: Option<FileId>, lever: Lever) -> Option<Offer> {
-        Setup::of(self.run, file).offer(lever)
+        Setup::of(self.run, file).offer(&[lever], &self.analysis.writers)
     }
 
     /// A variable of the job's environment.

@@ -166,7 +166,7 @@ pub fn tell(case: &Case, saving: &Saving) -> Option<Story> {
         evidence.push(
             "The file was opened with O_DIRECT, so each request waits for the device.".into(),
         );
-        advice.change += " Or open the file without O_DIRECT, so that the cache joins them.";
+        advice.change += " Or open the file without O_DIRECT, so that the cache joins them, and sync it where it must be on the device.";
     }
     Some(Story {
         summary: format!(

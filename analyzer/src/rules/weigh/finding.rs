@@ -33,9 +33,11 @@ impl Advice {
     fn words(&self) -> String {
         match &self.offer {
             None => self.change.clone(),
-            Some(offer) => format!("With no rebuild, try `{}`. {}", offer.line, self.change)
-                .trim_end()
-                .to_owned(),
+            Some(offer) => {
+                format!("With no rebuild, try `{}`.{} {}", offer.line, offer.proviso, self.change)
+                    .trim_end()
+                    .to_owned()
+            }
         }
     }
 }

@@ -1,0 +1,123 @@
+//! Advice that could cost data is withheld, or comes with its condition.
+
+use iotrace::model::Call::*;
+use iotrace::model::program::{Dataset, Storage};
+use iotrace::model::*;
+use iotrace::report::Finding;
+
+use crate::script::*;
+
+/// A slow exchange of tiny pieces, for which ROMIO's sieve is the cure where it is safe.
+fn tiny_pieces(hosts: usize, change: impl FnOnce(&mut Script, Object)) -> Finding {
+    let mut job = Script::new(2).on_hosts(hosts);
+    let (plain, shared) = job.shared_file("out.dat");
+    job.run.mpi_files[0].views = vec![View { piece: 12, gap: 12, ..View::default() }];
+    job.together(|_| step(MpiFileWriteAll, shared, 12_000_000, 400_000).at(100));
+    change(&mut job, plain);
+    job.report().findings.remove(0)
+}
+
+fn on(system: &str) -> impl FnOnce(&mut Script, Object) {
+    move |job, _| {
+        job.run.files[0].file_system = Some(FileSystem { name: system.into(), block_size: 0 })
+    }
+}
+
+#[test]
+fn the_sieve_is_offered_only_where_no_write_can_fall_into_it() {
+    let is_offered = |change: &dyn Fn(&mut Script, Object)| {
+        let found = tiny_pieces(1, change);
+        assert_eq!(found.advice.contains("romio_cb_write"), !found.settings.is_empty());
+        !found.settings.is_empty()
+    };
+    assert!(is_offered(&|_, _| {}));
+    assert!(is_offered(&|job, plain| job.does(1, step(Pwrite, plain, 100, 1).at(0))));
+    assert!(!is_offered(&|job, plain| job.does(1, step(Pwrite, plain, 101, 1).at(0))));
+    assert!(!is_offered(&|job, _| job.run.mpi_files[0].views.push(View::default())));
+    assert!(!is_offered(&|job, _| job.run.files[0].mapped = true));
+    assert!(!is_offered(&|job, _| job.run.processes[1].lost_calls = 1));
+    assert!(!is_offered(&|job, _| job.run.unseen.push(Unseen::IoUring)));
+    let shared = Object::MpiFile(MpiFileId(0));
+    let summed = Row {
+        call: MpiFileWriteAt,
+        object: shared,
+        file: Some(FileId(0)),
+        count: 1,
+        bytes: 12,
+        ..Row::default()
+    };
+    assert!(!is_offered(&|job, _| job.recorded[0].rows.push(summed)));
+    assert!(!is_offered(&|job, plain| {
+        job.does(0, step(RecordLock, plain, 0, 1));
+        job.recorded[0].events.last_mut().unwrap().0.error =
+            rustix::io::Errno::NOSYS.raw_os_error() as u32;
+    }));
+}
+
+#[test]
+fn where_locks_may_not_hold_across_hosts_the_sieve_comes_with_that_condition() {
+    assert!(!tiny_pieces(2, on("gpfs")).settings.is_empty());
+    let found = tiny_pieces(2, on("lustre"));
+    assert!(found.settings.is_empty() && found.advice.contains("not localflock"), "{found:?}");
+}
+
+#[test]
+fn syncs_flushes_and_atomic_mode_go_only_where_nobody_needs_them() {
+    let advice = |rule: &str, each: &dyn Fn(Object, Object) -> Step| {
+        let mut job = Script::new(1);
+        let (plain, shared) = job.shared_file("out.dat");
+        (0..200).for_each(|_| job.does(0, each(plain, shared)));
+        let found = job.report().findings.remove(0);
+        assert_eq!(found.rule, rule);
+        found.advice
+    };
+    let synced = advice("sync-storm", &|plain, _| step(Fsync, plain, 0, 5 * MS));
+    let flushed = advice("small-write-storm", &|plain, _| step(Fflush, plain, 100, MS));
+    for advice in [synced, flushed] {
+        assert!(
+            advice.contains("another rank or program reads") && advice.contains("crash"),
+            "{advice}"
+        );
+    }
+    let locked = advice("lock-wait", &|plain, shared| {
+        step(MpiFileWriteAt, shared, MIB, 5 * MS).with(0, step(RecordLock, plain, 0, 5 * MS))
+    });
+    assert!(locked.contains("off. That is safe only if no rank reads"), "{locked}");
+}
+
+#[test]
+fn h5repack_is_advised_with_its_danger_and_never_after_lzf() {
+    let advice = |program: &str| {
+        let mut job = Script::new(1);
+        job.run.processes[0].command = [Text::from(program)].into();
+        job.run.processes[0].executable = Text::from(program).into();
+        job.file("out.h5");
+        let filters = vec![(1, "deflate".into())];
+        job.run.program.datasets.push(Dataset {
+            storage: Storage::Chunked,
+            filters,
+            ..Dataset::default()
+        });
+        job.does(0, step(H5Dwrite, Object::Dataset(DatasetId(0)), 8 * MIB, 2000 * MS));
+        job.recorded[0].events[0].0.file = Some(FileId(0));
+        job.report().findings.remove(0).advice
+    };
+    let (python, c) = (advice("python3"), advice("solver"));
+    assert!(python.contains("lzf") && !python.contains("h5repack"), "{python}");
+    assert!(c.contains("h5repack leaves out"), "{c}");
+}
+
+#[test]
+fn a_slow_target_is_not_avoided_by_listing_the_others() {
+    let mut job = Script::new(4);
+    for rank in job.ranks() {
+        let file = job.file(&format!("out{rank}.dat"));
+        job.run.files[rank].targets = vec![rank as u32];
+        job.does(rank, step(Write, file, 64 * MIB, if rank == 2 { 900 * MS } else { 100 * MS }));
+    }
+    let advice = job.report().findings.remove(0).advice;
+    assert!(
+        advice.contains("OST 2") && advice.contains("setstripe -p") && !advice.contains(" -o"),
+        "{advice}"
+    );
+}
