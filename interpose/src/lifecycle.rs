@@ -18,9 +18,6 @@ use crate::sys::{self, clock};
 static HAD_CHILDREN: AtomicBool = AtomicBool::new(false);
 static HAS_WITHDRAWN: AtomicBool = AtomicBool::new(false);
 
-const SHUT_OUT: &str = "a process put up a seccomp filter that forbids system calls of the tracer. \
-    Its I/O from then on is missing, and so is that of the programs which it starts.";
-
 /// A relay does its work here, and never comes to the `main` of the program that it is in.
 pub fn begin() {
     if let Some(settings) = settings::get().filter(|settings| settings.is_relay) {
@@ -45,9 +42,7 @@ pub fn withdraw() {
     if has_withdrawn() || thread::current().is_vfork_child() {
         return;
     }
-    if let Some(session) = process::start() {
-        crate::record::note(session, &Note::Warning(SHUT_OUT.into()));
-    }
+    process::unseen(Unseen::Filtered);
     exit();
     sys::errand::await_runner();
     stop();

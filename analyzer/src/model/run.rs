@@ -82,6 +82,8 @@ pub struct FileSystem {
 pub enum Unseen {
     IoUring,
     KernelAio,
+    /// A process shut the library out with a seccomp filter.
+    Filtered,
     /// The job started this statically linked program.
     StaticProgram(Text),
     /// Inlined `putc_unlocked` or `getc_unlocked`: the file's stdio counts are too low.

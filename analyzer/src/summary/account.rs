@@ -192,6 +192,7 @@ fn unseen(case: &Case) -> Vec<String> {
     let mut reasons = Vec::from_iter(run.unseen.iter().filter_map(|unseen| match unseen {
         Unseen::IoUring => Some("the job used io_uring"),
         Unseen::KernelAio => Some("the job used the kernel's asynchronous I/O"),
+        Unseen::Filtered => Some("a seccomp filter shut the tracer out"),
         Unseen::StaticProgram(_) => Some("the job ran a statically linked program"),
         Unseen::UnknownMpi => Some("this MPI's calls cannot be recorded"),
         Unseen::InlineStdio(_) => None,

@@ -4,7 +4,7 @@ use super::files::Guard;
 use super::outputs::{Likeness, Outputs};
 use super::work::Work;
 use super::{Flaw, Rejection, Trial, show};
-use crate::report::{Pairs, Report};
+use crate::report::{Applied, Pairs, Report};
 
 /// What is kept of a run that came to its end.
 pub struct Evidence {
@@ -14,6 +14,8 @@ pub struct Evidence {
     pub outputs: Outputs,
     /// Writes of two ranks overlapped.
     overlaps: bool,
+    /// Why its own trace shows its settings to be unsafe.
+    risk: Option<String>,
     /// Why its settings did nothing.
     no_effect: Option<String>,
 }
@@ -25,18 +27,22 @@ impl Evidence {
             settings: trial.settings.clone(),
             work,
             outputs,
-            overlaps: report.warnings.iter().any(|warning| warning.contains("overlap")),
+            overlaps: report.overlaps().next().is_some(),
+            risk: applied(report, &trial.settings).find_map(|it| it.risk.clone()),
             no_effect: no_effect(report, &trial.settings),
         }
     }
+}
+
+fn applied<'a>(report: &'a Report, settings: &Pairs) -> impl Iterator<Item = &'a Applied> {
+    report.job.applied.iter().filter(|it| settings.iter().any(|(key, _)| *key == it.key))
 }
 
 fn no_effect(report: &Report, settings: &Pairs) -> Option<String> {
     if report.job.applied.is_empty() {
         return Some("the settings did not reach the job".into());
     }
-    let ours =
-        report.job.applied.iter().filter(|it| settings.iter().any(|(key, _)| *key == it.key));
+    let ours = applied(report, settings);
     let failures: Vec<_> = ours.map(|applied| applied.no_effect.as_ref()).collect::<Option<_>>()?;
     Some(format!("the settings had no effect. {}", failures.first()?.trim_end_matches('.')))
 }
@@ -68,6 +74,12 @@ impl<'a> Review<'a> {
             (Flaw::Failed, own.work.shortfall(&usual)),
             (Flaw::OtherOutputs, differs),
             (Flaw::OtherOutputs, overlaps),
+            (
+                Flaw::OtherOutputs,
+                own.risk.as_ref().map(|why| {
+                    format!("its settings can damage data. {}", why.trim_end_matches('.'))
+                }),
+            ),
             (Flaw::NoEffect, own.no_effect.clone()),
         ];
         trial.rejected =

@@ -247,6 +247,8 @@ pub enum Unseen {
     StaticProgram(Text),
     /// Inlined `putc_unlocked` or `getc_unlocked` on this file: its stdio counts are too low.
     InlineStdio(ObjectId),
+    /// All that follows a seccomp filter which would have killed the library.
+    Filtered,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]

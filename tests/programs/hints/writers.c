@@ -50,6 +50,7 @@ int main(int argc, char **argv) {
         if (fseek(out, gap, SEEK_SET) || !fwrite(data, PIECE, 1, out) || fclose(out)) return 1;
     }
     write_pieces(file);
+    if (!strcmp(mode, "reset")) MPI_File_set_view(file, 0, MPI_BYTE, MPI_BYTE, "native", MPI_INFO_NULL);
     if (!strcmp(mode, "fenced")) MPI_Barrier(MPI_COMM_WORLD);
     if (!strcmp(mode, "fenced") || !strcmp(mode, "read")) MPI_File_read_at(file, 0, data, PIECE, MPI_BYTE, MPI_STATUS_IGNORE);
     MPI_File_close(&file);

@@ -84,6 +84,7 @@ fn a_hint_gets_a_warning_only_for_a_job_that_it_can_harm() {
     for (hint, mode, is_warned) in [
         (ALONE, "views", false),
         (ALONE, "header", false),
+        (ALONE, "reset", false),
         (ALONE, "fenced", false),
         (ALONE, "read", true),
         (ALONE, "posix", true),

@@ -161,6 +161,7 @@ impl Objects {
             Note::Unseen(unseen) => self.unseen.extend(match unseen {
                 note::Unseen::IoUring => Some(Unseen::IoUring),
                 note::Unseen::KernelAio => Some(Unseen::KernelAio),
+                note::Unseen::Filtered => Some(Unseen::Filtered),
                 note::Unseen::StaticProgram(path) => Some(Unseen::StaticProgram(Text(path))),
                 note::Unseen::InlineStdio(file) => table.file(file).map(Unseen::InlineStdio),
             }),

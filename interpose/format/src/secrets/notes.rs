@@ -100,7 +100,9 @@ pub fn note(note: &Note) -> Option<Note> {
         | Note::Communicator(_)
         | Note::MpiFile { .. }
         | Note::View(_)
-        | Note::Unseen(Unseen::IoUring | Unseen::KernelAio | Unseen::InlineStdio(_))
+        | Note::Unseen(
+            Unseen::IoUring | Unseen::KernelAio | Unseen::InlineStdio(_) | Unseen::Filtered,
+        )
         | Note::Lost { .. }
         | Note::Extent { .. }
         | Note::Transfer { .. }

@@ -47,7 +47,7 @@ impl View {
     }
 
     #[inline(always)]
-    fn has_gaps(&self) -> bool {
+    pub fn has_gaps(&self) -> bool {
         !self.solid || self.size != self.extent
     }
 
