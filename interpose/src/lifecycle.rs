@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use iotrace_format::fact::Fact;
 use iotrace_format::note::{End, Ending, Note, Unseen};
 
 use crate::deliver::sweep::Duty;
@@ -93,6 +94,13 @@ fn end(session: &'static Session, signals: &Blocked, how: Ending) -> bool {
     delivery::with_room(session, signals, || session.shared.note(session, signals, &note));
     set_due(session, 0);
     delivery::everything(session, signals)
+}
+
+pub fn exit_with(status: i32) {
+    if let Some(session) = active().filter(|_| status as u8 != 0).and_then(|_| own_session()) {
+        crate::record::fact(session, &Fact::Failed { status: status as u8 });
+    }
+    exit();
 }
 
 pub fn exit() {

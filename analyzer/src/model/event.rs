@@ -34,7 +34,8 @@ pub struct Event {
     /// Zero on success, else `errno` or the library's error code.
     pub error: u32,
     /// `(object, aux)` names one collective on all its ranks; see [`iotrace_format::Event::aux`].
-    /// For `FoldedReads` and its like, the busy time in nanoseconds.
+    /// For `FoldedReads` and its like, the busy time in nanoseconds. For a rename, see
+    /// [`Self::new_name`].
     pub aux: u64,
 }
 
@@ -48,6 +49,26 @@ impl Event {
     #[inline(always)]
     pub fn is_unbuffered(&self) -> bool {
         self.aux == iotrace_format::Event::UNBUFFERED && self.call.layer() == super::Layer::Stdio
+    }
+
+    /// An `open` or `fopen` that emptied the file. Older traces do not say.
+    pub fn truncates(&self) -> bool {
+        self.opens_with(iotrace_format::Event::TRUNCATES)
+    }
+
+    /// An `open` or `fopen` for writes at the file's end. Older traces do not say.
+    pub fn appends(&self) -> bool {
+        self.opens_with(iotrace_format::Event::APPENDS)
+    }
+
+    fn opens_with(&self, bit: u64) -> bool {
+        matches!(self.call, Call::Open | Call::Fopen) && self.aux & bit != 0
+    }
+
+    /// The name that a rename gave to its file, if the trace says.
+    pub fn new_name(&self) -> Option<FileId> {
+        let index = self.aux.checked_sub(1).filter(|_| self.call == Call::Rename)?;
+        Some(FileId::at(index as usize))
     }
 }
 

@@ -42,7 +42,8 @@ pub struct Event {
     /// Zero on success, else `errno` or the library's error code.
     pub error: u32,
     /// For a collective, its place in the order of its object's collectives, which is the same on
-    /// every rank: see [`sequence`]. For a stdio write, [`Self::UNBUFFERED`] or zero.
+    /// every rank: see [`sequence`]. For a stdio write, [`Self::UNBUFFERED`] or zero. For `open` and
+    /// `fopen`, [`Self::TRUNCATES`] and [`Self::APPENDS`]. For a rename, the id of the new name.
     pub aux: u64,
 }
 
@@ -51,6 +52,10 @@ impl Event {
     pub const NO_OFFSET: u64 = u64::MAX;
     /// The stream held nothing back after this write, so it went to the kernel.
     pub const UNBUFFERED: u64 = 1;
+    /// The open had `O_TRUNC`.
+    pub const TRUNCATES: u64 = 2;
+    /// The open had `O_APPEND`.
+    pub const APPENDS: u64 = 4;
 
     /// A successful call on `object` with no offset and no bytes.
     #[inline(always)]

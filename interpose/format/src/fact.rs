@@ -37,6 +37,8 @@ pub enum Fact {
     Inside { mpi_file: ObjectId, sums: Inside },
     /// A file or a dataset turned out to have this name, in place of that in its note.
     Named { object: ObjectId, name: note::Text },
+    /// The process exited with this status, which is not 0.
+    Failed { status: u8 },
 }
 
 /// The bits of [`Fact::OpenMode`], from the lowest, as in the standard ABI of MPI 5.

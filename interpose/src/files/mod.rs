@@ -23,7 +23,7 @@ use crate::process::{self, Session};
 use crate::record::{self, objects};
 pub use crate::sys::paths;
 use crate::sys::thread;
-pub use named::{Opening, by_name, by_name_at, record_found, record_named};
+pub use named::{Opening, by_name, by_name_at, by_new_name, record_found, record_named};
 
 /// Whether paths that the thread names now are the program's, and worth resolving.
 pub fn watches_paths() -> bool {

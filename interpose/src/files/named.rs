@@ -110,6 +110,12 @@ pub fn by_name_at(directory: i32, path: &[u8], follow: bool) -> Option<ObjectId>
     by_resolved_path(&paths::resolve(directory, path, follow)?)
 }
 
+/// The id of the name that a rename gave to a file, unless it is not traced.
+pub fn by_new_name(directory: i32, path: &[u8]) -> Option<ObjectId> {
+    (!path.is_empty() && watches_paths()).then_some(())?;
+    by_resolved_path(&resolve(directory, path, false, |_| false)?.path?)
+}
+
 /// The id of a file that has just been opened. `ask` gives the kernel's path for it.
 #[allow(clippy::unnecessary_cast, reason = "the fields' types differ on Arm")]
 pub(super) fn opened(

@@ -1,7 +1,7 @@
 //! Notes the flags that a file was opened with, and that it was mapped into memory.
 
-use iotrace_format::ObjectId;
 use iotrace_format::fact::{Fact, usage};
+use iotrace_format::{Event, ObjectId};
 
 use crate::process;
 use crate::record::{self, objects};
@@ -15,6 +15,13 @@ pub fn note_flags(file: ObjectId, flags: i32) {
         sync => sync,
     };
     note(file, sync | bit(libc::O_DIRECT, usage::DIRECT) | bit(libc::O_TRUNC, usage::TRUNCATE));
+}
+
+/// The `aux` of an open with these flags.
+#[inline(always)]
+pub fn of_open(flags: i32) -> u64 {
+    let bit = |flag: i32, bit: u64| if flags & flag != 0 { bit } else { 0 };
+    bit(libc::O_TRUNC, Event::TRUNCATES) | bit(libc::O_APPEND, Event::APPENDS)
 }
 
 pub fn note_mapped(file: ObjectId) {

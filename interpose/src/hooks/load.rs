@@ -15,11 +15,7 @@ static CONSTRUCTOR: extern "C" fn() = load;
 static DESTRUCTOR: extern "C" fn() = unload;
 
 unsafe extern "C" {
-    fn __cxa_atexit(
-        run: extern "C" fn(*mut c_void),
-        argument: *mut c_void,
-        library: *mut c_void,
-    ) -> c_int;
+    fn on_exit(run: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
     fn __cxa_at_quick_exit(run: extern "C" fn(*mut c_void), library: *mut c_void) -> c_int;
 }
 
@@ -37,6 +33,9 @@ extern "C" fn load() {
     extern "C" fn in_child() {
         lifecycle::in_forked_child();
     }
+    extern "C" fn at_quick_exit(argument: *mut c_void) {
+        last(0, argument);
+    }
     sys::keeping_errno(|| {
         sys::modules::prepare();
         super::sanitizers::bypass();
@@ -52,7 +51,7 @@ extern "C" fn load() {
         // SAFETY: the handlers stay loaded, since a preloaded library is never unloaded.
         unsafe {
             libc::pthread_atfork(Some(before_fork), None, Some(in_child));
-            __cxa_at_quick_exit(last, std::ptr::null_mut());
+            __cxa_at_quick_exit(at_quick_exit, std::ptr::null_mut());
         }
     });
 }
@@ -61,13 +60,13 @@ extern "C" fn load() {
 /// now runs after all of them.
 extern "C" fn unload() {
     // SAFETY: the code stays mapped until the process ends.
-    if unsafe { __cxa_atexit(last, std::ptr::null_mut(), std::ptr::null_mut()) } != 0 {
-        last(std::ptr::null_mut());
+    if unsafe { on_exit(last, std::ptr::null_mut()) } != 0 {
+        last(0, std::ptr::null_mut());
     }
 }
 
-extern "C" fn last(_: *mut c_void) {
+extern "C" fn last(status: c_int, _: *mut c_void) {
     posix::aio::abandon_all();
     crate::record::regions::end_all();
-    lifecycle::exit();
+    lifecycle::exit_with(status);
 }

@@ -16,7 +16,7 @@ type List = *const *const c_char;
 type Any = *mut c_void;
 
 hooks! {
-    _exit | _Exit (status: c_int) -> () = |call| { lifecycle::exit(); call() };
+    _exit | _Exit (status: c_int) -> () = |call| { lifecycle::exit_with(status); call() };
     execve (path: Path, arguments: List, environment: List) -> c_int = |call| exec(path, false, call);
     execv (path: Path, arguments: List) -> c_int = |call| exec(path, false, call);
     execvp (name: Path, arguments: List) -> c_int = |call| exec(name, true, call);

@@ -9,6 +9,9 @@ pub fn add(run: &mut Run, process: ProcessId, table: &Table, fact: Fact) {
     if let Fact::Hints { file, hints } = &fact {
         hints.iter().for_each(|hint| run.add_hint(hint, table.file(*file)));
     }
+    if let Fact::Failed { status } = fact {
+        run.processes[process.index()].exit_status = status;
+    }
     super::mpi_facts::add(run, process, table, &fact);
     super::file_facts::add(run, table, fact);
 }

@@ -200,6 +200,9 @@ impl Visitor for Pump<'_> {
         } else if raw.call == Call::Region {
             event.bytes =
                 self.translator.busy(raw.bytes.min(raw.end - raw.start), raw.start, raw.end);
+        } else if raw.call == Call::Rename {
+            let target = self.translator.stream.table.file(ObjectId(raw.aux as u32));
+            event.aux = target.map_or(0, |file| u64::from(file.0) + 1);
         }
         self.sink.event(&event, &self.inside[..inside.len()]);
     }

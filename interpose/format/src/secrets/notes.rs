@@ -127,6 +127,7 @@ pub fn fact(fact: &Fact) -> Option<Fact> {
         | Fact::Unsampled(_)
         | Fact::Site(_)
         | Fact::OpenMode { .. }
+        | Fact::Failed { .. }
         | Fact::Pieces { .. }
         | Fact::Inside { .. } => return None,
     })

@@ -63,7 +63,7 @@ pub unsafe fn open(at: c_int, path: Path, flags: c_int, call: impl FnOnce() -> c
     } else if let Some(open) =
         descriptors::opened(fd, Opening { directory: at, path, flags }, false)
     {
-        record::leaf(Event { object: open.file(), ..event });
+        record::leaf(Event { object: open.file(), aux: files::usage::of_open(flags), ..event });
     }
     fd
 }

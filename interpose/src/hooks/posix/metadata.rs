@@ -38,9 +38,9 @@ hooks! {
         = |call| on_descriptor(Call::Fallocate, fd, call, |_, event| with_range(event, at, length));
     posix_fallocate | posix_fallocate64 (fd: c_int, at: i64, length: i64) -> c_int
         = |call| on_descriptor(Call::Fallocate, fd, call, |code, event| with_range(Event { error: code as u32, ..event }, at, length));
-    rename (old: Path, new: Path) -> c_int = |call| replacing(new, on_path(Call::Rename, AT_FDCWD, old, 0, call));
-    renameat (at: c_int, old: Path, new_at: c_int, new: Path) -> c_int = |call| replacing(new, on_path(Call::Rename, at, old, 0, call));
-    renameat2 (at: c_int, old: Path, new_at: c_int, new: Path, flags: c_uint) -> c_int = |call| replacing(new, on_path(Call::Rename, at, old, 0, call));
+    rename (old: Path, new: Path) -> c_int = |call| rename(AT_FDCWD, old, AT_FDCWD, new, call);
+    renameat (at: c_int, old: Path, new_at: c_int, new: Path) -> c_int = |call| rename(at, old, new_at, new, call);
+    renameat2 (at: c_int, old: Path, new_at: c_int, new: Path, flags: c_uint) -> c_int = |call| rename(at, old, new_at, new, call);
     symlink (target: Path, path: Path) -> c_int = |call| linked(path, call());
     symlinkat (target: Path, at: c_int, path: Path) -> c_int = |call| linked(path, call());
     unlink | remove (path: Path) -> c_int = |call| on_path(Call::Unlink, AT_FDCWD, path, 0, call);
@@ -79,17 +79,31 @@ pub unsafe fn on_path(
     // SAFETY: the program's path.
     let path = unsafe { path_after(event.error, path) };
     files::record_named(at, path, kind == Call::Truncate, with_range(event, -1, length));
-    if result == 0 && matches!(kind, Call::Rename | Call::Unlink | Call::Rmdir) {
+    if result == 0 && matches!(kind, Call::Unlink | Call::Rmdir) {
         folders::changed(path);
         reopens::forget();
     }
     result
 }
 
-pub unsafe fn replacing(path: Path, result: c_int) -> c_int {
-    if result == 0 {
-        // SAFETY: the kernel has read the path.
-        folders::changed(unsafe { text(path) });
+pub unsafe fn rename(
+    at: c_int,
+    old: Path,
+    new_at: c_int,
+    new: Path,
+    call: impl FnOnce() -> c_int,
+) -> c_int {
+    let (result, event) = timed(Call::Rename, call);
+    // SAFETY: the program's path.
+    let old = unsafe { path_after(event.error, old) };
+    // SAFETY: the kernel has read the path.
+    let new = (result == 0).then(|| unsafe { text(new) });
+    let target = new.and_then(|new| files::by_new_name(new_at, new)).unwrap_or(ObjectId::NONE);
+    files::record_named(at, old, false, Event { aux: target.0.into(), ..event });
+    if let Some(new) = new {
+        folders::changed(old);
+        folders::changed(new);
+        reopens::forget();
     }
     result
 }

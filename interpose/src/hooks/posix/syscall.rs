@@ -11,9 +11,7 @@ use libc::{AT_FDCWD, AT_REMOVEDIR};
 
 use super::data::{copy, flagged, seek, transfer};
 use super::descriptor::{blocking, close, close_range, control, duplicate, open};
-use super::metadata::{
-    access, found, found_extended, linked, on_path, replacing, stat, with_range,
-};
+use super::metadata::{access, found, found_extended, linked, on_path, rename, stat, with_range};
 use super::on_descriptor;
 use crate::hooks::confinement::{before_prctl, before_seccomp};
 use crate::hooks::process::{change_directory, target};
@@ -128,7 +126,7 @@ system_calls! { |real|
     SYS_ftruncate (fd: c_int, length: i64) = on_descriptor(Call::Truncate, fd, real.int(), |_, event| with_range(event, -1, length));
     SYS_fallocate (fd: c_int, mode: W, at: i64, length: i64)
         = on_descriptor(Call::Fallocate, fd, real.int(), |_, event| with_range(event, at, length));
-    SYS_renameat | SYS_renameat2 (at: c_int, old: Path, new_at: W, new: Path) = replacing(new, on_path(Call::Rename, at, old, 0, real.int()));
+    SYS_renameat | SYS_renameat2 (at: c_int, old: Path, new_at: c_int, new: Path) = rename(at, old, new_at, new, real.int());
     SYS_symlinkat (target: W, at: W, path: Path) = linked(path, real.int()());
     SYS_unlinkat (at: c_int, path: Path, flags: c_int)
         = on_path(if flags & AT_REMOVEDIR == 0 { Call::Unlink } else { Call::Rmdir }, at, path, 0, real.int());
@@ -149,7 +147,7 @@ system_calls! { |real|
     #[cfg(target_arch = "x86_64")] SYS_stat (path: Path, to: Status) = stat(AT_FDCWD, path, 0, || found(to), real.int());
     #[cfg(target_arch = "x86_64")] SYS_lstat (path: Path, to: Status) = stat(AT_FDCWD, path, libc::AT_SYMLINK_NOFOLLOW, || found(to), real.int());
     #[cfg(target_arch = "x86_64")] SYS_access (path: Path) = access(AT_FDCWD, path, 0, real.int());
-    #[cfg(target_arch = "x86_64")] SYS_rename (old: Path, new: Path) = replacing(new, on_path(Call::Rename, AT_FDCWD, old, 0, real.int()));
+    #[cfg(target_arch = "x86_64")] SYS_rename (old: Path, new: Path) = rename(AT_FDCWD, old, AT_FDCWD, new, real.int());
     #[cfg(target_arch = "x86_64")] SYS_symlink (target: W, path: Path) = linked(path, real.int()());
     #[cfg(target_arch = "x86_64")] SYS_unlink (path: Path) = on_path(Call::Unlink, AT_FDCWD, path, 0, real.int());
     #[cfg(target_arch = "x86_64")] SYS_mkdir (path: Path) = on_path(Call::Mkdir, AT_FDCWD, path, 0, real.int());

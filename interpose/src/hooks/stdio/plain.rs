@@ -93,7 +93,12 @@ unsafe fn open(path: Text, mode: Text, call: impl FnOnce() -> S) -> S {
         let opening = Opening { directory: libc::AT_FDCWD, path, flags };
         if let Some(open) = descriptors::opened(fd, opening, true) {
             let offset = if flags == libc::O_TRUNC { 0 } else { Event::NO_OFFSET };
-            record::leaf(Event { object: open.file(), offset, ..event });
+            record::leaf(Event {
+                object: open.file(),
+                offset,
+                aux: files::usage::of_open(flags),
+                ..event
+            });
         }
     } else {
         let error = sys::errno() as u32;
