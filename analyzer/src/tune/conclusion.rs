@@ -67,7 +67,7 @@ pub fn diagnosis(report: &Report, least_gain: f64) -> String {
             format!("No setting suits what the trace shows. {} {}", finding.summary, finding.advice)
         }
         Some(finding) => format!(
-            "No setting can cure this; it takes a change of the source, or of how the job is run. {} {}",
+            "No setting is shown to cure this and to be safe for this job. It takes a change of the source or of how the job is run, unless you can vouch for a setting that the advice names. {} {}",
             finding.summary, finding.advice
         ),
         None => "There is nothing to tune: no cause of slow I/O costs this job enough for a gain to show.".into(),

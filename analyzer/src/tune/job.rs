@@ -22,8 +22,8 @@ use crate::model::Run;
 use crate::report::{Pairs, Report};
 use crate::{read, text};
 
-/// These would hide from the trace what a second run could damage, so they get these values.
-const FILTERS: [(&str, &str); 2] = [("IOTRACE_EXCLUDE", ""), ("IOTRACE_MODE", "all")];
+/// These would hide from the trace what a second run could damage.
+const FILTERS: [&str; 2] = ["IOTRACE_EXCLUDE", "IOTRACE_MODE"];
 
 pub struct Job<'a> {
     command: &'a [OsString],
@@ -70,14 +70,15 @@ impl<'a> Job<'a> {
         if let Some(best) = &tuning.best {
             tuning.notes = Review::new(&self.evidence, &self.guard).describe(&best.trial);
         }
-        tuning.notes.extend(self.guard.notes(tuning.stopped.is_none()));
+        tuning.notes.extend(self.guard.reminder().filter(|_| tuning.stopped.is_none()));
+        tuning.notes.extend(self.guard.left.notes());
         if !self.abandoned.is_empty() {
             let names = Vec::from_iter(self.abandoned.iter().cloned()).join(", ");
             tuning.notes.push(format!(
                 "Left idle in the background, and so ended: {names}. If that had work to do, have the script wait for it."
             ));
         }
-        tuning.suspect_files = self.guard.suspects(&tuning.trials);
+        tuning.suspect_files = self.guard.left.suspects(&tuning.trials);
         tuning
     }
 
@@ -106,7 +107,7 @@ impl<'a> Job<'a> {
         let hints = launch::hints::gather(&typed)?;
         let plan = Plan::with_hints(self.command, self.library, Some(&output), &hints)?;
         let mut command = plan.command();
-        command.envs(FILTERS.into_iter().filter(|(name, _)| std::env::var_os(name).is_some()));
+        FILTERS.iter().for_each(|name| _ = command.env_remove(name));
         Ok((plan, command))
     }
 
@@ -115,7 +116,7 @@ impl<'a> Job<'a> {
             .with_context(|| format!("cannot create {}", trial.log.display()))?;
         self.prepare(&trial, &log)?;
         let (plan, command) = self.plan(&trial)?;
-        let (broken, survey) = (self.guard.suspects(earlier), self.guard.survey());
+        let (mut broken, survey) = (self.guard.left.suspects(earlier), self.guard.survey());
         let start = Instant::now();
         let end = self.series.run(command, &log, self.limit, self.tell);
         self.limit.get_or_insert(Series::patience(start.elapsed()));
@@ -131,13 +132,10 @@ impl<'a> Job<'a> {
             usages.add(&run);
             endings.add(&run);
         }
-        let changes = self.guard.changes(trial.number, &survey, &usages);
+        let (changes, verdict) = self.guard.changes(trial.number, &survey, &usages, &broken);
         let end = end.with_context(|| format!("cannot run {}", self.command[0].display()))?;
         let Some(outcome) = outcome(end, &endings, run) else { return Err(Stop::Interrupted) };
-        match earlier {
-            [] => self.guard.learn(&changes),
-            _ => self.guard.check(&changes, &broken)?,
-        }
+        verdict?;
         let (run, length) = match outcome {
             Ok(finished) => finished,
             Err(why) if trial.settings.is_empty() => return Err(untunable(&trial, &why.reason)),
@@ -163,6 +161,7 @@ impl<'a> Job<'a> {
             // The checksums are not whole, and only a first run is good without them.
             return if earlier.is_empty() { Ok(measured) } else { Err(Stop::Interrupted) };
         } else if let Some(first) = first {
+            broken.retain(|path| !self.guard.left.is_log(path));
             expect_mended(outputs.unmended(&first.outputs, &broken))?;
         }
         self.evidence.push(Evidence::new(&measured.trial, &report, work, outputs));

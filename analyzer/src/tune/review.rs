@@ -99,6 +99,6 @@ impl<'a> Review<'a> {
 
     fn compare(&self, own: &Evidence) -> Vec<(&'a std::path::PathBuf, Likeness)> {
         let usual = Vec::from_iter(self.unchanged.iter().map(|it| &it.outputs));
-        own.outputs.compare(&usual, &own.settings, |path| self.guard.is_log(path))
+        own.outputs.compare(&usual, &own.settings, |path| self.guard.left.is_log(path))
     }
 }

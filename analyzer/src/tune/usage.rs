@@ -14,7 +14,7 @@ use crate::model::{Call, Event, FileId, Layer, Op, ProcessId, Row, Run, Scope, S
 const LIBRARIES: [Layer; 3] = [Layer::Hdf5, Layer::Pnetcdf, Layer::MpiIo];
 /// How many reads and writes of a run keep their offsets, shared out among its processes.
 const MOST_ACCESSES: usize = 1 << 22;
-/// These look at their target only to see whether it is a folder.
+/// These try to open their target only to see whether it is a folder.
 const COPIERS: [&str; 4] = ["cp", "mv", "ln", "install"];
 
 /// The first time that something happened, in nanoseconds since 1970.
@@ -23,6 +23,8 @@ pub struct First(u64);
 
 impl First {
     pub const NEVER: Self = Self(u64::MAX);
+    /// It happened, and is taken to have come after all else.
+    const UNDATED: Self = Self(u64::MAX - 1);
 
     pub fn happened(self) -> bool {
         self != Self::NEVER
@@ -63,12 +65,20 @@ pub struct Usage {
     pub emptied: First,
     /// Also if it was not there.
     pub removed: First,
-    /// Away from this name. The trace does not say where to.
+    /// Away from this name.
     pub renamed: First,
+    /// Another file or folder was renamed to this name.
+    pub replaced: First,
+    /// It was opened with `O_APPEND`.
+    pub appends: bool,
+    /// It is a folder whose names were read.
+    pub is_listed: bool,
     /// The widest usual gap in its MPI views. A library may read across gaps.
     pub gap: u64,
     /// A process wrote to it and did not end normally.
     pub is_cut_off: bool,
+    /// It holds an HDF5 dataset with a filter, such as compression.
+    pub has_filter: bool,
     pub mpi_modes: Vec<&'static str>,
     pub accesses: Vec<Access>,
     /// The bytes read and written at each layer.
@@ -96,8 +106,12 @@ impl Usage {
         self.emptied.note(other.emptied);
         self.removed.note(other.removed);
         self.renamed.note(other.renamed);
+        self.replaced.note(other.replaced);
+        self.appends |= other.appends;
+        self.is_listed |= other.is_listed;
         self.gap = self.gap.max(other.gap);
         self.is_cut_off |= other.is_cut_off;
+        self.has_filter |= other.has_filter;
         self.mpi_modes.extend(other.mpi_modes);
         self.accesses.extend(other.accesses);
         for (layer, [read, written]) in other.moved {
@@ -133,11 +147,13 @@ impl Usages {
             usage.mpi_modes.extend(it.mode.iter().flat_map(|mode| mode.names()));
             usage.gap = it.views.iter().map(|view| view.gap).fold(usage.gap, u64::max);
         }
+        for dataset in &run.program.datasets {
+            files[dataset.file.index()].has_filter |= !dataset.filters.is_empty();
+        }
         for (file, mut usage) in run.files.iter().zip(files) {
-            // The trace does not say which open had `O_TRUNC`.
+            // The open itself may be in a row, which has no flags.
             if file.opened.truncate {
-                let is_only_opened = !usage.written.happened() && !usage.read.happened();
-                usage.emptied.note(if is_only_opened { usage.opened } else { usage.written });
+                usage.emptied.note(First::UNDATED);
             }
             let path = Path::new(OsStr::from_bytes(file.path.as_bytes()));
             if path.is_absolute() {
@@ -157,25 +173,6 @@ struct Scan {
     files: FxHashMap<FileId, Usage>,
     /// Those of the program itself, and those that failed.
     calls: FxHashMap<Call, [u64; 2]>,
-    /// Files that a `stat` did not find. Runtimes ask so just before they make a file; it was a
-    /// search for an input only if the process opened and closed another file first.
-    absent: FxHashMap<FileId, First>,
-    /// Those of them since which it has opened another.
-    passed: FxHashMap<FileId, First>,
-}
-
-/// One call, or a row of like ones.
-struct Calls {
-    call: Call,
-    /// The innermost call around it.
-    parent: Option<Call>,
-    file: Option<FileId>,
-    count: u64,
-    offset: Option<u64>,
-    bytes: u64,
-    start: u64,
-    end: u64,
-    has_failed: bool,
 }
 
 impl Scan {
@@ -195,24 +192,28 @@ impl Scan {
         scan
     }
 
-    fn take(&mut self, it: Calls) {
+    /// A single call comes as a row of one, and only it has an `offset`.
+    fn take(&mut self, it: &Row, offset: Option<u64>) {
         let counts = self.calls.entry(it.call).or_default();
         counts[0] += if it.parent.is_none() { it.count } else { 0 };
-        counts[1] += if it.has_failed { it.count } else { 0 };
+        counts[1] += if it.failed { it.count } else { 0 };
         let Some(file) = it.file.filter(|_| !it.call.is_pseudo()) else { return };
-        let (start, end) = (First(self.started + it.start), First(self.started + it.end));
-        if it.parent.is_none() && !self.is_copier {
-            self.follow_search(&it, file, start);
-        }
+        let (start, end) = (First(self.started + it.first), First(self.started + it.last));
         let (usage, op, layer) =
             (self.files.entry(file).or_default(), it.call.op(), it.call.layer());
-        if matches!(layer, Layer::Hdf5 | Layer::Pnetcdf) && !it.has_failed {
+        // A `stat` in vain says nothing, since runtimes ask so before they make a file.
+        let is_miss = if it.failed { op == Op::Open } else { op == Op::Read && it.bytes == 0 };
+        if is_miss && it.parent.is_none() && !self.is_copier {
+            usage.missed.note(start);
+        }
+        if matches!(layer, Layer::Hdf5 | Layer::Pnetcdf) && !it.failed {
             usage.moved.entry(layer).or_default();
         }
         match (it.call, op) {
             (Call::Unlink | Call::MpiFileDelete, _) => usage.removed.note(start),
-            _ if it.has_failed => return,
+            _ if it.failed => return,
             (Call::Rename, _) => usage.renamed.note(start),
+            (Call::ListDirectory, _) => usage.is_listed = true,
             (Call::H5Fcreate | Call::NcCreate, _) => usage.emptied.note(start),
             (Call::Truncate, _) if it.bytes == 0 => usage.emptied.note(start),
             (Call::Truncate | Call::Fallocate | Call::Mkdir, _) => usage.written.note(start),
@@ -238,7 +239,7 @@ impl Scan {
             false => usage.read.note(if it.count > 1 { start } else { end }),
         }
         if matches!(layer, Layer::Posix | Layer::Stdio) {
-            let (at, offset) = (if is_write { start } else { end }, it.offset);
+            let at = if is_write { start } else { end };
             let has_room = self.room > 0;
             self.room -= usize::from(has_room);
             let is_like = |it: &&mut Access| it.is_write == is_write && it.offset.is_none();
@@ -252,37 +253,26 @@ impl Scan {
             }
         }
     }
-
-    /// Notes the files that the program tried as inputs in vain.
-    fn follow_search(&mut self, it: &Calls, file: FileId, at: First) {
-        let mut miss = |file, at| self.files.entry(file).or_default().missed.note(at);
-        match (it.call.op(), it.has_failed) {
-            (Op::Open, true) => miss(file, at),
-            (Op::Read, false) if it.bytes == 0 => miss(file, at),
-            (Op::Stat, true) => _ = self.absent.entry(file).or_insert(at),
-            (Op::Open, false)
-                if self.absent.remove(&file).or(self.passed.remove(&file)).is_none() =>
-            {
-                self.passed.extend(self.absent.drain());
-            }
-            (Op::Close, false) => {
-                self.passed.drain().for_each(|(file, at)| miss(file, at));
-            }
-            _ => {}
-        }
-    }
 }
 
 impl Sink for Scan {
     fn event(&mut self, event: &Event, inside: &[Scope]) {
-        let &Event { call, file, offset, bytes, start, end, error, .. } = event;
-        let (parent, has_failed) = (inside.last().map(|scope| scope.call), error != 0);
-        self.take(Calls { call, parent, file, count: 1, offset, bytes, start, end, has_failed });
+        let &Event { call, file, bytes, start: first, end: last, .. } = event;
+        let (parent, failed) = (inside.last().map(|scope| scope.call), event.error != 0);
+        let row = Row { call, parent, file, failed, bytes, first, last, ..Row::default() };
+        self.take(&Row { count: 1, ..row }, event.offset);
+        let Some(file) = file.filter(|_| !failed) else { return };
+        let at = First(self.started + first);
+        if event.truncates() {
+            self.files.entry(file).or_default().emptied.note(at);
+        } else if event.appends() {
+            self.files.entry(file).or_default().appends = true;
+        } else if let Some(target) = event.new_name() {
+            self.files.entry(target).or_default().replaced.note(at);
+        }
     }
 
     fn row(&mut self, row: &Row) {
-        let &Row { call, parent, file, count, bytes, first, last, failed, .. } = row;
-        let (start, end, has_failed) = (first, last, failed);
-        self.take(Calls { call, parent, file, count, offset: None, bytes, start, end, has_failed });
+        self.take(row, None);
     }
 }

@@ -20,8 +20,8 @@ pub struct Endings {
     /// How long the longest MPI program ran, which may be past the command's end.
     pub longest: Duration,
     ranks: u64,
-    /// The programs of the processes that were killed.
-    killed: Vec<String>,
+    /// How many processes ended badly, by their program and way in words.
+    bad: BTreeMap<String, usize>,
 }
 
 impl Endings {
@@ -42,9 +42,14 @@ impl Endings {
         for process in &run.processes {
             if process.rank.is_some() {
                 self.longest = self.longest.max(Duration::from_nanos(process.known_until));
-            } else if !process.ending.is_normal() {
-                self.killed.push(text::base_name(&process.executable.to_string()).into());
             }
+            let way = match process.exit_status {
+                _ if !process.ending.is_normal() => "crashed or was killed",
+                0 => continue,
+                _ => "exited with an error",
+            };
+            let program = process.executable.to_string();
+            *self.bad.entry(format!("{} {way}", text::base_name(&program))).or_default() += 1;
         }
     }
 }
@@ -63,7 +68,7 @@ struct Amount {
 #[derive(Default)]
 pub struct Work {
     amounts: Vec<Amount>,
-    killed: Vec<String>,
+    bad_endings: BTreeMap<String, usize>,
     failures: BTreeMap<Call, u64>,
 }
 
@@ -106,15 +111,16 @@ impl Work {
         };
         let mut failures = usages.failures.clone();
         failures.retain(|&call, count| *count > 0 && matters(call));
-        Self { amounts, killed: endings.killed.clone(), failures }
+        Self { amounts, bad_endings: endings.bad.clone(), failures }
     }
 
     /// What went worse than in any of the `unchanged` runs.
     pub fn failure(&self, unchanged: &[&Self]) -> Option<String> {
-        let kills = |work: &Self, name| work.killed.iter().filter(|it| *it == name).count();
-        let is_new = |name: &_| unchanged.iter().all(|it| kills(it, *name) < kills(self, *name));
-        if let Some(name) = self.killed.iter().find(is_new) {
-            return Some(format!("{name} crashed or was killed"));
+        let is_new = |(what, count): &(&String, &usize)| {
+            unchanged.iter().all(|it| it.bad_endings.get(*what) < Some(count))
+        };
+        if let Some((what, _)) = self.bad_endings.iter().find(is_new) {
+            return Some(what.clone());
         }
         let (call, count) = self.failures.iter().find(|(call, count)| {
             unchanged.iter().all(|it| it.failures.get(call).is_none_or(|usual| usual < count))

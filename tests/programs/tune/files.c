@@ -74,7 +74,6 @@ static void harmful(void) {
     mpi("new-mpi-measured", 0, "ew");
     mpi("new-mpi-exclusive", MPI_MODE_EXCL, "w");
     if (rank) return;
-    int is_restart = !access("new-checkpoint-looked-for", F_OK);
     posix("old-updated", 0, "rw");
     posix("old-marked-then-updated", 0, "hrw");
     posix("old-mapped", 0, "m");
@@ -87,7 +86,8 @@ static void harmful(void) {
     load("old-consumed"), unlink("old-consumed");
     rename("old-moved", "done");
     load("new-checkpoint"), store("new-checkpoint", "w");
-    store("new-checkpoint-looked-for", is_restart ? "r+" : "w");
+    store("old-history", "a"), load("old-history"), store("old-history", "w");
+    store("old-archived", "a"), rename("old-archived", "archive");
     hdf5("made.h5", 1);
 }
 
@@ -110,6 +110,11 @@ static void harmless(void) {
     store("scratch", "a"), load("scratch"), unlink("scratch");
     /* As gfortran opens a file. */
     stat("new-fortran", &status), posix("new-fortran", 0, "w");
+    /* As Python resolves a name long before it writes. */
+    stat("new-resolved", &status), load("old-input"), store("new-resolved", "w");
+    /* Its writes have no offsets, and do not append. */
+    FILE *stream = fdopen(open("new-stream", O_WRONLY | O_CREAT, 0600), "w");
+    check(fwrite(data, 1, SIZE, stream) == SIZE && !fclose(stream));
     /* As Python copies one. */
     stat("new-copy", &status);
     int source = open("old-input", O_RDONLY);

@@ -37,6 +37,7 @@ fn expect_rejection(result: &Value, reason: &str) {
 fn a_crash_behind_a_script_that_succeeds_is_rejected(mpi: Mpi) {
     expect_rejection(&touchy(mpi, "2", "abort"), "rank 1 called MPI_Abort");
     expect_rejection(&touchy(mpi, "2", "kill"), "crashed or did not end");
+    expect_rejection(&touchy(mpi, "2", "exit"), "exited with an error");
 }
 
 #[test]
@@ -62,6 +63,7 @@ fn a_trial_whose_later_steps_go_wrong_is_rejected() {
         ("exit 3", "exit status: 3"),
         ("truncate -s 5 out.slow", "out.slow has 5 bytes"),
         ("exit 0", "files written: 1, not 2"),
+        ("cat out.slow absent >/dev/null", "cat exited with an error"),
         ("bash -c 'echo >result; kill -9 $$'", "bash crashed or was killed"),
     ] {
         let line = format!(r#"FUNNEL; [ -z "$IOTRACE_HINTS" ] || {what}; echo >result"#);

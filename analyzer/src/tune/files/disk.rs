@@ -12,8 +12,8 @@ use std::time::{Duration, SystemTime};
 const MOST_NAMES: usize = 10_000;
 /// The clock that dates files lags by up to a tick of the kernel.
 const TICK: Duration = Duration::from_millis(11);
-/// Folders that programs fill by themselves, and do as well without.
-const CACHES: [&str; 5] = ["__pycache__", ".cache", ".nv", ".triton", ".matplotlib"];
+/// Folders that runtimes fill by themselves, and do as well without.
+pub const CACHES: [&str; 4] = ["__pycache__", ".nv", ".triton", ".matplotlib"];
 
 /// The state of a regular file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,6 +52,8 @@ pub enum Before {
 pub struct Survey {
     pub taken: SystemTime,
     pub files: BTreeMap<PathBuf, Stamp>,
+    /// Where the symbolic links among them lead.
+    pub linked: BTreeSet<PathBuf>,
     /// For each folder that was listed to its end, what it holds apart from regular files.
     listed: BTreeMap<PathBuf, BTreeSet<PathBuf>>,
 }
@@ -61,6 +63,7 @@ impl Survey {
     pub fn take(tree: &Path, folders: &BTreeSet<PathBuf>, ours: &Path) -> Self {
         let (mut files, mut listed, mut names) = (BTreeMap::new(), BTreeMap::new(), 0..MOST_NAMES);
         let mut queue = VecDeque::from_iter(folders.iter().cloned());
+        let mut linked = BTreeSet::new();
         queue.push_front(tree.to_owned());
         'all: while let Some(folder) = queue.pop_front() {
             let is_wanted = folder != ours && !listed.contains_key(&folder);
@@ -72,6 +75,8 @@ impl Survey {
                 let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
                 if found.as_ref().is_some_and(Metadata::is_dir) && !is_hidden {
                     queue.extend(path.starts_with(tree).then(|| path.clone()));
+                } else if found.as_ref().is_some_and(Metadata::is_symlink) {
+                    linked.extend(path.canonicalize());
                 }
                 match found.and_then(Stamp::from) {
                     Some(stamp) => _ = files.insert(path, stamp),
@@ -80,7 +85,7 @@ impl Survey {
             }
             listed.insert(folder, others);
         }
-        Self { taken: SystemTime::now(), files, listed }
+        Self { taken: SystemTime::now(), files, linked, listed }
     }
 
     /// Waits until any change is dated after this survey.
@@ -101,11 +106,12 @@ impl Survey {
     }
 }
 
-pub fn is_cache(path: &Path) -> bool {
-    // Their own files lie near their top; a job may well run deep inside a folder of such a name.
+/// Whether `path` is in a folder with one of these names.
+pub fn is_in(path: &Path, names: &[&str]) -> bool {
+    // A job may well run deep inside a folder of such a name.
     let here = std::env::current_dir().unwrap_or_default();
     let mut folders = path.ancestors().take_while(|folder| !here.starts_with(folder));
-    folders.any(|folder| CACHES.iter().any(|name| folder.ends_with(name)))
+    folders.any(|folder| names.iter().any(|name| folder.ends_with(name)))
 }
 
 /// The files that processes on this host have open. Between runs those are not the job's.

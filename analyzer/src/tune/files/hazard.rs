@@ -16,6 +16,9 @@ pub enum Hazard {
     Appended,
     /// Appended to, and text.
     Logged,
+    Extended,
+    Inherited,
+    Successor,
     Sought,
     Exclusive,
     Unseen,
@@ -30,9 +33,14 @@ impl Hazard {
             Self::Consumed => "the job reads it and then removes it",
             Self::Moved => "the job moves it away",
             Self::Appended | Self::Logged => "the job appends to it",
+            Self::Extended => "the job makes it longer, and does not write all of it",
+            Self::Inherited => "the job reads what an earlier run wrote to it",
+            Self::Successor => {
+                "the job reads a file of the same numbered series, so the next run may start from this one"
+            }
             Self::Sought => "the job looks for it and then makes it, so the next run would find it",
             Self::Exclusive => "the job refuses to overwrite it (MPI_MODE_EXCL)",
-            Self::Unseen => "it changed during the run, and the trace does not show how",
+            Self::Unseen => "it changed during the run, and not by a call in the trace",
         }
     }
 
@@ -45,23 +53,28 @@ impl Hazard {
             return None;
         }
         let fresh = usage.emptied.min(usage.removed).min(usage.renamed).min(change.replaced);
-        if reads_old_data(usage, fresh) {
+        // What is appended leaves the old bytes in front, where a read finds them.
+        let had_data = matches!(change.before, Before::File(old) if old.size > 0)
+            || change.before == Before::Older;
+        let keeps_old = usage.appends && had_data && usage.written < fresh;
+        if reads_old_data(usage, fresh) || keeps_old && usage.read < fresh {
             Some(match change.after {
                 None if usage.renamed.happened() => Self::Moved,
                 None => Self::Consumed,
                 Some(_) => Self::Updated,
             })
-        } else if usage.renamed < usage.opened.min(usage.written).min(change.replaced) {
+        } else if usage.renamed < usage.opened.min(usage.written).min(change.replaced)
+            || keeps_old && fresh.happened() && fresh == usage.renamed
+        {
             Some(Self::Moved)
         } else if fresh.happened() {
             None
-        } else if has_appended(change, usage) {
-            Some(Self::appended(change))
+        } else if let Some(growth) = Self::growth(change, usage) {
+            Some(growth)
         } else {
             // Some MPI libraries take `mmap` over, so that the trace does not show the mapping.
-            let had_data = matches!(change.before, Before::File(old) if old.size > 0);
             let is_silent = writes(usage).next().is_none() && usage.library().is_none();
-            (is_silent && (had_data || change.before == Before::Older)).then_some(Self::Mapped)
+            (is_silent && had_data).then_some(Self::Mapped)
         }
     }
 
@@ -86,11 +99,28 @@ impl Hazard {
         let appends = match usage.library() {
             Some(Layer::MpiIo) => mode("MPI_MODE_APPEND") || usage.measured < made,
             Some(_) => false,
-            // A write has no offset under `O_APPEND`, and a stream that makes a file and does not
-            // empty it was opened with "a".
-            None => writes(usage).all(|it| it.offset.is_none()) && usage.written.happened(),
+            None => usage.appends && usage.written.happened(),
         };
         (appends && !usage.emptied.happened()).then(|| Self::appended(change))
+    }
+
+    /// How the file grew, if it still has bytes from before.
+    fn growth(change: &Change, usage: &Usage) -> Option<Self> {
+        let (size, mut own) = (change.after?.size, Written::default());
+        writes(usage).for_each(|it| own.add(it));
+        let (lowest, written) = (own.ranges.keys().next().copied(), own.placed + own.unplaced);
+        let is_asked = usage.appends || usage.mpi_modes.contains(&"MPI_MODE_APPEND");
+        let (appends, has_rest) = match change.before {
+            Before::File(old) if old.size == 0 || size <= old.size => return None,
+            Before::File(old) => {
+                let is_at_end = lowest.map_or(old.size + written == size, |it| it >= old.size);
+                (is_asked || is_at_end, written < size)
+            }
+            Before::Older => (is_asked, lowest.map_or(written < size, |it| it > 0)),
+            // It may be new, and then the bytes that were not written are holes.
+            _ => (is_asked && written < size, false),
+        };
+        if appends { Some(Self::appended(change)) } else { has_rest.then_some(Self::Extended) }
     }
 
     fn appended(change: &Change) -> Self {
@@ -124,19 +154,6 @@ fn reads_old_data(usage: &Usage, fresh: First) -> bool {
             None => read > own.placed + own.unplaced,
         }
     })
-}
-
-/// Whether the file grew, and still has bytes from before.
-fn has_appended(change: &Change, usage: &Usage) -> bool {
-    let Some(size) = change.after.map(|it| it.size) else { return false };
-    let mut own = Written::default();
-    writes(usage).for_each(|it| own.add(it));
-    let (lowest, has_rest) = (own.ranges.keys().next(), own.placed + own.unplaced < size);
-    match change.before {
-        Before::File(old) if old.size == 0 || size <= old.size => false,
-        Before::File(old) => has_rest || lowest.is_some_and(|&it| it >= old.size),
-        _ => lowest.map_or(has_rest, |&it| it > 0),
-    }
 }
 
 /// The bytes of a file that a run has written.

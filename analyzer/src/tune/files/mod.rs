@@ -1,13 +1,15 @@
 //! Keeps the user's files from harm: says whether the job may run again, and what the runs left.
 //!
 //! ```text
-//! disk (a survey before and after) + the trace's usage -> change -> hazard -> restore
+//! disk (a survey before and after) + the trace's usage -> change -> hazard, series -> restore, left
 //! ```
 
 mod change;
 pub mod disk;
 mod hazard;
+mod left;
 mod restore;
+mod series;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
@@ -16,9 +18,10 @@ use std::path::{Path, PathBuf};
 pub use change::{Change, Changes};
 
 use super::usage::Usages;
-use super::{Stop, Trial, show};
-use disk::{Before, Stamp, Survey};
+use super::{Stop, show};
+use disk::{Before, Survey};
 use hazard::Hazard;
+use left::Ledger;
 use restore::AtRisk;
 
 pub struct Guard {
@@ -30,20 +33,11 @@ pub struct Guard {
     ours: PathBuf,
     has_prepare: bool,
     at_risk: AtRisk,
-    /// Text that is let grow with each run.
-    logs: BTreeSet<PathBuf>,
-    /// Each file that a run has changed.
-    left: BTreeMap<PathBuf, Left>,
+    pub left: Ledger,
 }
 
-/// How the last run that changed a file left it.
-struct Left {
-    run: usize,
-    /// It was there before or after some run.
-    is_expected: bool,
-    is_there: bool,
-    is_cut_off: bool,
-}
+/// Files, each with what is wrong with it.
+type Found<'a> = Vec<(&'a PathBuf, Hazard)>;
 
 impl Guard {
     pub fn new(command: &[OsString], ours: &Path, has_prepare: bool) -> Self {
@@ -58,8 +52,7 @@ impl Guard {
             ours: ours.to_owned(),
             has_prepare,
             at_risk: AtRisk::default(),
-            logs: BTreeSet::new(),
-            left: BTreeMap::new(),
+            left: Ledger::default(),
         }
     }
 
@@ -67,36 +60,50 @@ impl Guard {
         Survey::take(&self.tree, &self.folders, &self.ours).settled()
     }
 
-    /// Takes in what run `number` did since `earlier`.
+    /// Takes in what run `number` did since `earlier`. The stop is for a run that built on a file
+    /// in a way that the first did not show. `broken` are those that the runs before left in doubt.
     pub fn changes<'a>(
         &mut self,
         number: usize,
         earlier: &Survey,
         usages: &'a Usages,
-    ) -> Changes<'a> {
-        let used = usages.files.iter().filter(|it| it.1.written.min(it.1.renamed).happened());
+        broken: &[PathBuf],
+    ) -> (Changes<'a>, Result<(), Stop>) {
+        let used = usages
+            .files
+            .iter()
+            .filter(|it| it.1.written.min(it.1.renamed).min(it.1.replaced).happened());
         self.folders.extend(used.filter_map(|(path, _)| Some(path.parent()?.to_owned())));
-        let mut changes = change::find(usages, earlier, &self.survey(), &self.tree);
-        changes.retain(|path, _| !path.starts_with(&self.ours));
-        for (path, change) in &changes {
-            let is_there = change.after.is_some();
-            let was_there = matches!(change.before, Before::File(_))
-                || self.left.get(path).is_some_and(|it| it.is_expected);
-            let is_cut_off = change.usage.is_some_and(|it| it.is_cut_off);
-            let is_expected = is_there || was_there;
-            self.left.insert(path.clone(), Left { run: number, is_expected, is_there, is_cut_off });
+        let later = self.survey();
+        let mut changes = change::find(usages, earlier, &later, &self.tree);
+        changes.retain(|path, change| !path.starts_with(&self.ours) && !is_cache(path, change));
+        let mut found = Found::new();
+        if number == 1 {
+            for path in series::successors(&changes, usages, earlier, &later) {
+                self.at_risk.add(&path, Hazard::Successor, Before::Absent);
+            }
+            self.learn(&changes);
+        } else {
+            found = self.built_on(&changes, usages, broken);
         }
-        changes
+        let verdict = refuse(
+            "The search stopped, because the last run built on files that an earlier one had left:",
+            &found,
+            "They, and what that run wrote, may now hold the work of more than one run. Remove or restore them, and have --prepare do so before each run.",
+        );
+        for (path, change) in &changes {
+            self.left.add(number, path, change, self.at_risk.contains(path));
+        }
+        (changes, verdict)
     }
 
     /// Learns from the first run which files must be put back.
-    pub fn learn(&mut self, changes: &Changes) {
+    fn learn(&mut self, changes: &Changes) {
         for (path, change) in changes {
             let shown = Hazard::shown(change);
             let was_there = shown.is_some() || matches!(change.before, Before::File(_));
             match shown.or_else(|| Hazard::foreseen(change)) {
-                Some(Hazard::Logged) if self.has_prepare || !was_there => {}
-                Some(Hazard::Unseen) if self.has_prepare => {}
+                Some(Hazard::Logged) if !was_there => {}
                 Some(hazard) => {
                     let first = if was_there { change.before } else { Before::Absent };
                     self.at_risk.add(path, hazard, first);
@@ -106,24 +113,25 @@ impl Guard {
         }
     }
 
-    /// Stops the search if a later run built on a file in a way that the first did not show.
-    /// `broken` are the files that the runs before it had left in doubt.
-    pub fn check(&mut self, changes: &Changes, broken: &[PathBuf]) -> Result<(), Stop> {
-        let mut found = Vec::new();
-        for (path, change) in changes.iter().filter(|it| !self.at_risk.contains(it.0)) {
-            match Hazard::shown(change) {
-                Some(Hazard::Logged) => _ = self.logs.insert(path.clone()),
-                // To finish a file that was cut short makes it grow, too.
-                Some(Hazard::Appended) if broken.contains(path) => {}
-                Some(Hazard::Unseen) | None => {}
-                Some(hazard) => found.push((path, hazard)),
-            }
-        }
-        refuse(
-            "The search stopped, because the last run built on files that an earlier one had left:",
-            &found,
-            "They may now hold the work of more than one run. Remove or restore them, and have --prepare do so before each run.",
-        )
+    /// The files that a later run took over from an earlier one.
+    fn built_on<'a>(
+        &self,
+        changes: &'a Changes,
+        usages: &'a Usages,
+        broken: &[PathBuf],
+    ) -> Found<'a> {
+        let changed = changes.iter().filter(|it| !self.at_risk.contains(it.0));
+        let changed = changed.filter_map(|(path, change)| match Hazard::shown(change)? {
+            Hazard::Logged if self.left.is_begun(path) => None,
+            // To finish a file that was cut short makes it grow, too.
+            Hazard::Appended | Hazard::Extended if broken.contains(path) => None,
+            Hazard::Unseen => None,
+            hazard => Some((path, hazard)),
+        });
+        let read = usages.files.iter().filter(|(_, it)| it.read.happened()).map(|(path, _)| path);
+        let inherited =
+            read.filter(|path| !changes.contains_key(*path) && self.left.is_as_left(path));
+        changed.chain(inherited.map(|path| (path, Hazard::Inherited))).collect()
     }
 
     pub fn allow_run(&self) -> Result<(), Stop> {
@@ -155,46 +163,24 @@ impl Guard {
         let Some(example) = self.at_risk.example() else { return Ok(()) };
         let example = crate::text::command_line(&[example]);
         let remedy = format!(
-            "They are now as one run of the job leaves them.\nTo go on, give a command that puts them back before each run, such as --prepare {example}."
+            "The job has run once on them.\nTo go on, give a command that puts them back before each run, such as --prepare {example}."
         );
         refuse(opening, &self.at_risk.hazards(), &remedy)
     }
 
-    pub fn is_log(&self, path: &Path) -> bool {
-        self.logs.contains(path)
-    }
-
-    /// The files that are not known to be as a whole, good run leaves them.
-    pub fn suspects(&self, trials: &[Trial]) -> Vec<PathBuf> {
-        let is_good = |run| trials.iter().any(|it| it.number == run && !it.is_suspect);
-        let last_good = trials.iter().rfind(|it| !it.is_suspect).map(|it| it.number);
-        let is_suspect = |(path, left): &(&PathBuf, &Left)| match Stamp::of(path) {
-            Some(_) => left.is_cut_off || !is_good(left.run),
-            // `--prepare` has removed it, for a run that then did not make it.
-            None if is_good(left.run) => left.is_there && Some(left.run) == last_good,
-            None => left.is_expected && Some(left.run) > last_good,
-        };
-        let files = self.left.iter().filter(|(path, _)| !self.is_log(path));
-        files.filter(is_suspect).map(|(path, _)| path.clone()).collect()
-    }
-
-    /// `has_ended_well` if no stop has named the files at risk already.
-    pub fn notes(&self, has_ended_well: bool) -> Vec<String> {
-        let mut notes = Vec::new();
-        if has_ended_well && !self.has_prepare {
-            let opening = "A second run would not have started from the same files:";
-            if let Err(Stop::Unsafe { explanation, .. }) = self.ask_for_prepare(opening) {
-                notes.push(explanation);
-            }
+    /// For a search that ended with the first run, and so never asked for `--prepare`.
+    pub fn reminder(&self) -> Option<String> {
+        match self.ask_for_prepare("A second run would not have started from the same files:") {
+            Err(Stop::Unsafe { explanation, .. }) if !self.has_prepare => Some(explanation),
+            _ => None,
         }
-        if !self.logs.is_empty() {
-            let logs = show::paths(&self.logs);
-            notes.push(format!(
-                "Each run appended to {logs}, so that is not as one run leaves it. --prepare can remove or restore it."
-            ));
-        }
-        notes
     }
+}
+
+/// Anything may be kept in `.cache`, so there a file counts if the trace shows the job to build on it.
+fn is_cache(path: &Path, change: &Change) -> bool {
+    let is_built_on = || change.usage.is_some() && Hazard::shown(change).is_some();
+    disk::is_in(path, &disk::CACHES) || disk::is_in(path, &[".cache"]) && !is_built_on()
 }
 
 /// An error if any were `found`.
@@ -205,8 +191,14 @@ fn refuse(opening: &str, found: &[(&PathBuf, Hazard)], remedy: &str) -> Result<(
     let mut kinds = BTreeMap::<_, Vec<_>>::new();
     found.iter().for_each(|(path, hazard)| kinds.entry(hazard.words()).or_default().push(*path));
     let rows = kinds.iter().map(|(words, paths)| format!("  {}: {words}\n", show::paths(paths)));
+    let others = match found.iter().any(|it| it.1 == Hazard::Unseen) {
+        true => {
+            "\nA change that is not in the trace is an untraced program's, or somebody else's. If it is not the job's, tune in a folder that nobody else writes to."
+        }
+        false => "",
+    };
     Err(Stop::Unsafe {
         files: found.iter().map(|(path, _)| (*path).clone()).collect(),
-        explanation: format!("{opening}\n{}{remedy}", String::from_iter(rows)),
+        explanation: format!("{opening}\n{}{remedy}{others}", String::from_iter(rows)),
     })
 }

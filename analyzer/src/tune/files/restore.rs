@@ -91,6 +91,8 @@ impl AtRisk {
                     is_renewed && now.is_some_and(|it| it.size == first.size)
                 }
                 (_, Some(_)) => is_renewed,
+                // It may have been new in the first run too.
+                (Before::Unknown, None) if left.stamp.is_some() => true,
                 (_, None) => path.is_dir(),
             };
             risk.found = now;
