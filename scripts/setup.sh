@@ -26,6 +26,7 @@ test_packages=(
   zlib1g-dev
   mpich
   npm
+  procps
   python3-mpi4py
   python3-numpy
   python3-venv

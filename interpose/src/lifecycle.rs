@@ -13,11 +13,11 @@ use crate::process::{self, Session, session};
 use crate::record::session::{running, set_due, stop};
 use crate::record::{delivery, thread};
 use crate::settings::{self, Mode, Settings};
+use crate::sys::seccomp::has_shut_us_out;
 use crate::sys::signals::Blocked;
 use crate::sys::{self, clock};
 
 static HAD_CHILDREN: AtomicBool = AtomicBool::new(false);
-static HAS_WITHDRAWN: AtomicBool = AtomicBool::new(false);
 
 /// A relay does its work here, and never comes to the `main` of the program that it is in.
 pub fn begin() {
@@ -30,27 +30,30 @@ pub fn begin() {
 
 /// The settings, unless the library is to do nothing at all.
 fn active() -> Option<&'static Settings> {
-    settings::get().filter(|settings| settings.mode != Mode::Off && !has_withdrawn())
+    settings::get().filter(|settings| settings.mode != Mode::Off && !has_shut_us_out())
 }
 
-pub fn has_withdrawn() -> bool {
-    HAS_WITHDRAWN.load(Relaxed)
-}
-
-/// Ends the trace and makes no further system call, since one could now kill the process. The
-/// programs that it starts inherit the filter, and could not tell.
+/// Delivers and makes no further system call, since one could now kill the process. The trace has
+/// no end for it. The programs that it starts inherit the filter, and could not tell.
 pub fn withdraw() {
-    if has_withdrawn() || thread::current().is_vfork_child() {
+    if has_shut_us_out() || thread::current().is_vfork_child() {
         return;
     }
     process::unseen(Unseen::Filtered);
-    exit();
+    if let Some(session) = own_session() {
+        let signals = Blocked::new();
+        buffered::release_all();
+        crate::record::settle(session, &signals);
+        if delivery::everything(session, &signals) {
+            session.spool.remove();
+        }
+    }
     sys::errand::await_runner();
     stop();
     INHERITED.set(None);
     sys::per_process::wipe();
     sys::environment::leave_preload();
-    HAS_WITHDRAWN.store(true, Relaxed);
+    sys::seccomp::shut_us_out();
 }
 
 pub fn before_child() {

@@ -43,7 +43,9 @@ static void unwritable(void) {
     printf("children %d\n", waitpid(-1, NULL, WNOHANG | __WALL) >= 0);
     pthread_t thread;
     CHECK(pthread_create(&thread, NULL, end_the_hang, NULL) == 0);
-    closefrom(3);
+    // A program that walks its descriptors finds ours among them.
+    for (int fd = 3; fd < 100; fd++)
+        if (fstat(fd, &(struct stat){0}) == 0) close(fd);
     int own = open_append("own.dat");
     for (int fd = own + 1; fd < 100; fd++) CHECK(dup2(own, fd) == fd);
     CHECK(pthread_join(thread, NULL) == 0);

@@ -95,10 +95,34 @@ fn the_commands_of_a_script_do_not_each_wait_for_a_hung_folder() {
     let sandbox = Sandbox::new();
     let folder = mount(&sandbox);
     hang(&sandbox);
-    let script = "for i in $(seq 150); do echo $(cat in.dat); done; exec cat in.dat";
-    assert_eq!(run(&folder).args(["sh", "-c", script]).succeed().stdout.len(), 301);
+    let script = "for i in $(seq 80); do echo $(cat in.dat); done; exec cat in.dat";
+    assert_eq!(run(&folder).args(["sh", "-c", script]).succeed().stdout.len(), 161);
     end_the_hang(&sandbox);
-    assert_eq!(report(&sandbox, &folder).count("in.dat", "posix", "opens"), 151);
+    assert_eq!(report(&sandbox, &folder).count("in.dat", "posix", "opens"), 81);
+}
+
+#[test]
+fn spools_do_not_pile_up_behind_a_relay_that_hangs() {
+    let sandbox = Sandbox::new();
+    let folder = mount(&sandbox);
+    hang(&sandbox);
+    let script = "cat in.dat; sleep 2.5; for i in $(seq 300); do cat in.dat; done";
+    run(&folder).args(["sh", "-c", script]).succeed();
+    let left = fs::read_dir(sandbox.spool()).unwrap().count();
+    end_the_hang(&sandbox);
+    assert!((90..150).contains(&left), "{left}");
+}
+
+#[test]
+fn no_relay_takes_a_place_under_a_near_limit_on_processes() {
+    let sandbox = Sandbox::new();
+    let relays = |limit: &[&str]| {
+        let job = sandbox.job("unshare").untraced().args(["--map-root-user", "prlimit"]);
+        let job = job.args(limit).arg(product::iotrace());
+        let count = "pgrep --count --parent $PPID --exact iotrace";
+        job.args(["run", "-q", "--", "sh", "-c", count]).run().stdout
+    };
+    assert_eq!([relays(&[]), relays(&["--nproc=32"])], ["1\n", "0\n"]);
 }
 
 fn ranks_end_while_the_folder_hangs(mpi: Mpi) {

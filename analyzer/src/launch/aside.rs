@@ -47,10 +47,11 @@ impl Aside {
         !read.is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
     }
 
-    /// Returns once it has said something, or has ended, or after `limit`.
-    pub fn await_first_word(&mut self, limit: Duration) {
-        let _ = self.channel.set_read_timeout(Some(limit));
-        let _ = self.channel.read(&mut [0]);
+    /// The first byte that it says, unless it ends first or `limit` passes.
+    pub fn first_byte(&mut self, limit: Duration) -> Option<u8> {
+        let mut byte = [0];
+        self.channel.set_read_timeout(Some(limit)).ok()?;
+        self.channel.read_exact(&mut byte).ok().map(|()| byte[0])
     }
 
     /// Ends its standard input.

@@ -24,9 +24,8 @@ impl Relay {
         let mut command = Command::new(std::env::current_exe().ok()?);
         command.arg0("iotrace relay").arg("--version").envs(plan.variables());
         command.env("LD_PRELOAD", &plan.library).env(names::IS_RELAY, "1");
-        let mut relay = Aside::start(|| command.exec().to_string().into()).ok()?;
-        relay.await_first_word(STARTING);
-        Some(Self(relay))
+        let mut relay = Self(Aside::start(|| command.exec().to_string().into()).ok()?);
+        (relay.0.first_byte(STARTING) == Some(b'\n')).then_some(relay)
     }
 }
 

@@ -25,6 +25,9 @@ use sweep::Duty;
 /// there already.
 pub fn tidy(settings: &Settings, signals: &Blocked, duty: Duty) -> Option<Vec<u8>> {
     let Some(relay) = Relay::find(settings) else { return sweep::sweep(settings, signals, duty) };
+    if relay.is_stuck() {
+        return sweep::sweep(settings, signals, Duty::Bound);
+    }
     relay.ask_to_sweep(signals, duty);
     Some(relay.folder().to_vec())
 }

@@ -102,7 +102,7 @@ impl Patience {
         is_last: bool,
         work: impl FnOnce(&Blocked) -> R + Send + 'static,
     ) -> Option<R> {
-        let errand = self.may_try().then(|| Errand::start(signals, work))?;
+        let errand = Errand::start(signals, work);
         self.wait(&errand, signals, is_last);
         errand.finish(signals)
     }

@@ -24,7 +24,11 @@ pub fn find(typed: &[u8], patience: Option<&mut Patience>, signals: &Blocked) ->
     let path = if typed.ends_with(b"/") { [typed, IN_A_FOLDER].concat() } else { typed.to_vec() };
     let given = path.clone();
     from_cache(&path)
-        .or_else(|| patience?.run(signals, false, move |_| resolve(&given)))
+        .or_else(|| {
+            patience.and_then(|it| {
+                it.may_try().then(|| it.run(signals, false, move |_| resolve(&given)))?
+            })
+        })
         .unwrap_or((path, Known::Nothing))
 }
 

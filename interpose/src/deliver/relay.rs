@@ -23,7 +23,7 @@ use super::letter::{Extent, Letter};
 use super::output::{Failure, Receipt};
 use super::sweep::Duty;
 use crate::settings::Settings;
-use crate::spool::folder;
+use crate::spool::{folder, leaves_room};
 use crate::sys::clock::{self, Stopwatch};
 use crate::sys::environment::number;
 use crate::sys::signals::Blocked;
@@ -36,6 +36,7 @@ const LETTER_WORDS: usize = 3;
 const RECEIPT_WORDS: usize = 5;
 /// In a receipt, in the place of an `errno`.
 const FOREIGN: u64 = u64::MAX;
+const STUCK: Duration = Duration::from_secs(2);
 
 /// A line in the pipe.
 pub enum Request<'a> {
@@ -75,7 +76,7 @@ pub struct Handed {
 }
 
 /// It fails unless the relay is alive on this host.
-fn open(pipe: &[u8]) -> Result<file::Fd> {
+pub fn open(pipe: &[u8]) -> Result<file::Fd> {
     file::open(pipe, OFlags::WRONLY | OFlags::NOFOLLOW, 0)
 }
 
@@ -98,6 +99,11 @@ impl Relay {
         folder.strip_suffix(b"/").unwrap_or(folder)
     }
 
+    /// Whether it has been at one piece of work for long, and so sweeps nothing.
+    pub fn is_stuck(&self) -> bool {
+        open(&self.pipe).is_ok_and(|pipe| busy_for(&pipe) > STUCK)
+    }
+
     /// `iotrace run` sees to the children that are left at the end.
     pub fn ask_to_sweep(&self, signals: &Blocked, duty: Duty) {
         let line = if let Duty::Reader(pid) = duty { pid.to_string() } else { String::new() };
@@ -113,6 +119,10 @@ impl Relay {
         let pipe = open(&self.pipe)?;
         let started = Stopwatch::start().earlier_by(busy_for(&pipe));
         let tail = file::open(spool, OFlags::WRONLY | OFlags::APPEND, 0)?;
+        if !leaves_room(&rustix::fs::fstatfs(&tail)?, letter.pieces.iter().map(|it| it.len()).sum())
+        {
+            return Err(Errno::NOSPC);
+        }
         let head = bytes_of([letter.last.inode, letter.last.size, letter.opening.len() as u64]);
         let parts = [&head, &letter.opening].map(Vec::as_slice).into_iter();
         let parts = parts.chain(letter.pieces.iter().map(|piece| &**piece)).map(IoSlice::new);

@@ -51,8 +51,11 @@ impl Sender {
         letter: &Arc<Letter>,
         is_last: bool,
     ) -> Progress {
-        let posting = self.under_way.take().or_else(|| self.begin(signals, spool, letter));
-        let Some(posting) = posting else { return Progress::NotBegun };
+        let posting = self.under_way.take().map_or_else(|| self.begin(signals, spool, letter), Ok);
+        let posting = match posting {
+            Ok(posting) => posting,
+            Err(progress) => return progress,
+        };
         let (awaited, is_last_chance): (&dyn Awaited, _) = match &posting {
             Posting::Handed(handed) => (handed, false),
             Posting::Errand(errand) => (errand, is_last),
@@ -63,11 +66,10 @@ impl Sender {
             return Progress::UnderWay(age);
         }
         match posting {
-            Posting::Handed(handed) => handed.receipt().map(Progress::Done).unwrap_or_else(|| {
-                // What a relay wrote before it died may be written again.
-                self.relay = None;
-                self.send(signals, spool, letter, is_last)
-            }),
+            // What a relay wrote before it died may be written again.
+            Posting::Handed(handed) => handed
+                .receipt()
+                .map_or_else(|| self.send(signals, spool, letter, is_last), Progress::Done),
             Posting::Errand(errand) => {
                 errand.finish(signals).map_or(Progress::NotBegun, |(output, receipt)| {
                     self.output = output;
@@ -77,14 +79,24 @@ impl Sender {
         }
     }
 
-    fn begin(&mut self, signals: &Blocked, spool: &[u8], letter: &Arc<Letter>) -> Option<Posting> {
-        self.patience.may_try().then_some(())?;
+    fn begin(
+        &mut self,
+        signals: &Blocked,
+        spool: &[u8],
+        letter: &Arc<Letter>,
+    ) -> Result<Posting, Progress> {
+        self.patience.may_try().then_some(()).ok_or(Progress::NotBegun)?;
         match self.relay.as_ref().map(|relay| relay.hand(signals, spool, letter)) {
-            Some(Ok(handed)) => Some(Posting::Handed(handed)),
-            Some(Err(Errno::AGAIN)) => None,
+            Some(Ok(handed)) => Ok(Posting::Handed(handed)),
+            Some(Err(Errno::AGAIN)) => Err(Progress::NotBegun),
+            Some(Err(error @ (Errno::MFILE | Errno::NFILE))) => Err(Progress::Done(Receipt {
+                result: Err(error.into()),
+                is_first_host: false,
+                took: Duration::ZERO,
+            })),
             _ => {
                 let (mut output, letter) = (self.output.clone(), letter.clone());
-                Some(Posting::Errand(Errand::start(signals, move |signals| {
+                Ok(Posting::Errand(Errand::start(signals, move |signals| {
                     let receipt = output.post(signals, &[&letter]);
                     (output, receipt)
                 })))

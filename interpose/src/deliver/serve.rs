@@ -1,6 +1,7 @@
 //! The work of the [relay](super::relay), a process that `iotrace run` starts with this library in it.
 //!
-//! It writes one byte to its output once it listens, and ends when its input does.
+//! It writes one byte to its output once it listens, and ends when its input does. It ends at once if
+//! the job may need its place under a limit on processes.
 
 use std::collections::BTreeSet;
 use std::io::IoSlice;
@@ -18,12 +19,13 @@ use crate::settings::Settings;
 use crate::spool::folder;
 use crate::sys::host::Host;
 use crate::sys::signals::Blocked;
-use crate::sys::{file, paths};
+use crate::sys::{file, paths, spare_thread};
 
 /// How many letters share one append. Each is read into memory.
 const TOGETHER: usize = 32;
 
 pub fn serve(settings: &Settings, signals: &Blocked) -> Option<()> {
+    spare_thread::has_room().then_some(())?;
     let folder = folder::usable(settings)?.path;
     let path = paths::joined(&folder, &relay::pipe_name(settings)?);
     let private = Mode::RUSR | Mode::WUSR;
@@ -62,14 +64,15 @@ pub fn serve(settings: &Settings, signals: &Blocked) -> Option<()> {
 }
 
 fn post(output: &mut Output, signals: &Blocked, spools: &[Vec<u8>]) {
-    let read = |path: &Vec<u8>| {
-        let spool = file::open(path, OFlags::RDWR | OFlags::NOFOLLOW, 0).ok()?;
-        Some((relay::read_letter(&spool)?, spool))
-    };
+    let open = |path: &Vec<u8>| file::open(path, OFlags::RDWR | OFlags::NOFOLLOW, 0).ok();
+    let read = |path| Some((relay::read_letter(&open(path)?)?, path));
     let (letters, spools): (Vec<_>, Vec<_>) = spools.iter().filter_map(read).unzip();
     if !letters.is_empty() {
         let receipt = output.post(signals, &Vec::from_iter(&letters));
-        spools.iter().for_each(|spool| _ = relay::write_receipt(spool, &receipt));
+        spools
+            .into_iter()
+            .filter_map(open)
+            .for_each(|spool| _ = relay::write_receipt(&spool, &receipt));
     }
 }
 

@@ -17,14 +17,13 @@ use super::outbox::Item;
 use super::output::Output;
 use super::patience::Patience;
 use super::place::{self, Known};
-use super::renamed;
+use super::{relay, renamed};
 use crate::settings::Settings;
 use crate::spool::folder::{self, Folder};
-use crate::sys::errand::Errand;
 use crate::sys::host::Host;
 use crate::sys::paths;
 use crate::sys::signals::Blocked;
-use crate::sys::{self, clock, file};
+use crate::sys::{self, clock, file, spare_thread};
 
 /// How many names are read: by any process, and by a launcher or a relay, whose ranks may all be dead.
 const LISTED: usize = 160;
@@ -48,6 +47,8 @@ pub enum Duty {
     Start,
     /// At exit, all that are younger than it is.
     Children,
+    /// None. It delivers nothing, and only bounds their memory.
+    Bound,
 }
 
 struct Dead {
@@ -108,12 +109,14 @@ fn list(folder: &Folder, most: usize) -> Vec<Dead> {
         let status = || rustix::fs::statat(&folder.fd, name, AtFlags::SYMLINK_NOFOLLOW).ok();
         let is_old =
             || status().is_some_and(|status| folder::age(status.st_mtime) > folder::FORGOTTEN);
+        let is_deaf = || relay::open(&paths::joined(&folder.path, name)).err() == Some(Errno::NXIO);
         if is(SPOOL_ENDING) && is_gone() {
             dead.extend(
                 status().map(|status| Dead { path: paths::joined(&folder.path, name), status }),
             );
-        } else if (is(folder::WARNED) || is(folder::RELAY)) && is_gone()
+        } else if is(folder::WARNED) && is_gone()
             || is(folder::STALLED) && is_old()
+            || is(folder::RELAY) && is_old() && is_deaf()
         {
             let _ = rustix::fs::unlinkat(&folder.fd, name, AtFlags::empty());
         }
@@ -139,7 +142,11 @@ fn clear(folder: &[u8], dead: Vec<Dead>, settings: &Settings, signals: &Blocked,
         }
         let is_young = at < YOUNG_ONES && folder::age(dead.status.st_mtime) < YOUNG;
         let ended_normally = is_reader && !names::is_of_rank(dead.name());
-        let plan = Plan { is_child, only_if_orphan: is_young && !is_child, ended_normally };
+        // A relay must not hang on another job's trace.
+        let may_deliver =
+            duty != Duty::Bound && (is_child || !settings.is_relay || spare_thread::is_harmless());
+        let plan =
+            Plan { is_child, may_deliver, only_if_orphan: is_young && !is_child, ended_normally };
         is_patient = plan.follow(folder, dead.path, signals, duty == Duty::Children);
     }
     kept.reverse();
@@ -150,6 +157,7 @@ fn clear(folder: &[u8], dead: Vec<Dead>, settings: &Settings, signals: &Blocked,
 #[derive(Clone, Copy)]
 struct Plan {
     is_child: bool,
+    may_deliver: bool,
     only_if_orphan: bool,
     ended_normally: bool,
 }
@@ -168,23 +176,19 @@ impl Plan {
         // In another container, or on another host, the same path may be another file.
         let host = Host::current();
         let is_near = |header: &Header| self.is_child || header.place == host.place();
-        let Some(header) = header.filter(is_near) else { return true };
+        let Some(header) = header.filter(|it| self.may_deliver && is_near(it)) else { return true };
         let mut patience = Patience::new(Some(folder), &header.output);
         let clock = (header.counter == clock::counter()).then(|| Note::Clock(clock::reading()));
         // Readers take the time of its last call for an end that is earlier.
         let end = self.ended_normally.then_some(Note::End(End { counter: 0, how: Ending::Exit }));
         let notes = clock.into_iter().chain(end).flat_map(|note| note.encode().unwrap_or_default());
         let notes = Item { kind: Kind::Notes, number: COLLECTOR, payload: notes.collect() };
-        if !patience.may_try() {
-            return true;
-        }
-        let errand = Errand::start(signals, move |signals| {
+        let work = move |signals: &Blocked| {
             if self.deliver(&path, &host, notes, signals).is_some() {
                 let _ = rustix::fs::unlink(&path[..]);
             }
-        });
-        patience.wait(&errand, signals, is_last && self.is_child);
-        errand.finish(signals).is_some()
+        };
+        !patience.may_try() || patience.run(signals, is_last && self.is_child, work).is_some()
     }
 
     /// `Some` if the spool is no longer needed.

@@ -172,8 +172,9 @@ fn entry_of(
 
 /// The id of a folder that is open on `fd`. Of the calls on folders' descriptors only syncs count.
 pub fn folder(fd: i32) -> Option<ObjectId> {
-    let status = rustix::fs::fstat(file::borrow(fd).filter(|_| fd >= 0)?).ok()?;
-    (FileType::from_raw_mode(status.st_mode).is_dir() && super::watches_paths()).then_some(())?;
+    let status =
+        rustix::fs::fstat(file::borrow(fd).filter(|_| fd >= 0 && super::watches_paths())?).ok()?;
+    FileType::from_raw_mode(status.st_mode).is_dir().then_some(())?;
     super::by_resolved_path(&file::path_of(&fd)?)
 }
 

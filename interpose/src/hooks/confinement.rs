@@ -34,7 +34,7 @@ pub fn before_seccomp(operation: u32, flags: u32, filter: usize) {
 }
 
 fn before_filter(address: usize) {
-    if lifecycle::has_withdrawn() {
+    if seccomp::has_shut_us_out() {
         return;
     }
     // The filter may be for all threads.

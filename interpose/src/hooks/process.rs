@@ -7,6 +7,7 @@ use iotrace_format::note::Unseen;
 use super::checked_path;
 use crate::files::{descriptors, folders, programs};
 use crate::sys::arch::{self, VaList};
+use crate::sys::seccomp::has_shut_us_out;
 use crate::sys::symbols::{Address, Symbol};
 use crate::sys::{self, thread};
 use crate::{lifecycle, process, record};
@@ -17,16 +18,17 @@ type Any = *mut c_void;
 
 hooks! {
     _exit | _Exit (status: c_int) -> () = |call| { lifecycle::exit_with(status); call() };
-    execve (path: Path, arguments: List, environment: List) -> c_int = |call| exec(path, false, call);
+    execve (path: Path, arguments: List, environment: List) -> c_int = |_, real| exec(path, false, || real(path, arguments, handed_down(environment)));
     execv (path: Path, arguments: List) -> c_int = |call| exec(path, false, call);
     execvp (name: Path, arguments: List) -> c_int = |call| exec(name, true, call);
-    execvpe (name: Path, arguments: List, environment: List) -> c_int = |call| exec(name, true, call);
-    fexecve (fd: c_int, arguments: List, environment: List) -> c_int = |call| lifecycle::exec(call);
-    execveat (at: c_int, path: Path, arguments: List, environment: List, flags: c_int) -> c_int = |call| lifecycle::exec(call);
+    execvpe (name: Path, arguments: List, environment: List) -> c_int = |_, real| exec(name, true, || real(name, arguments, handed_down(environment)));
+    fexecve (fd: c_int, arguments: List, environment: List) -> c_int = |_, real| lifecycle::exec(|| real(fd, arguments, handed_down(environment)));
+    execveat (at: c_int, path: Path, arguments: List, environment: List, flags: c_int) -> c_int
+        = |_, real| lifecycle::exec(|| real(at, path, arguments, handed_down(environment), flags));
     posix_spawn (pid: Any, path: Path, actions: Any, attributes: Any, arguments: List, environment: List) -> c_int
-        = |call| spawn(path, false, call);
+        = |_, real| spawn(path, false, || real(pid, path, actions, attributes, arguments, handed_down(environment)));
     posix_spawnp (pid: Any, name: Path, actions: Any, attributes: Any, arguments: List, environment: List) -> c_int
-        = |call| spawn(name, true, call);
+        = |_, real| spawn(name, true, || real(pid, name, actions, attributes, arguments, handed_down(environment)));
     system (command: Path) -> c_int = |call| { lifecycle::before_child(); super::children::unnamed(call) };
     popen (command: Path, mode: Path) -> *mut libc::FILE = |call| { lifecycle::before_child(); super::stdio::reused(call()) };
     _Fork () -> c_int = |call| { lifecycle::before_child(); forked(call()) };
@@ -50,6 +52,12 @@ pub fn change_directory(call: impl FnOnce() -> c_int) -> c_int {
     let result = call();
     folders::moved(libc::AT_FDCWD);
     result
+}
+
+/// A seccomp filter that has shut us out would kill a program that loads us.
+unsafe fn handed_down(variables: List) -> List {
+    // SAFETY: the program's own list.
+    if has_shut_us_out() { unsafe { sys::environment::without_us(variables) } } else { variables }
 }
 
 fn exec(program: Path, search: bool, call: impl FnOnce() -> c_int) -> c_int {
@@ -116,7 +124,7 @@ unsafe extern "C" fn vfork() {
     extern "C" fn before() -> *const c_void {
         lifecycle::before_child();
         let thread = thread::current();
-        if !thread.is_vfork_child() {
+        if !has_shut_us_out() && !thread.is_vfork_child() {
             thread.vfork_parent.set(sys::pid());
             record::shortcut::close();
         }

@@ -22,7 +22,7 @@ const FIRST_SIZE: usize = SLOTS_AT + FIRST_SLOTS * SLOT_SIZE;
 
 /// Whether `size` more bytes leave a quarter of the file system free, or 256 MiB. MPI libraries
 /// need `/dev/shm` too.
-fn leaves_room(system: &StatFs, size: usize) -> bool {
+pub fn leaves_room(system: &StatFs, size: usize) -> bool {
     let bytes = |blocks: u64| blocks.saturating_mul(system.f_bsize as u64);
     let spared = (bytes(system.f_blocks) / 4).min(256 << 20);
     system.f_blocks == 0 || bytes(system.f_bavail) >= spared + size as u64

@@ -31,7 +31,7 @@ pub fn candidates(settings: &Settings) -> Vec<Vec<u8>> {
 /// has the pid in second place, and it is swept away when that process is gone.
 pub const WARNED: &str = ".warned";
 
-/// The ending of a relay's pipe, which is named and swept away likewise.
+/// The ending of a relay's pipe.
 pub const RELAY: &str = ".relay";
 
 /// The ending of the empty file that says that a trace's file system does not answer.

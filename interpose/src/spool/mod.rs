@@ -11,6 +11,8 @@ use iotrace_format::encode::{MAX_RECORD, RecordBuffer};
 use iotrace_format::frame::Kind;
 use iotrace_format::spool::{self, BLOCK_START, Entry, SLOT_SIZE, SLOTS};
 
+pub use create::leaves_room;
+
 /// The first slots get one page, and the rest of their memory once they need it. That is all that
 /// a short process uses.
 const FIRST_SLOTS: usize = 3;

@@ -94,6 +94,14 @@ impl Stopwatch {
         Self(Duration::new(time.tv_sec as u64, time.tv_nsec as u32))
     }
 
+    pub fn from_nanos(nanos: u64) -> Self {
+        Self(Duration::from_nanos(nanos))
+    }
+
+    pub fn as_nanos(self) -> u64 {
+        self.0.as_nanos() as u64
+    }
+
     pub fn earlier_by(self, time: Duration) -> Self {
         Self(self.0.saturating_sub(time))
     }

@@ -6,7 +6,7 @@ use super::modules;
 use super::paths::split_name;
 
 unsafe extern "C" {
-    static environ: *const *const c_char;
+    static mut environ: *const *const c_char;
     static program_invocation_short_name: *const c_char;
 }
 
@@ -46,20 +46,31 @@ pub fn get(name: &str) -> Option<&'static [u8]> {
     found.map(|(_, value)| value).filter(|value| !value.is_empty())
 }
 
-/// Takes this library out of `LD_PRELOAD`. `setenv` would call `malloc`.
-pub fn leave_preload() -> Option<()> {
+/// A list of variables like `list`, without this library in `LD_PRELOAD`. It is never freed.
+///
+/// # Safety
+/// `list` is null, or a list of C strings that ends with a null.
+pub unsafe fn without_us(list: *const *const c_char) -> *const *const c_char {
     const NAME: &[u8] = b"LD_PRELOAD=";
-    let own = split_name(modules::running((leave_preload as *const ()).addr())?.name.to_bytes()).1;
-    let libraries = get("LD_PRELOAD")?;
-    let others = libraries.split(|byte| b": ".contains(byte)).filter(|it| split_name(it).1 != own);
-    let new = [NAME, &Vec::from_iter(others).join(&b':'), b"\0"].concat().leak();
-    // SAFETY: the list has the entry in which `get` found the value, and `setenv` changes it likewise.
-    unsafe {
-        let old = libraries.as_ptr().sub(NAME.len()).cast();
-        let place =
-            (0..).map(|at| environ.add(at)).find(|place| **place == old || (**place).is_null())?;
-        (*place == old).then(|| place.cast_mut().write(new.as_ptr().cast()))
-    }
+    let module = modules::running((without_us as *const ()).addr()).filter(|_| !list.is_null());
+    let Some(own) = module.map(|module| split_name(module.name.to_bytes()).1) else { return list };
+    let changed = |entry: *const c_char| {
+        // SAFETY: see above.
+        let libraries = unsafe { CStr::from_ptr(entry) }.to_bytes().strip_prefix(NAME)?;
+        let others =
+            libraries.split(|byte| b": ".contains(byte)).filter(|it| split_name(it).1 != own);
+        Some([NAME, &Vec::from_iter(others).join(&b':'), b"\0"].concat().leak().as_ptr().cast())
+    };
+    // SAFETY: see above.
+    let entries = (0..).map(|at| unsafe { *list.add(at) }).take_while(|entry| !entry.is_null());
+    let entries = entries.map(|entry| changed(entry).unwrap_or(entry));
+    Vec::from_iter(entries.chain([std::ptr::null()])).leak().as_ptr()
+}
+
+/// Does that to the process's own variables. `setenv` would call `malloc`.
+pub fn leave_preload() {
+    // SAFETY: libc lets a program put another list in the place of its own.
+    unsafe { environ = without_us(environ) }
 }
 
 pub fn program_name() -> &'static [u8] {

@@ -120,9 +120,10 @@ impl<R: Send> Errand<R> {
     }
 }
 
-/// Gives a runner time to end, before a call that the kernel refuses to a process with threads.
+/// Waits for a runner to end, before a call that the kernel refuses to a process with threads. To
+/// wait is better than to fail, so this has no limit.
 pub fn await_runner() {
     if let id @ 1.. = NEWEST.swap(0, Relaxed) {
-        lock::retry(PATIENCE, || (!super::is_own_thread(id)).then_some(()));
+        lock::retry(Duration::MAX, || (!super::is_own_thread(id)).then_some(()));
     }
 }

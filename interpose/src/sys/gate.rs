@@ -2,13 +2,14 @@
 //! Otherwise one thread could put its file on our number while another is appending to the trace.
 //!
 //! Such a call waits until we hold none. If a file system keeps us for longer than that is worth,
-//! the call goes ahead, and we neither use nor close the numbers that it names again.
+//! the call goes ahead, and a descriptor of ours that it names is neither used nor closed again.
 
 use std::ops::RangeInclusive;
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::time::Duration;
 
+use super::clock::Stopwatch;
 use super::{lock, thread};
 
 /// Descriptors of ours that are open or about to be, and how many of them nobody waits for.
@@ -17,19 +18,20 @@ static STUCK: AtomicU32 = AtomicU32::new(0);
 /// Calls of the program that are under way.
 static THEIRS: AtomicU32 = AtomicU32::new(0);
 
-/// Counts the calls that went ahead, and has the last of them for each number.
-static SERIAL: AtomicU32 = AtomicU32::new(0);
-static TAKEN: [AtomicU32; 64] = [const { AtomicU32::new(0) }; 64];
-/// A bit for each number that is ours.
-static HELD: AtomicU64 = AtomicU64::new(0);
+/// Each is `FREE`, `GIVEN_UP`, or the number of one of our descriptors plus one.
+static HELD: [AtomicU32; 32] = [const { AtomicU32::new(FREE) }; 32];
+const FREE: u32 = 0;
+const GIVEN_UP: u32 = u32::MAX;
+/// When a call that went ahead last named a number, by the number's last bits. An open of ours
+/// that ends just then may have had its number taken before we could know it.
+static NAMED: [AtomicU64; 64] = [const { AtomicU64::new(0) }; 64];
 
 /// The program's call may be the one that our own signal handler interrupted.
 const WAIT_FOR_THEIRS: Duration = Duration::from_millis(50);
 const WAIT_FOR_OURS: Duration = Duration::from_millis(250);
 
-/// The last place stands for all higher numbers too.
-fn place(number: u32) -> usize {
-    (number as usize).min(TAKEN.len() - 1)
+fn named(number: u32) -> Option<&'static AtomicU64> {
+    NAMED.get(number as usize % NAMED.len())
 }
 
 /// Counts itself in `OURS` or `THEIRS` until it is dropped.
@@ -52,7 +54,7 @@ impl Drop for Counted {
 /// To be kept for as long as its descriptor is open.
 pub struct Pass {
     number: i32,
-    serial: u32,
+    held: Option<&'static AtomicU32>,
     _counted: Counted,
 }
 
@@ -60,21 +62,36 @@ impl Pass {
     pub fn open<E>(open: impl FnOnce() -> Result<i32, E>) -> Result<Self, E> {
         let _counted = Counted::new(&OURS);
         lock::retry(WAIT_FOR_THEIRS, || (THEIRS.load(SeqCst) == 0).then_some(()));
-        let (serial, number) = (SERIAL.load(SeqCst), open()?);
-        HELD.fetch_or(1 << place(number as u32), SeqCst);
-        Ok(Self { number, serial, _counted })
+        let number = open()?;
+        let claim =
+            |it: &&AtomicU32| it.compare_exchange(FREE, number as u32 + 1, SeqCst, SeqCst).is_ok();
+        let held = HELD.iter().find(claim);
+        if STUCK.load(SeqCst) > 0
+            && let Some(when) = named(number as u32)
+            && Stopwatch::from_nanos(when.load(SeqCst)).elapsed() < WAIT_FOR_OURS
+        {
+            held.inspect(|held| held.store(GIVEN_UP, SeqCst));
+        }
+        Ok(Self { number, held, _counted })
     }
 
     /// `None` once the number may be the program's.
     pub fn number(&self) -> Option<i32> {
-        (TAKEN.get(place(self.number as u32))?.load(SeqCst) <= self.serial).then_some(self.number)
+        self.held.is_none_or(|held| held.load(SeqCst) != GIVEN_UP).then_some(self.number)
     }
 }
 
 impl Drop for Pass {
     fn drop(&mut self) {
-        HELD.fetch_and(!(1 << place(self.number as u32)), SeqCst);
+        self.held.inspect(|held| held.store(FREE, SeqCst));
     }
+}
+
+/// Whether a descriptor is ours just now.
+#[inline]
+pub fn holds(number: i32) -> bool {
+    OURS.load(Relaxed) > 0
+        && HELD.iter().any(|it| it.load(SeqCst) == (number as u32).wrapping_add(1))
 }
 
 /// Runs a call that may replace or close `numbers`, which the program need not have opened.
@@ -90,19 +107,22 @@ pub fn for_program<R>(numbers: RangeInclusive<u32>, call: impl FnOnce() -> R) ->
         Counted::new(&THEIRS)
     });
     if STUCK.load(SeqCst) > 0 {
-        give_up(place(*numbers.start())..=place(*numbers.end()));
+        give_up(numbers);
     }
     call()
 }
 
 #[cold]
-fn give_up(places: RangeInclusive<usize>) {
-    let serial = SERIAL.fetch_add(1, SeqCst) + 1;
-    TAKEN.get(places.clone()).into_iter().flatten().for_each(|it| it.store(serial, SeqCst));
-    // A holder that has just asked for its number needs a moment to reach the kernel with it.
-    let bits: u64 = places.map(|at| 1 << at).sum();
-    lock::retry(WAIT_FOR_OURS, || (HELD.load(SeqCst) & bits == 0).then_some(()));
-    HELD.fetch_and(!bits, SeqCst);
+fn give_up(numbers: RangeInclusive<u32>) {
+    let now = Stopwatch::start().as_nanos();
+    numbers.clone().take(NAMED.len()).filter_map(named).for_each(|when| when.store(now, SeqCst));
+    let is_named = |held: u32| held != FREE && held != GIVEN_UP && numbers.contains(&(held - 1));
+    for held in &HELD {
+        if held.fetch_update(SeqCst, SeqCst, |it| is_named(it).then_some(GIVEN_UP)).is_ok() {
+            // A holder that has just asked for its number needs a moment to reach the kernel with it.
+            lock::retry(WAIT_FOR_OURS, || (held.load(SeqCst) != GIVEN_UP).then_some(()));
+        }
+    }
 }
 
 /// Runs a `dup2`. The kernel refuses a number that it has set aside for an open of ours which
@@ -119,6 +139,8 @@ pub fn for_replacing(number: i32, call: impl Fn() -> i32) -> i32 {
 
 /// The threads that held passes do not exist in a forked child.
 pub fn reset() {
+    if OURS.load(SeqCst) > 0 {
+        HELD.iter().for_each(|held| held.store(FREE, SeqCst));
+    }
     [&OURS, &STUCK, &THEIRS].into_iter().for_each(|count| count.store(0, SeqCst));
-    HELD.store(0, SeqCst);
 }

@@ -15,20 +15,20 @@ pub const PATIENCE: Duration = Duration::from_secs(5);
 
 /// Repeats `attempt` until it gives a value or `limit` has passed.
 pub fn retry<R>(limit: Duration, mut attempt: impl FnMut() -> Option<R>) -> Option<R> {
-    let mut started = None;
+    let (mut started, mut slept) = (None, Duration::ZERO);
     loop {
         if let Some(result) = attempt() {
             return Some(result);
         }
-        let waited = started.get_or_insert_with(Stopwatch::start).elapsed();
+        // A seccomp filter may refuse us the clock.
+        let waited = started.get_or_insert_with(Stopwatch::start).elapsed().max(slept);
         if waited >= limit {
             // The time may have passed since the last try, while this thread was not running.
             return attempt();
         }
-        let _ = nanosleep(&Timespec {
-            tv_sec: 0,
-            tv_nsec: (waited / 4).as_nanos().min(2_000_000) as i64 + 1,
-        });
+        let pause = (waited / 4).clamp(Duration::from_micros(1), Duration::from_millis(2));
+        let _ = nanosleep(&Timespec { tv_sec: 0, tv_nsec: pause.as_nanos() as i64 });
+        slept += pause;
     }
 }
 

@@ -10,11 +10,11 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use iotrace_format::names::SPOOL_ENDING;
 use rustix::io::Result;
-use rustix::mm::{MlockFlags, MremapFlags, mlock, mlock_with, mremap, munlock, munmap};
+use rustix::mm::{MlockFlags, MremapFlags, mlock, mlock_with, mremap, munlock, munlockall, munmap};
 use rustix::process::{Resource, getrlimit};
 
 use super::environment::split_once;
-use super::{file, modules};
+use super::{file, modules, seccomp};
 
 /// The start and size of our lasting mappings. Any that find no place count as the job's.
 static EXEMPT: [[AtomicUsize; 2]; 64] = [const { [const { AtomicUsize::new(0) }; 2] }; 64];
@@ -53,8 +53,8 @@ pub fn map_unlocked(size: usize, map: impl Fn(usize) -> Result<*mut c_void>) -> 
 /// Does what `mlockall` would do without us, and gives its result.
 pub fn lock_all(flags: c_int, mlockall: impl Fn(c_int) -> c_int) -> c_int {
     use libc::{MCL_CURRENT, MCL_FUTURE, MCL_ONFAULT};
-    LOCKS_NEW.fetch_or(flags & MCL_FUTURE != 0, Relaxed);
-    if flags & !(MCL_FUTURE | MCL_ONFAULT) != MCL_CURRENT {
+    let locked_new = LOCKS_NEW.fetch_or(flags & MCL_FUTURE != 0, Relaxed);
+    if flags & !(MCL_FUTURE | MCL_ONFAULT) != MCL_CURRENT || seccomp::has_shut_us_out() {
         return mlockall(flags);
     }
     let (theirs, ours) = mappings();
@@ -70,8 +70,14 @@ pub fn lock_all(flags: c_int, mlockall: impl Fn(c_int) -> c_int) -> c_int {
         }
         return result;
     }
+    // What holds for new mappings is settled first, since another thread may be making one.
+    if flags & MCL_FUTURE != 0 && mlockall(flags & !MCL_CURRENT) != 0 {
+        return -1;
+    } else if flags & MCL_FUTURE == 0 && locked_new {
+        let _ = munlockall();
+    }
     // Like the kernel, this passes over what cannot be locked.
-    for range in theirs {
+    for range in mappings().0 {
         let (start, size) = (address(range.start), range.len());
         // SAFETY: locking changes no contents.
         let _ = unsafe {
@@ -82,7 +88,7 @@ pub fn lock_all(flags: c_int, mlockall: impl Fn(c_int) -> c_int) -> c_int {
             }
         };
     }
-    if flags & MCL_FUTURE == 0 { 0 } else { mlockall(flags & !MCL_CURRENT) }
+    0
 }
 
 /// The job's address space and ours, in pieces. The kernel may list both as one mapping.

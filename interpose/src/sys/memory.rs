@@ -11,7 +11,7 @@ use rustix::io::Result;
 use rustix::mm::{MapFlags, ProtFlags, mmap, mmap_anonymous, munmap};
 
 use super::file::Fd;
-use super::locked;
+use super::{locked, seccomp};
 
 pub const READ_WRITE: ProtFlags = ProtFlags::READ.union(ProtFlags::WRITE);
 const PRIVATE: MapFlags = MapFlags::PRIVATE.union(MapFlags::NORESERVE);
@@ -107,6 +107,7 @@ impl<T: Zeroable> Slot<T> {
 
     #[cold]
     fn map(&self) -> Option<&'static T> {
+        (!seccomp::has_shut_us_out()).then_some(())?;
         let start = map_lasting(size_of::<T>())?;
         if self.0.compare_exchange(null_mut(), start.as_ptr().cast(), AcqRel, Acquire).is_err() {
             // SAFETY: another thread was first, so nobody has seen this one.

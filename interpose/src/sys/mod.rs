@@ -20,7 +20,7 @@ pub mod per_process;
 pub mod perf;
 pub mod seccomp;
 pub mod signals;
-mod spare_thread;
+pub mod spare_thread;
 pub mod stack;
 pub mod symbols;
 pub mod table;

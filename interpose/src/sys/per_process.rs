@@ -56,6 +56,9 @@ impl<T> Deref for PerProcess<T> {
 
 #[cold]
 fn enlist(start: *mut u8, size: usize) {
+    if super::seccomp::has_shut_us_out() {
+        return;
+    }
     // SAFETY: the pages hold one value, for which zeros are valid.
     let _ = unsafe { madvise(start.cast(), size, Advice::LinuxWipeOnFork) };
     let claim = |(place, _): &&(AtomicPtr<u8>, _)| {

@@ -176,13 +176,6 @@ impl Drop for Ring {
     }
 }
 
-/// Whether a seccomp filter stands between this thread and the kernel.
-pub fn is_filtered() -> bool {
-    // `prctl` could tell too, but the filter might forbid that as well.
-    let status = super::file::read("/proc/thread-self/status", 8192);
-    super::environment::contains(&status, "\nSeccomp:\t2")
-}
-
 /// The CPU time of a thread of this process; `None` once it has ended.
 pub fn cpu_ns(thread: u32) -> Option<u64> {
     let (clock, mut time) = ((!thread << 3 | 6) as i32, libc::timespec { tv_sec: 0, tv_nsec: 0 });

@@ -1,9 +1,31 @@
-//! Reads a seccomp filter that the program is about to put up, to learn whether it would take
-//! offence at a system call of ours.
+//! Knows of the process's seccomp filters, and tries one that the program is about to put up on the
+//! system calls that we make.
 
 use std::ffi::c_long;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use libc::*;
+
+static HAS_SHUT_US_OUT: AtomicBool = AtomicBool::new(false);
+
+/// From then on, any system call of ours may kill the process.
+pub fn has_shut_us_out() -> bool {
+    HAS_SHUT_US_OUT.load(Relaxed)
+}
+
+pub fn shut_us_out() {
+    HAS_SHUT_US_OUT.store(true, Relaxed);
+}
+
+/// Whether a filter stands between this thread and the kernel.
+pub fn is_filtered() -> bool {
+    // `prctl` could tell too, but the filter might forbid that as well.
+    shows_filter(&super::file::read("/proc/thread-self/status", 8192))
+}
+
+pub(super) fn shows_filter(status: &[u8]) -> bool {
+    super::environment::contains(status, "\nSeccomp:\t2")
+}
 
 /// All that the library asks of the kernel under a filter, where it starts no thread and no ring.
 /// `tests/hazards/cases/seccomp_each_call.c` finds one that is missing.
@@ -13,10 +35,10 @@ const OURS: &[c_long] = &[
     SYS_read, SYS_pread64, SYS_pwrite64, SYS_writev, SYS_lseek, SYS_ftruncate,
     SYS_fstat, SYS_newfstatat, SYS_statfs, SYS_fstatfs, SYS_faccessat, SYS_fgetxattr,
     SYS_readlinkat, SYS_getcwd, SYS_mkdirat, SYS_unlinkat, SYS_fchmodat,
-    SYS_mmap, SYS_munmap, SYS_mremap, SYS_mprotect, SYS_madvise, SYS_munlock,
+    SYS_mmap, SYS_munmap, SYS_mremap, SYS_mprotect, SYS_madvise, SYS_mlock, SYS_mlock2, SYS_munlock, SYS_munlockall,
     SYS_getpid, SYS_gettid, SYS_getuid, SYS_geteuid, SYS_getpriority, SYS_prlimit64, SYS_uname,
     SYS_sched_getaffinity, SYS_getrandom, SYS_clock_gettime, SYS_nanosleep,
-    SYS_rt_sigprocmask, SYS_rt_sigpending, SYS_rt_sigtimedwait,
+    SYS_rt_sigprocmask, SYS_rt_sigpending, SYS_rt_sigtimedwait, SYS_tgkill,
 ];
 
 /// Where a filter finds the call's number and the architecture.

@@ -16,7 +16,8 @@ static void lock_and_write(void) {
     CHECK(mlockall(MCL_CURRENT | MCL_FUTURE) == 0 && is_locked(before));
     int fd = open("out.dat", O_WRONLY | O_CREAT, 0644);
     for (long i = 0; i < 200000; i++) CHECK(pwrite(fd, block, 1, i * i % 1009) == 1);
-    CHECK(is_locked(map(2 << 20)) && map(8 << 20) == MAP_FAILED && munlockall() == 0);
+    CHECK(is_locked(map(2 << 20)) && map(8 << 20) == MAP_FAILED);
+    CHECK(mlockall(MCL_CURRENT) == 0 && is_locked(before) && !is_locked(map(1)) && munlockall() == 0);
     CHECK(map(8 << 20) != MAP_FAILED && mlockall(MCL_CURRENT) < 0 && errno == ENOMEM);
 }
 

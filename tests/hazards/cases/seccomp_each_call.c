@@ -3,6 +3,8 @@
 // expect: parent.dat posix writes=1
 #include "case.h"
 #include "seccomp.h"
+#include <dirent.h>
+#include <sys/mman.h>
 
 static void work(void) {
     struct stat status;
@@ -10,7 +12,12 @@ static void work(void) {
     // Enough to fill the first slots of the spool.
     for (long i = 0; i < 2000; i++) CHECK(pwrite(fd, block, 1 + i % 7, i * i % 1009) > 0);
     CHECK(stat("link", &status) == 0 && stat("missing", &status) < 0 && access("link", R_OK) == 0);
-    CHECK(fscanf(fopen("link", "r"), "%d", &number) == 1 && close(fd) == 0 && chdir("/") == 0);
+    CHECK(fscanf(fopen("link", "r"), "%d", &number) == 1 && fsync(dup(fd)) == 0);
+    CHECK(closedir(opendir(".")) == 0 && syscall(SYS_openat2, AT_FDCWD, "missing", (long[3]){0}, 24) < 0);
+    CHECK(mlockall(MCL_FUTURE | MCL_ONFAULT) == 0 && close(fd) == 0 && chdir("/") == 0);
+    pid_t child = vfork();
+    if (child == 0) _exit(0);
+    wait_for(child, 0);
 }
 
 int main(void) {

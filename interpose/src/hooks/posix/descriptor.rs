@@ -72,10 +72,11 @@ pub unsafe fn open(at: c_int, path: Path, flags: c_int, call: impl FnOnce() -> c
 pub fn close(fd: c_int, call: impl FnOnce() -> c_int) -> c_int {
     let (open, used) = (descriptors::known(fd), descriptors::is_ignored(fd));
     descriptors::closing(fd as u32, fd as u32);
-    // A program that closes every number in turn will come to ours.
-    let Some(open) = open else {
-        return if used { call() } else { gate::for_program(fd as u32..=fd as u32, call) };
-    };
+    // A program that closes every number in turn will come to ours, and may have looked at it first.
+    if open.is_none() && !used || gate::holds(fd) {
+        return gate::for_program(fd as u32..=fd as u32, call);
+    }
+    let Some(open) = open else { return call() };
     let start = clock::now();
     let result = call();
     record::leaf(Event {

@@ -10,7 +10,7 @@ use super::schedule::Schedule;
 use crate::record;
 use crate::record::session::Session;
 use crate::settings::{Sampling, Settings};
-use crate::sys::{clock, perf};
+use crate::sys::{clock, seccomp};
 
 /// Besides the main thread, the first few that compute and make traced calls are sampled.
 const MOST_THREADS: usize = 3;
@@ -44,7 +44,7 @@ impl Sampler {
     pub fn new(settings: &Settings) -> Option<Self> {
         let failure = match settings.sampling {
             Sampling::Off => Some(Unsampled::Off),
-            Sampling::Auto if perf::is_filtered() => Some(Unsampled::Filtered),
+            Sampling::Auto if seccomp::is_filtered() => Some(Unsampled::Filtered),
             _ => None,
         };
         Some(Self {
@@ -73,7 +73,7 @@ impl Sampler {
         }
         self.tries = self.tries.saturating_sub(1);
         // The program may have put up a filter since it started.
-        if !is_main && settings.sampling == Sampling::Auto && perf::is_filtered() {
+        if !is_main && settings.sampling == Sampling::Auto && seccomp::is_filtered() {
             return;
         }
         match Rings::open(thread, is_main) {
