@@ -25,6 +25,14 @@ fn a_command_line_is_masked() {
 }
 
 #[test]
+fn a_text_that_is_too_long_to_keep_leaves_no_start_of_a_token() {
+    let (sandbox, address) = (Sandbox::new(), format!("https://hidden.{}@host", "a".repeat(5000)));
+    let job = sandbox.job("sh").args(["-c", "echo >log", &format!("get {address}")]);
+    job.env("IOTRACE_BUDGET", &address).env("HDF5_SERVER", &address).succeed();
+    assert!(clean(sandbox.trace()).contains("get ..."));
+}
+
+#[test]
 fn an_address_that_is_tried_as_a_path_is_masked_in_the_spool_and_the_trace() {
     let sandbox = Sandbox::new();
     let script = "echo >log; for it; do test -e \"$it\"; done; kill -9 $$";

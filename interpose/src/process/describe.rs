@@ -32,6 +32,10 @@ pub fn process(settings: &Settings, host: Host, lineage: Vec<Ancestor>) -> Proce
 /// A launcher's arguments are left out, since they may set any variable.
 fn command(settings: &Settings) -> Vec<Vec<u8>> {
     let mut words = lineage::arguments("self", MAX_COMMAND);
+    let is_cut = words.iter().map(|word| word.len() + 1).sum::<usize>() > MAX_COMMAND;
+    if let Some(last) = words.last_mut().filter(|_| is_cut) {
+        iotrace_format::secrets::drop_unfinished(last, u8::is_ascii_whitespace);
+    }
     if settings.launch.is_launcher || !settings.arguments {
         words.truncate(1);
     }

@@ -73,13 +73,14 @@ fn clipped(name: &[u8]) -> (&[u8], u32) {
     (name, iotrace_format::hash(name.iter().copied()) as u32)
 }
 
-pub fn begin(session: &'static Session, name: &[u8]) {
-    let (regions, (name, hash)) = (Regions::of(session), clipped(name));
+pub fn begin(session: &'static Session, whole: &[u8]) {
+    let (regions, (name, hash)) = (Regions::of(session), clipped(whole));
     let depth = regions.depth.get();
     if let Some(slot) = regions.open.get(depth) {
         let outer = depth.checked_sub(1).and_then(|outer| regions.at(outer));
         let parent = outer.map_or(ObjectId::NONE, |outer| outer.id);
-        let note = |id| Note::Region { id, parent, name: name.to_vec() };
+        let shown = || clipped(&iotrace_format::secrets::mask_name(whole, || false)).0.to_vec();
+        let note = |id| Note::Region { id, parent, name: shown() };
         let is_orphan = outer.is_some() && parent == ObjectId::NONE;
         let id = (!is_orphan).then(|| REGIONS.intern(session, &("region", parent, name), note));
         let id = id.flatten().unwrap_or(ObjectId::NONE);

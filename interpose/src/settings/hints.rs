@@ -8,7 +8,6 @@ use iotrace_format::ObjectId;
 use iotrace_format::fact::Fact;
 use iotrace_format::hint::{self, EVERY_RANK, Hint, VARIABLE};
 
-use super::launch::is_secret;
 use crate::sys::environment::{self, number};
 
 #[derive(Default)]
@@ -64,7 +63,9 @@ impl Hints {
 
     /// That these were added for a file; with no file, that they were asked for.
     pub fn fact(&self, file: ObjectId, choice: Choice) -> Fact {
-        let told = self.chosen(choice).filter(|hint| !is_secret(hint.key.as_bytes()));
+        let told = self
+            .chosen(choice)
+            .filter(|hint| !iotrace_format::secrets::is_withheld(hint.key.as_bytes()));
         Fact::Hints { file, hints: told.map(|hint| hint.to_string().into_bytes()).collect() }
     }
 

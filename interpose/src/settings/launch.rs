@@ -2,9 +2,9 @@
 
 use iotrace_format::names::{JOB_IDS, TORCHRUN, TORCHRUN_SIZE, UID, USER};
 use iotrace_format::note::{Pairs, Process};
-use iotrace_format::secrets;
+use iotrace_format::secrets::{self, is_withheld};
 
-use crate::sys::environment::{self, contains, number};
+use crate::sys::environment::{self, number};
 
 const RANKS: [&str; 5] =
     ["OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "PALS_RANKID", "SLURM_PROCID"];
@@ -45,23 +45,6 @@ const SETTINGS: [&str; 16] = [
     "OMP_NUM_THREADS",
     "IOTRACE_",
     "SLURM_CPUS_PER_TASK",
-];
-/// Parts of names that may hold a secret, or an address that would let a reader join the job.
-const SECRETS: [&str; 14] = [
-    "KEY",
-    "TOKEN",
-    "SECRET",
-    "PASS",
-    "PWD",
-    "AUTH",
-    "CRED",
-    "COOKIE",
-    "PRIVATE",
-    "UUID",
-    "_URI",
-    "_URL",
-    "PRECONDITION",
-    "ENV_LIST",
 ];
 /// Open MPI's launcher and `iotrace run` pass their own state to the ranks in these.
 const PLUMBING: [&str; 10] = [
@@ -135,13 +118,7 @@ fn torchrun() -> Option<(Vec<u8>, Vec<u8>)> {
 }
 
 fn clipped(value: &[u8]) -> Vec<u8> {
-    value.iter().take(256).copied().collect()
-}
-
-/// Whether a variable's or a hint's name suggests a value that must stay out of the trace.
-pub fn is_secret(name: &[u8]) -> bool {
-    let upper = name.to_ascii_uppercase();
-    SECRETS.iter().any(|part| contains(&upper, part))
+    secrets::mask_within(value, 256)
 }
 
 /// The allow-listed environment, cut to what fits a note.
@@ -150,8 +127,10 @@ pub fn library_settings() -> Pairs {
         |name: &[u8], prefixes: &[&str]| prefixes.iter().any(|p| name.starts_with(p.as_bytes()));
     let mut room = 20_000usize;
     let allowed = environment::variables()
-        .filter(|(name, _)| starts(name, &SETTINGS) && !starts(name, &PLUMBING) && !is_secret(name))
-        .map(|(name, value)| (clipped(name), clipped(&secrets::mask(value))));
+        .filter(|(name, _)| {
+            starts(name, &SETTINGS) && !starts(name, &PLUMBING) && !is_withheld(name)
+        })
+        .map(|(name, value)| (clipped(name), clipped(value)));
     let fitting = allowed.take_while(|(name, value)| {
         room = room.saturating_sub(name.len() + value.len() + 6);
         room > 0

@@ -8,6 +8,7 @@ mod rule;
 mod spelling;
 
 use iotrace_format::note::Clock;
+use iotrace_format::secrets::mask_within;
 use iotrace_format::{names, units};
 use once_cell::race::OnceBox;
 
@@ -102,7 +103,7 @@ fn read() -> Settings {
     problems.extend(["IOTRACE_OUTPUT", "IOTRACE_SPOOL"].into_iter().filter_map(|name| {
         let path = environment::get(name)?;
         let doubt = spelling::left_by_the_shell(path)?;
-        Some(format!("{name}={} {doubt}.", quoted(path.get(..200).unwrap_or(path))))
+        Some(format!("{name}={} {doubt}.", quoted(&mask_within(path, 200))))
     }));
     let directory = file::working_directory();
     if file::borrow(2).is_some_and(|stderr| rustix::io::fcntl_getfd(stderr).is_err()) {
@@ -146,7 +147,7 @@ fn parsed<T>(
     // Files of variables keep the quotes that a shell would take off.
     let parsed = parse(text.trim().trim_matches(['"', '\'']));
     if parsed.is_none() {
-        let shown = quoted(value.get(..60).unwrap_or(value));
+        let shown = quoted(&mask_within(value, 60));
         let instead = if name == "IOTRACE_ARGUMENTS" { "off" } else { "the default" };
         problems.push(format!(
             "{name}={shown} is not understood, so {instead} is used. Set it to {wanted}."

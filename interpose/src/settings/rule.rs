@@ -76,7 +76,7 @@ impl Rule {
     ) -> Vec<Self> {
         let entries = entries(environment::get(name).unwrap_or_default());
         problems.extend(entries.iter().find_map(|entry| {
-            let shown = quoted(entry.get(..200).unwrap_or(entry));
+            let shown = quoted(&iotrace_format::secrets::mask_within(entry, 200));
             Some(format!("{shown} in {name} {}.", doubt(entry)?))
         }));
         let rule = |entry: &[u8]| {

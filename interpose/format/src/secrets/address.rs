@@ -1,13 +1,22 @@
 //! Finds the password or the token in `scheme://user:password@host` and its kin.
 
 use super::names::is_among;
-use super::{Secret, find};
-
-/// A user's name that is this long is taken for a token.
-const LONG: usize = 16;
+use super::{LONG, Secret, find};
 
 fn end_of_word(text: &[u8], from: usize) -> usize {
     find(text, from, |byte| byte.is_ascii_whitespace() || b"\"'".contains(&byte))
+}
+
+/// Whether a scheme stands before this place, in the same word.
+pub fn is_inside(text: &[u8], at: usize) -> bool {
+    let pairs = text[..at].windows(2).rev();
+    pairs.take_while(|it| !it[1].is_ascii_whitespace()).any(|it| it == b":/")
+}
+
+/// The token of `https://host/t/TOKEN/channel`. `from` is past `/t/`.
+pub fn conda(text: &[u8], from: usize) -> Option<Secret> {
+    let end = find(text, from, |byte| byte == b'/').min(end_of_word(text, from));
+    (end - from >= LONG && is_inside(text, from)).then(|| Secret::token(from..end))
 }
 
 /// `from` is past the scheme and its slashes, of which a path keeps only one.
@@ -82,10 +91,13 @@ pub fn after_user(text: &[u8], user: &[u8], from: usize) -> Option<Secret> {
     let end = find(text, from, |byte| byte.is_ascii_whitespace() || b"/\"'".contains(&byte));
     let at = (from..end).rfind(|&at| text[at] == b'@')?;
     let (password, host) = (&text[from..at], &text[at + 1..end]);
-    // Times, versions and the digests of images are written this way too.
+    // Times, ranges, scores, versions, places in a genome and the digests of images are written this way too.
     let is_host = host.first().is_some_and(u8::is_ascii_alphabetic) && !host.starts_with(b"sha256")
         || host.split(|&byte| byte == b'.').count() == 4;
-    let is_time = user.last().is_some_and(u8::is_ascii_digit)
-        && password.iter().all(|byte| byte.is_ascii_digit() || b":.Z".contains(byte));
-    (is_host && !is_time && user != b"mailto").then(|| Secret::password(from..at))
+    let is_number = password.iter().all(|byte| byte.is_ascii_digit() || b":.,-+Z".contains(byte))
+        && (user.last().is_some_and(u8::is_ascii_digit)
+            || !password.iter().all(u8::is_ascii_digit));
+    let is_locus = matches!(user, [b'c', b'h', b'r', b'0'..=b'9' | b'X' | b'Y' | b'M', ..] if user.len() <= 5)
+        || password.iter().all(|byte| b"ACGT:".contains(byte));
+    (is_host && !is_number && !is_locus && user != b"mailto").then(|| Secret::password(from..at))
 }

@@ -5,16 +5,20 @@
 mod address;
 mod names;
 pub(crate) mod notes;
+mod percent;
 
 use std::ops::Range;
 
-use names::{Sign, is_among, sign};
+pub use names::is_withheld;
+use names::{Sign, ends_with, is_among, sign};
 
 const MASK: &[u8] = b"***";
 /// The hexadecimal digits that may follow the mask in a name.
 const TAG: usize = 10;
-/// In a name, a shorter value of `token=` is taken for a word.
+/// Anything shorter is taken for a word.
 const SHORTEST_TOKEN: usize = 8;
+/// A word that is this long is taken for a token, where one may stand.
+const LONG: usize = 16;
 /// The kinds of credentials that an HTTP header names before it gives them.
 const SCHEMES: [&str; 3] = ["bearer", "basic", "token"];
 
@@ -99,6 +103,7 @@ fn after(text: &[u8], word: Range<usize>, style: Style) -> Option<Secret> {
         [b':', b'/', b'/', ..] => return address::after_scheme(text, name, word.end + 3),
         [b':', b'/', ..] => address::after_scheme(text, name, word.end + 2),
         [b':', ..] => address::after_user(text, name, word.end + 1),
+        [b'/', ..] if name == b"t" && before == Some(&b'/') => address::conda(text, word.end + 1),
         _ => None,
     };
     let is_assigned = text.get(word.end) == Some(&b'=');
@@ -107,24 +112,36 @@ fn after(text: &[u8], word: Range<usize>, style: Style) -> Option<Secret> {
     };
     let is_query = || style != Style::Name || text[..word.start].contains(&b'?');
     if is_assigned && matches!(before, Some(b'?' | b'&')) && is_query() {
-        let is_guessable = sign(name)? == Sign::Password || is_among(&["pw", "pwd", "pass"], name);
-        return Some(Secret { place: value(b"&#\"'"), is_guessable });
+        let (place, sign) = (value(b"&#\"'"), sign(name));
+        // A server may give its token any name.
+        let is_secret =
+            sign.is_some() || place.len() >= SHORTEST_TOKEN && address::is_inside(text, word.start);
+        let is_guessable = sign == Some(Sign::Password) || is_among(&["pw", "pwd", "pass"], name);
+        return is_secret.then_some(Secret { place, is_guessable });
     }
     match style {
         Style::Name if is_assigned => {
             let place = value(b"/;");
-            let stem = text[place.clone()].split(|&byte| byte == b'.').next()?;
-            let is_long = stem.len() >= SHORTEST_TOKEN && !stem.iter().all(u8::is_ascii_digit);
             match sign(name)? {
                 Sign::Password => Some(Secret::password(place)),
                 Sign::Key => Some(Secret::token(place)),
-                Sign::Token if is_long => Some(Secret::token(place)),
+                Sign::Token if is_token(name, &text[place.clone()]) => Some(Secret::token(place)),
                 Sign::Token | Sign::Weak => None,
             }
         }
         Style::Name => in_address,
         _ => in_command(text, word, style == Style::Script).map(Secret::password).or(in_address),
     }
+}
+
+/// Whether a value in a name is more than words and numbers, as `pad_token=eos_lr=0.1` has them.
+fn is_token(name: &[u8], value: &[u8]) -> bool {
+    let own = &value[..find(value, 0, |byte| byte == b'=')];
+    own.split(|byte| !byte.is_ascii_alphanumeric()).any(|run| {
+        let is_mixed = run.iter().any(u8::is_ascii_digit) && ends_with(name, "token");
+        run.len() >= if is_mixed { SHORTEST_TOKEN } else { LONG }
+            && run.iter().any(u8::is_ascii_alphabetic)
+    })
 }
 
 /// The value of an option, a variable, a header or a key of JSON whose name is at `name`.
@@ -163,19 +180,34 @@ fn in_command(text: &[u8], name: Range<usize>, is_script: bool) -> Option<Range<
 
 /// `tags` says which secrets leave their hash behind the mask.
 fn masked(text: &[u8], style: Style, tags: impl Fn(&Secret) -> bool) -> Vec<u8> {
+    let shown = masked_as(text, text, |at| at, style, &tags);
+    match percent::decoded(&shown) {
+        Some((read, places)) => masked_as(&shown, &read, |at| places[at], style, &tags),
+        None => shown,
+    }
+}
+
+/// The secrets are looked for in `read`, and `place` says where a byte of that stands in `text`.
+fn masked_as(
+    text: &[u8],
+    read: &[u8],
+    place: impl Fn(usize) -> usize,
+    style: Style,
+    tags: impl Fn(&Secret) -> bool,
+) -> Vec<u8> {
     let (mut shown, mut copied, mut at) = (Vec::new(), 0, 0);
-    while at < text.len() {
-        let start = find(text, at, in_name);
-        at = find(text, start, |byte| !in_name(byte));
-        let Some(secret) = after(text, start..at, style) else { continue };
-        let hidden = &text[secret.place.clone()];
+    while at < read.len() {
+        let start = find(read, at, in_name);
+        at = find(read, start, |byte| !in_name(byte));
+        let Some(secret) = after(read, start..at, style) else { continue };
+        let hidden = &read[secret.place.clone()];
         if !hidden.is_empty() && !is_mask(hidden) {
-            shown.extend([&text[copied..secret.place.start], MASK].concat());
+            shown.extend([&text[copied..place(secret.place.start)], MASK].concat());
             if tags(&secret) {
                 let hash = crate::hash(hidden.iter().copied()) >> (64 - 4 * TAG);
                 shown.extend(format!("{hash:0TAG$x}").bytes());
             }
-            copied = secret.place.end;
+            copied = place(secret.place.end);
         }
         at = at.max(secret.place.end);
     }
@@ -192,9 +224,22 @@ pub fn mask(text: &[u8]) -> Vec<u8> {
     masked(text, Style::Value, |_| false)
 }
 
+/// At most `limit` bytes of that. A text is masked before it is cut, since what marks a secret may
+/// follow it.
+pub fn mask_within(text: &[u8], limit: usize) -> Vec<u8> {
+    mask(text).into_iter().take(limit).collect()
+}
+
+/// For a text that could be read only in part: takes off what follows the last `separator`, of
+/// which it is not known whether it begins a secret.
+pub fn drop_unfinished(text: &mut Vec<u8>, separator: impl Fn(&u8) -> bool) {
+    text.truncate(text.iter().rposition(separator).map_or(0, |at| at + 1));
+    text.extend(b"...");
+}
+
 /// Nearly every path is settled by this.
 fn is_plain(name: &[u8]) -> bool {
-    !name.iter().fold(false, |any, &byte| any | (byte == b':') | (byte == b'='))
+    !name.iter().fold(false, |any, &byte| any | (byte == b':') | (byte == b'=') | (byte == b'%'))
 }
 
 /// A path or another name with its secrets masked. A token leaves a hash, so that names which

@@ -55,11 +55,14 @@ const ABOUT: [&str; 12] = [
     "format",
 ];
 
+/// Parts of names whose values are no secrets on a command line, but would let a reader join the job.
+const JOINING: [&str; 6] = ["uuid", "_uri", "_url", "private", "precondition", "env_list"];
+
 pub fn is_among(list: &[&str], word: &[u8]) -> bool {
     list.iter().any(|listed| word.eq_ignore_ascii_case(listed.as_bytes()))
 }
 
-fn ends_with(word: &[u8], ending: &str) -> bool {
+pub fn ends_with(word: &[u8], ending: &str) -> bool {
     let start = word.len().checked_sub(ending.len());
     start.is_some_and(|start| word[start..].eq_ignore_ascii_case(ending.as_bytes()))
 }
@@ -81,4 +84,15 @@ pub fn sign(name: &[u8]) -> Option<Sign> {
     };
     let strongest = words(name).zip([&[][..]].into_iter().chain(words(name))).filter_map(of).max();
     strongest.filter(|_| words(name).last().is_some_and(|last| !is_among(&ABOUT, last)))
+}
+
+/// Whether a variable or a hint stays out of the trace altogether. To lose one costs little, so a
+/// word counts anywhere in its name, unless it is part of too many others.
+pub fn is_withheld(name: &[u8]) -> bool {
+    let has = |text: &[u8], part: &str| (0..=text.len()).any(|end| ends_with(&text[..end], part));
+    let listed = || WORDS.into_iter().chain(ENDINGS.map(|it| it.0));
+    let marks = |word: &[u8]| listed().any(|it| !["pw", "sig"].contains(&it) && has(word, it));
+    sign(name).is_some()
+        || words(name).any(|word| marks(word) && !is_among(&HARMLESS, word))
+        || JOINING.iter().any(|part| has(name, part))
 }

@@ -43,8 +43,28 @@ fn ordinary_arguments_stay() {
 #[test]
 fn any_text_can_be_masked() {
     let pieces = [
-        "--pw", "key", "-u", "a", "://", ":", "=", "@", "/", " ", "'", "\"", "\\", "?", ":/",
-        "https", "password",
+        "--pw",
+        "key",
+        "-u",
+        "a",
+        "://",
+        ":",
+        "=",
+        "@",
+        "/",
+        " ",
+        "'",
+        "\"",
+        "\\",
+        "?",
+        ":/",
+        "https",
+        "password",
+        "%3A%2F",
+        "%40",
+        "%",
+        "/t/",
+        "0123456789abcdef",
     ];
     let texts = prop::collection::vec(prop::sample::select(pieces.to_vec()), 0..12);
     let seeded = TestRunner::deterministic().new_rng();
@@ -101,6 +121,42 @@ fn a_path_loses_its_secret_and_real_ones_stay_apart() {
 }
 
 #[test]
+fn a_long_token_is_masked_wherever_an_address_has_it() {
+    for form in [
+        "https://host/a?authz=***&page=2",
+        "root://host//a?x=1&code=***#top",
+        "/w/https:/host/a?ticket=***",
+        "https://conda.example.org/t/***/channel/noarch",
+        "/w/https%3A%2F%2Fme%3A***%40host%2Fa",
+        "/w/https%3a%2f%2fhost%2fa%3fticket%3d***%26page%3d2",
+        "/w/hf_token=***/a",
+    ] {
+        let text = form.replace("***", "xy-0123abcd-4567-89ef");
+        let (shown, (start, end)) = (path(&text, true), form.split_once("***").unwrap());
+        assert!(shown.starts_with(&format!("{start}***")) && shown.ends_with(end), "{shown}");
+        assert!(!shown.contains("0123abcd") && path(&shown, true) == shown, "{shown}");
+        assert!(!mask(text.as_bytes()).windows(8).any(|it| it == b"0123abcd"), "{form}");
+    }
+    assert_eq!(path("/w/me:123456@host/chris:123@host", false), "/w/me:***@host/chris:***@host");
+}
+
+#[test]
+fn a_text_is_masked_before_it_is_cut() {
+    let text = format!("https://{}@host/a", "eyJ.b-".repeat(50));
+    assert_eq!(mask_within(text.as_bytes(), 16), b"https://***@host");
+}
+
+#[test]
+fn a_variable_is_withheld_by_the_same_words() {
+    for name in ["FI_JOBKEY", "UCX_API_KEYS", "FI_JWT", "MV2_PW", "PSM2_UUID", "OMPI_MCA_a_uri2"] {
+        assert!(is_withheld(name.as_bytes()), "{name}");
+    }
+    for name in ["UCX_ERROR_SIGNALS", "MPICH_CACHE_BYPASS", "HDF5_PWRITE", "cb_nodes"] {
+        assert!(!is_withheld(name.as_bytes()), "{name}");
+    }
+}
+
+#[test]
 fn ordinary_paths_stay() {
     for name in [
         "/w/node_modules/@scope/a@1.2/index.js",
@@ -116,6 +172,19 @@ fn ordinary_paths_stay() {
         "/w/https:/[::1]:80/a",
         "file:///a:b/c@d",
         "pass: 2, token: embed",
+        "/w/token_dim=512_layers=12.h5",
+        "/w/token_dim=512x1024/pad_token=eos_token/bos_token=<s>/unk_token=extra_id_0.json",
+        "/w/cls_token=True_model=resnet50_lr=1e-4.pt",
+        "/w/max_tokens=2048,tokenizer=sentencepiece32k,mask_token=learnable/events.out",
+        "/w/epoch=12-step=34000-val_loss=0.25.ckpt",
+        "/w/loss:0.25@step100/recall@10/models--org--name/snapshots/0123456789abcdef0123",
+        "/w/chr1:100-200@hg38/chrX:12345@hg38/chr17:43044295:A:G@GRCh38.vcf",
+        "/w/scaffold_a:1,000-2,000:+@mm10.bam",
+        "/w/wrfout_d01_2020-01-01_00:00:00/lat:-30.5@era5/T=300K_P=1atm/Fe2O3@Au(111).xyz",
+        "/w/store.zarr/t/0123456789abcdef0123/50%25_done/a%20b%3Ac.nc",
+        "/w/what?variable=air_temperature",
+        "/w/https:/host/t/2m/a.nc?var=tas&time=2020",
+        "/w/https%3A%2F%2Fhost%2Fa.nc%3Fpage%3D2",
     ] {
         assert_eq!(path(name, true), name);
     }

@@ -180,7 +180,11 @@ impl Queries {
         let mut name = vec![0; MAX_NAME];
         // SAFETY: the buffer has the stated size.
         unsafe { self.H5Iget_name(id, name.as_mut_ptr().cast(), name.len()) };
-        until_zero(name)
+        let mut name = until_zero(name);
+        if name.len() + 1 == MAX_NAME {
+            iotrace_format::secrets::drop_unfinished(&mut name, |&byte| byte == b'/');
+        }
+        name
     }
 
     fn filter(&self, list: Id, at: c_uint) -> Option<(u32, Vec<u8>)> {

@@ -6,11 +6,11 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use iotrace_format::ObjectId;
 use iotrace_format::hint::CHOSE_ROMIO;
 use iotrace_format::note::{Note, Pairs};
+use iotrace_format::secrets::{is_withheld, mask_within};
 
 use super::Outermost;
 use super::abi::{self, Handle, query};
 use crate::record::objects;
-use crate::settings::launch::is_secret;
 use crate::sys::symbols::{Symbol, foreign};
 
 const MAX_HINTS: i32 = 40;
@@ -73,9 +73,8 @@ unsafe fn read(mpi: &Outermost, info: Handle) -> Pairs {
                 )
             })?
         };
-        let (key, mut value) = (until_nul(&key)?, until_nul(&value)?);
-        value.truncate(MAX_VALUE);
-        (found != 0 && !is_secret(&key)).then_some((key, value))
+        let (key, value) = (until_nul(&key)?, mask_within(&until_nul(&value)?, MAX_VALUE));
+        (found != 0 && !is_withheld(&key)).then_some((key, value))
     };
     // SAFETY: the handle is valid.
     let count = query(|count| unsafe { abi::PMPI_Info_get_nkeys(info, count) });
