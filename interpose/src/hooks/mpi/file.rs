@@ -50,10 +50,10 @@ mpi_hooks! {
     MPI_File_seek_shared (file: Handle, by: i64, whence: c_int) = |call| on_file(Call::MpiFileSeekShared, file, call, |_, _, event| event);
     MPI_File_set_view (file: Handle, start: i64, unit: Handle, tile: Handle, representation: Name, info: Handle)
         = |_, real| on_file(Call::MpiFileSetView, file, || added::at_change(file, info, |info| real(file, start, unit, tile, representation, info)), |mpi, known, event| {
-            let view = View::new(start, unit, tile, text(representation).eq_ignore_ascii_case(b"native"));
+            let (view, first) = View::new(start, unit, tile, text(representation).eq_ignore_ascii_case(b"native"));
             viewed(mpi, file, known, tile, view, info);
             // The offset marks a view with gaps, which decides whether a sieve is safe.
-            Event { offset: view.offset(view.has_gaps().then_some(0)), ..event }
+            Event { offset: first.filter(|_| view.has_gaps()).unwrap_or(Event::NO_OFFSET), ..event }
         });
     MPI_File_set_info (file: Handle, info: Handle) = |_, real| set_info(file, info, || added::at_change(file, info, |info| real(file, info)));
     MPI_File_set_atomicity (file: Handle, atomic: c_int) = |call| unrecorded(call);

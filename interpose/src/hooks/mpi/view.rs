@@ -23,9 +23,14 @@ impl View {
     pub const BYTES: Self =
         Self { start: Some(0), unit: 1, size: 1, extent: 1, solid: true, native: true };
 
-    /// The view that `MPI_File_set_view` has just accepted. Only the native representation has the
-    /// same sizes in memory and in the file.
-    pub unsafe fn new(displacement: i64, unit: Handle, tile: Handle, native: bool) -> Self {
+    /// The view that `MPI_File_set_view` has just accepted, and its first byte. Only the native
+    /// representation has the same sizes in memory and in the file.
+    pub unsafe fn new(
+        displacement: i64,
+        unit: Handle,
+        tile: Handle,
+        native: bool,
+    ) -> (Self, Option<u64>) {
         let (mut lower, mut first) = (0, 0);
         // SAFETY: both datatypes are valid.
         let (unit, size, extent, span) = unsafe {
@@ -38,12 +43,14 @@ impl View {
                 span.unwrap_or(0) as u64,
             )
         };
-        let known = native && displacement >= 0 && lower == 0 && size > 0 && unit > 0;
-        let start = displacement
+        let known = native && displacement >= 0 && size > 0 && unit > 0;
+        let first = displacement
             .checked_add(first)
             .and_then(|start| start.try_into().ok())
             .filter(|_| known);
-        Self { start, unit, size, extent, solid: span == size, native }
+        // Later bytes are followed only for a tile that begins at zero.
+        let start = first.filter(|_| lower == 0);
+        (Self { start, unit, size, extent, solid: span == size, native }, first)
     }
 
     #[inline(always)]
