@@ -10,8 +10,8 @@ use rustc_hash::FxHashMap;
 
 use super::keyed::Keyed;
 use crate::model::{
-    Bytes, Call, DatasetId, Event, FileId, HostId, Layer, MpiFile, MpiFileId, Nanos, Object, Op,
-    Origin, Process, Repeats, Row, Run, Scope, Unseen,
+    Bytes, Call, CommId, DatasetId, Event, FileId, HostId, Layer, MpiFile, MpiFileId, Nanos,
+    Object, Op, Origin, Process, Repeats, Row, Run, Scope, Unseen,
 };
 use crate::report::{Writers, Written};
 
@@ -55,6 +55,20 @@ struct Handle {
     is_blurred: bool,
 }
 
+/// A process's writes to a file since it last met all who share that.
+#[derive(Clone, Copy, Default)]
+struct Fresh {
+    collectively: bool,
+    /// The other ranks with which it opened the file.
+    group: Option<CommId>,
+}
+
+impl Fresh {
+    fn is_settled_by(&self, run: &Run, meeting: CommId) -> bool {
+        self.group == Some(meeting) || run.communicator(meeting).size >= run.world_size
+    }
+}
+
 /// What some processes did to one file.
 #[derive(Clone, Default)]
 pub struct Part {
@@ -68,6 +82,10 @@ pub struct Part {
     /// A write went on while its process did other things.
     in_background: bool,
     independently: bool,
+    reads: bool,
+    reads_jointly: bool,
+    /// Some of its reads or writes are known only as sums, and so in no order.
+    is_unordered: bool,
     datasets: BTreeSet<DatasetId>,
 }
 
@@ -101,6 +119,7 @@ impl Part {
         all.beside_collectives |=
             more.beside_collectives || both.is_some() && self.groups != other.groups;
         all.is_read_at_once |= more.is_read_at_once;
+        all.is_read_jointly_at_once |= more.is_read_jointly_at_once;
         all.was_sieved |= more.was_sieved;
         all.takes_locks = all.takes_locks.into_iter().chain(more.takes_locks).min();
         self.plain_until = self.plain_until.max(other.plain_until);
@@ -155,8 +174,7 @@ pub struct Scanner<'a> {
     views: Vec<Views>,
     handles: Keyed<MpiFileId, Handle>,
     parts: Keyed<FileId, Part>,
-    /// The file of the last collective write, until the process next meets another.
-    just_written: Option<FileId>,
+    fresh: FxHashMap<FileId, Fresh>,
 }
 
 impl<'a> Scanner<'a> {
@@ -172,7 +190,7 @@ impl<'a> Scanner<'a> {
             views,
             handles: Keyed::default(),
             parts: Keyed::default(),
-            just_written: None,
+            fresh: FxHashMap::default(),
         }
     }
 
@@ -181,8 +199,18 @@ impl<'a> Scanner<'a> {
         if let Some(file) = event.file.filter(|file| self.watched[file.index()]) {
             let above = inside.iter().rfind(|scope| scope.call.layer() == Layer::MpiIo);
             self.call(file, event, above.map(|scope| scope.call));
-        } else if self.just_written.is_some() && event.call.layer() == Layer::Mpi {
-            self.just_written = None;
+        } else if event.call.is_synchronizing() && !self.fresh.is_empty() {
+            self.meet(event, inside);
+        }
+    }
+
+    /// Only a call that no rank leaves before the last has come puts writes before reads. One inside
+    /// MPI-IO may go with a change of settings.
+    fn meet(&mut self, event: &Event, inside: &[Scope]) {
+        let waits = (event.bytes > 0 || event.call == Call::MpiBarrier)
+            && inside.iter().all(|scope| scope.call.layer() != Layer::MpiIo);
+        if let Some(group) = self.run.communicator_of(event.object).filter(|_| waits) {
+            self.fresh.retain(|_, fresh| !fresh.is_settled_by(self.run, group));
         }
     }
 
@@ -200,16 +228,23 @@ impl<'a> Scanner<'a> {
         }
         let (bytes, error) = (row.bytes / row.count.max(1), u32::from(row.failed));
         let like = Event { call: row.call, object: row.object, bytes, error, ..Event::default() };
-        self.call(file, &like, row.parent.filter(|call| call.layer() == Layer::MpiIo));
+        let above = row.parent.filter(|call| call.layer() == Layer::MpiIo);
+        self.parts.at(file).is_unordered |= above.is_none()
+            && matches!(row.call.op(), Op::Read | Op::Write)
+            && matches!(row.call.layer(), Layer::MpiIo | Layer::Posix | Layer::Stdio);
+        self.call(file, &like, above);
     }
 
     fn call(&mut self, file: FileId, event: &Event, above: Option<Call>) {
-        if self.just_written == Some(file) && above.is_none() {
-            match event.call.op() {
-                Op::Read => self.parts.at(file).written.is_read_at_once = true,
-                Op::Sync | Op::Close => self.just_written = None,
-                _ => {}
-            }
+        if event.call.op() == Op::Read && above.is_none() {
+            let is_shared = |group| self.run.communicator(group).size > 1;
+            let is_joint = event.call.is_collective()
+                && event.call.layer() == Layer::MpiIo
+                && self.run.communicator_of(event.object).is_none_or(is_shared);
+            let (part, fresh) = (self.parts.at(file), self.fresh.get(&file));
+            (part.reads, part.reads_jointly) = (true, part.reads_jointly || is_joint);
+            part.written.is_read_at_once |= fresh.is_some_and(|it| it.collectively);
+            part.written.is_read_jointly_at_once |= is_joint && fresh.is_some();
         }
         match (event.call.layer(), event.call.op(), event.object) {
             (_, Op::Write, Object::Dataset(id)) => _ = self.parts.at(file).datasets.insert(id),
@@ -222,6 +257,7 @@ impl<'a> Scanner<'a> {
                 part.write(Views::PLAIN, 0, end_of(event));
                 part.in_background |= event.call.is_span();
                 part.independently = true;
+                self.fresh.entry(file).or_default();
             }
             (Layer::Posix, Op::Lock, _) if event.call == Call::RecordLock => {
                 use rustix::io::Errno;
@@ -236,7 +272,15 @@ impl<'a> Scanner<'a> {
 
     fn mpi_call(&mut self, file: FileId, id: MpiFileId, event: &Event) {
         let (handle, set) = (self.handles.at(id), self.views[id.index()]);
-        let op = event.call.op();
+        let (op, group) = (event.call.op(), self.run.mpi_file(id).communicator);
+        let is_alone = group.is_some_and(|group| self.run.communicator(group).size == 1);
+        let meeting = group.filter(|_| matches!(op, Op::Open | Op::Close) && event.error == 0);
+        if meeting
+            .zip(self.fresh.get(&file))
+            .is_some_and(|(all, it)| it.is_settled_by(self.run, all))
+        {
+            self.fresh.remove(&file);
+        }
         if matches!(op, Op::Open | Op::View | Op::Write) {
             handle.is_blurred |= event.end < handle.latest;
             handle.latest = event.end;
@@ -255,8 +299,10 @@ impl<'a> Scanner<'a> {
             }
             Op::Write => {
                 let (part, views) = (self.parts.at(file), handle.views.unwrap_or(set));
+                let fresh = self.fresh.entry(file).or_default();
+                fresh.group = group.filter(|_| !is_alone);
                 if event.call.is_collective() {
-                    self.just_written = Some(file);
+                    fresh.collectively |= !is_alone;
                     part.groups.insert(id);
                     part.host = Some(HostId::default());
                 }
@@ -272,7 +318,7 @@ impl<'a> Scanner<'a> {
     }
 
     pub fn end_process(&mut self, process: &Process, all: &mut Parts) {
-        self.just_written = None;
+        self.fresh.clear();
         for (id, _) in self.handles.drain().filter(|(_, handle)| handle.is_blurred) {
             let (part, set) = (self.parts.at(self.run.mpi_file(id).file), self.views[id.index()]);
             if part.host.is_some() {
@@ -282,6 +328,10 @@ impl<'a> Scanner<'a> {
         for (file, mut part) in self.parts.drain() {
             part.host = part.host.map(|_| process.host);
             part.written.collectively = !part.groups.is_empty();
+            if part.is_unordered && part.host.is_some() {
+                part.written.is_read_at_once |= part.reads && part.written.collectively;
+                part.written.is_read_jointly_at_once |= part.reads_jointly;
+            }
             part.written.with_gaps = part.gapped_from.is_some();
             part.written.plainly_in_gaps = part.in_background && part.lies_in_gaps_of(&part);
             part.written.beside_collectives = part.in_background && part.independently;

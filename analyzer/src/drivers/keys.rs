@@ -94,6 +94,14 @@ const KEYS: [(Reader, &[&str]); 11] = [
 /// The first Open MPI whose OMPIO takes the standard's names for striping.
 pub(super) const STANDARD_STRIPING: [u32; 3] = [4, 1, 6];
 
+/// How the libraries spell a switch.
+pub(super) const ON: &[&str] = &["1", "on", "yes", "true", "enable", "enabled"];
+pub(super) const OFF: &[&str] = &["0", "off", "no", "false", "disable", "disabled"];
+
+pub(super) fn is_among(values: &[&str], value: &str) -> bool {
+    values.iter().any(|known| known.eq_ignore_ascii_case(value))
+}
+
 fn reader(key: &str) -> Option<Reader> {
     KEYS.iter().find(|(_, keys)| keys.contains(&key)).map(|row| row.0)
 }

@@ -51,9 +51,16 @@ pub struct Offer {
     /// a person has to check.
     pub settings: Pairs,
     /// To paste into a shell.
-    pub line: String,
+    line: String,
     /// That condition and what else to know, in sentences that each begin with a space.
-    pub proviso: String,
+    proviso: String,
+}
+
+/// The end of a sentence. The line can be had in no other way, so it never lacks its condition.
+impl std::fmt::Display for Offer {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(out, "`{}`.{}", self.line, self.proviso)
+    }
 }
 
 /// ROMIO reads sizes into an `int`.

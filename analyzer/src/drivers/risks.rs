@@ -5,9 +5,10 @@
 
 use std::collections::BTreeMap;
 
+use iotrace_format::file_system::LOCAL;
 use iotrace_format::hint::{self, Hint};
 
-use super::keys::{self, NO_ROMIO_SIEVE, OMPIO_SIEVE};
+use super::keys::{self, NO_ROMIO_SIEVE, OFF, OMPIO_SIEVE, ON, is_among};
 use super::library::Vendor;
 use super::setup::{Driver, Io, Setup};
 use crate::model::{AddedHint, FileId, MpiFile, Run, program::Dataset};
@@ -28,6 +29,8 @@ enum Risk {
     OmpioSieve,
     /// ROMIO's exchange returns when all ranks' data is written, and programs come to rely on that.
     EarlyRead,
+    /// The exchange of a collective read begins when all ranks have come, and so have written.
+    EarlyJointRead { in_ompio: bool },
     /// ROMIO takes what stands before a colon for the name of a file system, and the open fails.
     Colon,
     /// A chunk that leaves the cache half written goes through its filter again.
@@ -41,14 +44,14 @@ enum Risk {
 use Risk::*;
 
 const ANY: &[&str] = &[];
-const ON: &[&str] = &["1", "on", "yes", "true", "enable", "enabled"];
-const OFF: &[&str] = &["0", "off", "no", "false", "disable", "disabled"];
 const AUTOMATIC: &[&str] = &["automatic"];
 
 /// Keys, their values, and what those risk. What is not here moves the same bytes in another way.
 #[rustfmt::skip]
 const RISKS: &[(&[&str], &[&str], &[Risk])] = &[
     (&["romio_cb_write"], OFF, &[SieveInCollectives, EarlyRead]),
+    (&["romio_cb_read"], OFF, &[EarlyJointRead { in_ompio: false }]),
+    (&["OMPI_MCA_fcoll"], &["individual"], &[EarlyJointRead { in_ompio: true }]),
     (&["romio_cb_write"], AUTOMATIC, &[SieveInCollectives, Holes]),
     (&["romio_cb_write", "romio_no_indep_rw", "romio_cb_pfr", "romio_lustre_ds_in_coll"], ON, &[Holes]),
     (&["romio_ds_write"], ON, &[Sieve]),
@@ -72,6 +75,7 @@ const RISKS: &[(&[&str], &[&str], &[Risk])] = &[
     (&["OMPI_MCA_fs_ufs_lock_algorithm"], &["1"], &[Always("OMPIO then takes no locks, and on NFS ranks undo each other's writes.")]),
     (&["HDF5_USE_FILE_LOCKING"], OFF, &[Always("Nothing then keeps a second process from opening a file that is being written.")]),
     (&["cray_cb_write_lock_mode"], &["1"], &[Always("All ranks then share one lock. That is safe only if every access is a collective write, which is not so under HDF5 or netCDF.")]),
+    (&["cray_cb_write_lock_mode"], &["2"], &[Always("It changes the locking. That is safe only on Lustre, for a file that is written in collective calls, and if your site's manual advises it.")]),
     (&["nc_in_place_swap"], ON, &[Always("PnetCDF then swaps the bytes in the program's own buffer while it writes. That is safe only if nothing else uses the buffer meanwhile.")]),
 ];
 
@@ -85,9 +89,8 @@ const REMARKS: [(&str, &str); 2] = [
     ),
 ];
 
-/// File systems on which a lock holds against every process that can reach the file.
-const SURE_LOCKS: [&str; 11] =
-    ["btrfs", "ceph", "ext4", "f2fs", "gpfs", "overlay", "ramfs", "tmpfs", "vfat", "xfs", "zfs"];
+/// File systems of several hosts on which a lock holds against them all.
+const SURE_LOCKS: [&str; 2] = ["ceph", "gpfs"];
 
 /// Why a setting is not shown to be safe.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -99,9 +102,7 @@ pub(super) enum Doubt {
 }
 
 fn risks_of(key: &str, value: &str) -> impl Iterator<Item = Risk> {
-    let fits = move |values: &[&str]| {
-        values.is_empty() || values.iter().any(|known| known.eq_ignore_ascii_case(value))
-    };
+    let fits = move |values: &[&str]| values.is_empty() || is_among(values, value);
     let rows = RISKS.iter().filter(move |row| row.0.contains(&key) && fits(row.1));
     rows.flat_map(|row| row.2).copied()
 }
@@ -120,13 +121,18 @@ pub(super) fn known_beforehand(hint: &Hint) -> Option<String> {
     })
 }
 
+/// Whether only a trace can tell if a hint is safe.
+pub(crate) fn needs_check(hint: &Hint) -> bool {
+    !all_risks(&hint.key, &hint.value).is_empty() && known_beforehand(hint).is_none()
+}
+
 /// The warning on a hint that the job ran with. Such a run shows what was really written back.
 pub(super) fn in_run(run: &Run, writers: &Writers, added: &AddedHint) -> Option<String> {
     let Hint { key, value, pattern } = &added.hint;
     let risks = all_risks(key, value);
-    let is_reached = |file: FileId, written: &Written| {
+    let is_reached = |risk: Risk, file: FileId, written: &Written| {
         (pattern.is_none() || added.files.contains(&file))
-            && (written.was_sieved || written.is_read_at_once || hint::PROPERTIES.contains(&&**key))
+            && (written.was_sieved || matches!(risk, EarlyRead | EarlyJointRead { .. } | Buffer))
     };
     let on_files = || doubts(run, writers, &Pairs::new(), &risks, is_reached).into_iter().max();
     known_beforehand(&added.hint).or_else(|| match on_files()? {
@@ -146,11 +152,7 @@ pub(super) fn guard(run: &Run, settings: &mut Pairs) {
 /// What stands against a further run with these settings, the gravest last.
 pub(super) fn against(run: &Run, writers: &Writers, settings: &Pairs) -> Vec<Doubt> {
     let risks = Vec::from_iter(settings.iter().flat_map(|(key, value)| all_risks(key, value)));
-    let mut all = doubts(run, writers, settings, &risks, |_, _| true);
-    if writers.is_partial {
-        let job = Setup::of(run, None).after(settings);
-        all.extend(risks.iter().filter_map(|&risk| job.doubt(risk, &Written::UNSEEN)));
-    }
+    let mut all = doubts(run, writers, settings, &risks, |_, _, _| true);
     all.sort();
     all.dedup();
     all
@@ -175,7 +177,7 @@ fn doubts(
     writers: &Writers,
     further: &Pairs,
     risks: &[Risk],
-    is_reached: impl Fn(FileId, &Written) -> bool,
+    is_reached: impl Fn(Risk, FileId, &Written) -> bool,
 ) -> Vec<Doubt> {
     if risks.is_empty() {
         return Vec::new();
@@ -183,22 +185,23 @@ fn doubts(
     let mut opens: BTreeMap<FileId, Vec<&MpiFile>> = BTreeMap::new();
     run.mpi_files.iter().for_each(|open| opens.entry(open.file).or_default().push(open));
     let job = Setup::of(run, None).after(further);
-    let reached = || writers.files.iter().filter(|(file, written)| is_reached(**file, written));
+    let on_unseen = |risk| job.doubt(risk, None).filter(|_| writers.is_partial);
     let on_files = |risk: Risk| {
         let mut found = None;
-        for (&file, written) in reached().filter(|(_, written)| risk.concerns(written)) {
+        let concerned = writers.files.iter().filter(|(_, written)| risk.concerns(written));
+        for (&file, written) in concerned.filter(|it| is_reached(risk, *it.0, it.1)) {
             let opens = opens.get(&file).cloned().unwrap_or_default();
-            match job.for_file(file, opens).doubt(risk, written) {
+            match job.for_file(file, opens).doubt(risk, Some(written)) {
                 grave @ Some(Doubt::Unsafe(_)) => return grave,
                 doubt => found = found.or(doubt),
             }
         }
-        found
+        found.max(on_unseen(risk))
     };
     let of_risk = |&risk: &Risk| match risk {
         Always(why) => Some(Doubt::Unsafe(why.into())),
         Colon => job.colon(opens.keys().copied()),
-        LossyFilter => job.lossy(writers),
+        LossyFilter => job.lossy(writers).or_else(|| on_unseen(risk)),
         _ => on_files(risk),
     };
     risks.iter().filter_map(of_risk).collect()
@@ -213,6 +216,7 @@ impl Risk {
             Holes => it.collectively && it.beside_collectives,
             OmpioSieve => it.collectively && it.by_several,
             EarlyRead => it.by_several && it.is_read_at_once,
+            EarlyJointRead { .. } => it.is_read_jointly_at_once,
             Buffer => it.by_several,
             Colon | LossyFilter | Always(_) => false,
         }
@@ -221,14 +225,14 @@ impl Risk {
 
 impl Setup<'_> {
     /// On a file that `risk` concerns, or with no file on those that the trace lacks.
-    fn doubt(&self, risk: Risk, written: &Written) -> Option<Doubt> {
-        let name = self.file.map(|file| self.name_of(file));
-        match (risk, name) {
+    fn doubt(&self, risk: Risk, written: Option<&Written>) -> Option<Doubt> {
+        match (risk, self.file.map(|file| self.name_of(file))) {
             (Sieve | SieveInCollectives, _) if !self.romio_may_sieve() => None,
-            (Sieve | SieveInCollectives, None) => {
-                Some(Doubt::Unsafe("The trace is not whole.".into()))
-            }
-            (Sieve | SieveInCollectives, Some(name)) => self.doubt_on_sieve(&name, written),
+            (Sieve | SieveInCollectives, None) => Some(Doubt::Unsafe(format!(
+                "MPI may write back the gaps of a rank's view (data sieving) over other writes. The trace \
+                 is not whole, so it cannot rule that out. Check the files, and add --hint {NO_ROMIO_SIEVE}."
+            ))),
+            (Sieve | SieveInCollectives, Some(name)) => self.doubt_on_sieve(&name, written?),
             (Holes, _) if self.is_ompio() || self.is_off("romio_cb_write") => None,
             (Holes, None) => Some(Doubt::Unless(
                 "no process writes a file while others are in a collective write to it",
@@ -237,9 +241,13 @@ impl Setup<'_> {
                 "MPI's aggregators write back the holes between the pieces of {name} with no lock, and \
                  other writes to it may go on meanwhile. Check the file, and run without the setting."
             ))),
-            (OmpioSieve, _) if self.io == Io::Unknown => Some(Doubt::Unless(
-                "under Open MPI you also export OMPI_MCA_fbtl_posix_write_datasieving=0",
-            )),
+            (OmpioSieve, name)
+                if self.io == Io::Unknown || name.is_none() && self.ompio_may_sieve() =>
+            {
+                Some(Doubt::Unless(
+                    "under Open MPI you also export OMPI_MCA_fbtl_posix_write_datasieving=0",
+                ))
+            }
             (OmpioSieve, Some(name)) if self.ompio_may_sieve() => Some(Doubt::Unsafe(format!(
                 "OMPIO's aggregators write back the holes between the pieces of {name}, which can undo \
                  other writes. Check the file, and add --hint {OMPIO_SIEVE}=0."
@@ -247,7 +255,11 @@ impl Setup<'_> {
             (EarlyRead, _) if !self.is_ompio() => Some(Doubt::Unless(
                 "a barrier comes between a collective write and a read of what other ranks wrote in it",
             )),
-            (Buffer, Some(_)) if !self.uses_mpi_io() => {
+            (EarlyJointRead { in_ompio }, _) if in_ompio == self.is_ompio() => Some(Doubt::Unless(
+                "a barrier comes between a write and a collective read of it by other ranks",
+            )),
+            (LossyFilter, _) => Some(Doubt::Unless("no dataset is written through a lossy filter")),
+            (Buffer, name) if name.is_none() || !self.uses_mpi_io() => {
                 Some(Doubt::Unless("no two processes have one HDF5 file open for writing at once"))
             }
             _ => None,
@@ -259,7 +271,8 @@ impl Setup<'_> {
         let locks_pieces =
             matches!(self.vendor, Vendor::OpenMpi | Vendor::Mpich) && self.release[0] >= 4;
         let system = self.file_system();
-        let locks_hold = SURE_LOCKS.contains(&system)
+        let locks_hold = LOCAL.contains(&system)
+            || SURE_LOCKS.contains(&system)
             || !written.from_several_hosts && (system.is_empty() || written.takes_locks.is_some());
         if written.plainly_in_gaps
             || written.by_several && written.in_single_pieces && !locks_pieces
@@ -282,11 +295,10 @@ impl Setup<'_> {
     }
 
     pub fn ompio_may_sieve(&self) -> bool {
-        let is_off = |value: String| OFF.contains(&&*value.to_lowercase());
         self.is_ompio()
             && self.release >= [4, 1, 0]
             && self.variable("OMPI_MCA_fcoll").is_none_or(|way| way != "individual")
-            && !self.variable(OMPIO_SIEVE).is_some_and(is_off)
+            && !self.variable(OMPIO_SIEVE).is_some_and(|value| is_among(OFF, &value))
     }
 
     /// A job that has run with ROMIO has shown that its files open.

@@ -2,6 +2,7 @@
 
 use iotrace_format::hint::CHOSE_ROMIO;
 
+use super::keys::{ON, is_among};
 use super::library::{self, Release, Vendor};
 use crate::model::{self, FileId, MpiFile, Run, program::Storage};
 use crate::report::Pairs;
@@ -111,9 +112,7 @@ impl<'a> Setup<'a> {
         // Cray's has one name on every file system, and Intel's would choose anew.
         let named =
             named.filter(|name| !name.starts_with("cray") && !self.is_further("I_MPI_FILESYSTEM"));
-        let is_on = |name| {
-            self.variable(name).is_some_and(|it| ["1", "on", "yes", "enable"].contains(&&*it))
-        };
+        let is_on = |name| self.variable(name).is_some_and(|it| is_among(ON, &it));
         let name = match &named {
             Some(name) => name.split(':').next().unwrap_or_default(),
             None if self.vendor == Vendor::Intel

@@ -156,7 +156,9 @@ fn cray_is_known_by_its_own_name_and_its_lock_mode_is_never_set() {
     assert_eq!(offered(&on("lustre"), Lever::Aggregators(8)), "cray_cb_nodes_multiplier=4");
     assert_eq!(offered(&on("gpfs"), Lever::Aggregators(8)), "cb_nodes=8");
     let offer = Setup::of(&on("lustre"), None).offer(&[Lever::Aggregators(8)], &Writers::default());
-    assert!(offer.unwrap().proviso.contains("cray_cb_write_lock_mode=2. That changes the locking"));
+    assert!(
+        offer.unwrap().to_string().contains("cray_cb_write_lock_mode=2. That changes the locking")
+    );
 }
 
 #[test]
@@ -166,8 +168,16 @@ fn an_input_that_is_not_whole_rules_nothing_out() {
     let offer = |levers: &[Lever]| Setup::of(&run, Some(FileId(0))).offer(levers, &unknown);
     assert_eq!(offer(&[Lever::NoAggregation { write: WRITE }]), None);
     let more = offer(&[Lever::Aggregators(4)]).unwrap();
-    assert!(more.settings.is_empty() && more.proviso.contains("safe only if"), "{more:?}");
-    assert!(!offer(&[Lever::NoAggregation { write: false }]).unwrap().settings.is_empty());
+    assert!(more.settings.is_empty() && more.to_string().contains("safe only if"), "{more:?}");
+    assert!(offer(&[Lever::NoAggregation { write: false }]).unwrap().settings.is_empty());
+    assert!(!offer(&[Lever::NoSieving { write: false }]).unwrap().settings.is_empty());
+
+    let mut run = job(MPICH, 8, "ext4", "");
+    run.program.datasets.push(Dataset { chunk: vec![8], ..Dataset::default() });
+    let cache = Setup::of(&run, None).offer(&[Lever::ChunkCache(1 << 24)], &unknown).unwrap();
+    let words = cache.to_string();
+    assert!(cache.settings.is_empty() && words.contains("lossy filter"), "{words}");
+    assert!(words.contains("no two processes"), "{words}");
 }
 
 #[test]
@@ -189,13 +199,13 @@ fn a_line_is_ready_for_a_shell() {
         Setup::of(&job(library, 8, "ext4", ""), None)
             .offer(&[lever], &Writers::default())
             .unwrap()
-            .line
+            .to_string()
     };
     assert_eq!(
         line(MPICH, Lever::Aggregators(2)),
-        "iotrace run --hint cb_nodes=2 --hint 'cb_config_list=*:2' -- mpirun ..."
+        "`iotrace run --hint cb_nodes=2 --hint 'cb_config_list=*:2' -- mpirun ...`."
     );
-    assert_eq!(line(OPEN_MPI, Lever::OtherDriver), "export OMPI_MCA_io='^ompio'");
+    assert_eq!(line(OPEN_MPI, Lever::OtherDriver), "`export OMPI_MCA_io='^ompio'`.");
 }
 
 #[test]

@@ -30,26 +30,12 @@ pub(crate) struct Written {
     pub plainly_in_gaps: bool,
     /// Not every writer is in every collective write, so one may write while others are in it.
     pub beside_collectives: bool,
-    /// A rank read it after a collective write, with no message, sync or close between.
+    /// A rank read it after a collective write, with no barrier or close between.
     pub is_read_at_once: bool,
+    /// The same for a collective read after any write.
+    pub is_read_jointly_at_once: bool,
     /// MPI read the file in order to write it.
     pub was_sieved: bool,
     /// Whether its file system granted locks; `None` if none was asked for.
     pub takes_locks: Option<bool>,
-}
-
-impl Written {
-    /// A file of which nothing is known.
-    pub const UNSEEN: Self = Self {
-        by_several: true,
-        from_several_hosts: true,
-        collectively: true,
-        with_gaps: true,
-        in_single_pieces: true,
-        plainly_in_gaps: true,
-        beside_collectives: true,
-        is_read_at_once: true,
-        was_sieved: true,
-        takes_locks: None,
-    };
 }

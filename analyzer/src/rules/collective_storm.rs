@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::support::code::Interface;
 use super::support::price::STORM;
-use super::support::provisos::{BUFFERED, POSTED};
+use super::support::provisos::{self, BUFFERED, POSTED, UNCHANGED};
 use super::support::storage::LARGE;
 use super::support::{fade, larger, share, words};
 use super::weigh::Pool;
@@ -163,11 +163,11 @@ fn advice(case: &Case, it: &Activity) -> String {
     match case.interface(it) {
         Interface::Pnetcdf if larger::posts(case, it) => format!("Post more requests before each ncmpi_wait_all. {POSTED}"),
         Interface::Pnetcdf => format!("Post the pieces with ncmpi_iput_var* or ncmpi_iget_var*, and finish many of them in one ncmpi_wait_all. {POSTED}"),
-        Interface::H5py => "Gather the records in an array, and assign or slice many of them at once.".into(),
-        Interface::Hdf5 | Interface::Netcdf | Interface::Other => format!("Call {own} less often, with more in each call."),
+        Interface::H5py => format!("Gather the records in an array, and assign or slice many of them at once. {}", provisos::fewer(&it.doing)),
+        Interface::Hdf5 | Interface::Netcdf | Interface::Other => format!("Call {own} less often, with more in each call. {}", provisos::fewer(&it.doing)),
         _ if matches!(call, Call::MpiBarrier | Call::MpiWinFence) => "Synchronize once after the loop, not in every pass. That is safe only if no pass reads or overwrites what another rank wrote in an earlier one.".into(),
         _ if call.op() == Op::Communicate => format!("Pack the items into one buffer and call {own} once for all of them."),
         _ if call.op() == Op::Write => format!("Gather each rank's records in memory and call {own} once, with 1 MiB or more a rank. {BUFFERED}"),
-        _ => format!("Gather each rank's records in memory and call {own} once, with 1 MiB or more a rank."),
+        _ => format!("Gather each rank's records in memory and call {own} once, with 1 MiB or more a rank. {UNCHANGED}"),
     }
 }

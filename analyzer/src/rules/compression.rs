@@ -91,7 +91,7 @@ fn tell(case: &Case, saving: &Saving) -> Option<Story> {
     evidence.extend(is_alone.then(|| "The other ranks took no share in it.".to_owned()));
     let change = match case.interface(worst) {
         _ if verb == "inflated" => {
-            "Keep a copy that is not compressed for runs that read it often, or a copy made with a faster lossless method such as zstd or LZ4."
+            "Keep a copy that is not compressed for runs that read it often, or a copy made with a faster lossless method such as zstd or LZ4. Make it anew whenever the original changes."
         }
         Interface::H5py => {
             "Create the dataset with no compression, or with the faster compression=\"lzf\" if only h5py will read it: HDF5's own tools cannot."

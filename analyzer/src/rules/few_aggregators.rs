@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::support::provisos::IF_MOVED;
 use super::support::{effective_count, fade, share, words};
 use super::weigh::Advice;
 use super::{Case, Cure, Saving, Story};
@@ -217,9 +218,14 @@ fn tell(case: &Case, saving: &Saving) -> Option<Story> {
         .and_then(|_| case.offer(file, Lever::Stripes(wanted)).filter(|_| worst.doing.is_write()));
     let offer = offer.or_else(|| case.offer(file, Lever::Aggregators(wanted)));
     let change = match (by_stripes, &offer) {
-        (Some(_), _) => format!("MPI as a rule uses one aggregator for each stripe. {}", super::narrow_striping::restripe(worst, wanted)),
+        (Some(_), _) => format!(
+            "MPI as a rule uses one aggregator for each stripe. {}",
+            super::narrow_striping::restripe(worst, wanted)
+        ),
         (None, Some(_)) => String::new(),
-        (None, None) => "No setting is left that raises the count and is safe for this job. Use several files, or give each rank one contiguous block and an independent call.".into(),
+        (None, None) => format!(
+            "No setting is left that raises the count and is safe for this job. Use several files, or give each rank one contiguous block and an independent call. {IF_MOVED}"
+        ),
     };
     Some(Story {
         summary: format!(

@@ -2,7 +2,7 @@
 
 use super::support::code::Interface;
 use super::support::price::STORM;
-use super::support::provisos::SYNCS;
+use super::support::provisos::{IF_MOVED, SYNCS, UNCHANGED};
 use super::support::{effective_count, fade, hdf5, words};
 use super::{Case, Cure, Saving, Story};
 use crate::analysis::timeline::{Activity, Kind};
@@ -79,8 +79,8 @@ fn tell(case: &Case, saving: &Saving) -> Option<Story> {
             if is_write { "flushed and closed the file" } else { "opened and looked up objects" },
         )],
         advice: match case.interface(worst) {
-            Interface::H5py | Interface::Netcdf if is_write => format!("Keep fewer objects in the file, and flush it less often. {SYNCS}"),
-            Interface::H5py | Interface::Netcdf => "Let one rank read the names and attributes, and broadcast them.".into(),
+            Interface::H5py | Interface::Netcdf if is_write => format!("Keep fewer objects in the file, and flush it less often. {SYNCS} {IF_MOVED}"),
+            Interface::H5py | Interface::Netcdf => format!("Let one rank read the names and attributes, and broadcast them. {UNCHANGED}"),
             _ if worst.doing.mpi_call.is_none() => "Let one rank read the metadata and broadcast it, or open the file with H5Pset_fapl_mpio and H5Pset_all_coll_metadata_ops(fapl, 1). All ranks must then open the same objects.".into(),
             _ if is_write => "Call H5Pset_coll_metadata_write(fapl, 1) before opening the file, so that a flush is one collective write.".into(),
             _ => "Call H5Pset_all_coll_metadata_ops(fapl, 1) before opening the file, so that one rank reads for all. All ranks must then open the same objects. HDF5 1.10.5 to 1.10.8 needs it on each dataset's and group's access list too.".into(),

@@ -1,7 +1,7 @@
 //! The rule `library-overhead`.
 
 use super::support::code::Interface;
-use super::support::provisos::{BUFFERED, SYNCS};
+use super::support::provisos::{self, BUFFERED, IF_MOVED, LARGER_BUFFER, SYNCS, UNCHANGED};
 use super::support::storage::LARGE;
 use super::support::{blame, larger, words};
 use super::weigh::Pool;
@@ -123,19 +123,19 @@ fn advice(case: &Case, it: &Activity, function: &str, size: u64) -> String {
                 if reads { "read the whole range and pick in memory" } else { "give each rank fewer and larger blocks" }
             )
         }
-        call if call.layer() == Layer::Stdio && it.doing.is_read() => "Move whole blocks with fread, and give the stream a buffer of 1 MiB with setvbuf.".into(),
-        call if call.layer() == Layer::Stdio => format!("Move whole blocks with fwrite, and give the stream a buffer of 1 MiB with setvbuf. {BUFFERED}"),
+        call if call.layer() == Layer::Stdio && it.doing.is_read() => format!("Move whole blocks with fread, and give the stream a buffer of 1 MiB with setvbuf. {UNCHANGED}"),
+        call if call.layer() == Layer::Stdio => format!("Move whole blocks with fwrite, and give the stream a buffer of 1 MiB with setvbuf. {BUFFERED} {LARGER_BUFFER}"),
         Call::NcWait | Call::NcWaitAll | Call::NcIput | Call::NcBput | Call::NcIget => {
-            format!("PnetCDF sorts and joins every piece of the requests. {}", larger::larger_pieces(case.interface(it)))
+            format!("PnetCDF sorts and joins every piece of the requests. {}", larger::larger_pieces(case, it))
         }
-        _ if is_transfer && (size as f64) < LARGE / 16.0 => format!("Call {} less often, with more data in each call.", case.program_call(it)),
+        _ if is_transfer && (size as f64) < LARGE / 16.0 => format!("Call {} less often, with more data in each call. {}", case.program_call(it), provisos::fewer(&it.doing)),
         _ if is_transfer => "The calls are large, so the work is on their contents. Give the buffer in memory the type that the file has, and select regular blocks that are contiguous in both.".into(),
         call if call.op() == Op::Sync => format!(
             "Take {} out of the loop, and call it once when the data is complete. {SYNCS}",
             if case.interface(it) == Interface::H5py { "File.flush()".into() } else { case.program_call(it) }
         ),
-        _ if function.starts_with("H5") && case.is_python(it) => "Look each dataset up once and keep it in a variable, and keep fewer and larger datasets, groups and attributes.".into(),
-        call if call.layer() == Layer::Hdf5 => "Keep fewer and larger datasets, groups and attributes, and keep those that you use open.".into(),
-        _ => format!("Call {function} less often, or with simpler arguments. The sampled code shows where its time goes."),
+        _ if function.starts_with("H5") && case.is_python(it) => format!("Look each dataset up once and keep it in a variable, and keep fewer and larger datasets, groups and attributes. {IF_MOVED}"),
+        call if call.layer() == Layer::Hdf5 => format!("Keep fewer and larger datasets, groups and attributes, and keep those that you use open. {IF_MOVED}"),
+        _ => format!("Call {function} less often, or with simpler arguments. {} The sampled code shows where its time goes.", provisos::fewer(&it.doing)),
     }
 }

@@ -1,6 +1,6 @@
 //! The rule `lock-wait`.
 
-use super::support::provisos::{ATOMIC, READERS};
+use super::support::provisos::{ATOMIC, IF_MOVED, READERS};
 use super::support::{larger, merging, words};
 use super::weigh::{Advice, Pool};
 use super::{Case, Cure, Saving, Story};
@@ -54,8 +54,8 @@ fn advice(case: &Case, it: &Activity) -> Advice {
     let is_alone = !it.doing.is_in_collective() || !Setup::of(case.run, file).merges_collectives();
     let sieves = case.view(file).is_some() && is_alone;
     match it.doing.mpi_call {
-        None if it.doing.outer.layer() == Layer::Hdf5 => "HDF5 locks a file at each open. Give each process a file of its own, or keep the file open if no other process needs it meanwhile.".into(),
-        None => "Give each process a range or a file of its own, and lock only that. Keep the lock wherever two processes use the same bytes.".into(),
+        None if it.doing.outer.layer() == Layer::Hdf5 => format!("HDF5 locks a file at each open. Give each process a file of its own, or keep the file open if no other process needs it meanwhile. {IF_MOVED}").into(),
+        None => format!("Give each process a range or a file of its own, and lock only that. Keep the lock wherever two processes use the same bytes. {IF_MOVED}").into(),
         Some(_) if case.file_system(file) == "nfs" => "MPI libraries lock around every access on NFS. Put the file on a parallel file system.".into(),
         Some(_) if sieves => Advice::after(
             merging::without_sieve(case, it, true),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::support::blame::Storm;
 use super::support::imports::Imports;
-use super::support::provisos::{KEPT_OPEN, LOCAL, UNCHANGED};
+use super::support::provisos::{IF_MOVED, KEPT_OPEN, LOCAL, UNCHANGED};
 use super::support::{share, words};
 use super::weigh::{Depth, Pool};
 use super::{Case, Cure, Saving, Story};
@@ -196,12 +196,12 @@ fn tell(case: &Case, saving: &Saving) -> Option<Story> {
             format!("The same file is opened again and again. Open it once, and keep it open. {KEPT_OPEN}")
         }
         _ if lookups.file().is_some_and(|file| is_journal(case, file)) => "SQLite makes its journal anew for each transaction. Put many rows into one. A crash loses the rows that are not yet committed.".into(),
-        Call::Mkdir | Call::Rmdir | Call::Unlink | Call::Rename => format!("Make and remove fewer files and folders: put their data into a few large files, or keep short-lived ones on a host's own disk. {LOCAL} Keep a rename that replaces a file in one step."),
+        Call::Mkdir | Call::Rmdir | Call::Unlink | Call::Rename => format!("Make and remove fewer files and folders: put their data into a few large files, or keep short-lived ones on a host's own disk. {LOCAL} Keep a rename that replaces a file in one step. {IF_MOVED}"),
         call if call.op() == Op::Stat && is_reopened => format!("The same files are looked up again and again. Remember what a stat said. {UNCHANGED}"),
         _ if is_reopened && is_opened_for_each_write(case, worst) => format!("The file is opened anew for each record. Open it once and keep it open, so that a buffer can gather the records. {KEPT_OPEN}"),
         _ if is_reopened => format!("The same files come up again and again. Open each once and keep it open. {KEPT_OPEN}"),
         call if call.op() == Op::Stat || worst.doing.failed => format!("List the folder once in place of asking for each file, and let one rank do so for all. {UNCHANGED}"),
-        _ => "Put the data of the many small files into a few large ones.".into(),
+        _ => format!("Put the data of the many small files into a few large ones. {IF_MOVED}"),
     };
     Some(Story {
         summary,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::support::code::Interface;
-use super::support::provisos::{GAPS, READERS};
+use super::support::provisos::{GAPS, IF_MOVED, READERS};
 use super::support::{fade, larger, merging, share, small, words};
 use super::weigh::Advice;
 use super::{Case, Cure, Saving, Story};
@@ -161,6 +161,6 @@ fn advice(case: &Case, it: &Activity) -> Advice {
             case.offer(file, Lever::NoAggregation { write: true }),
             format!("Leave no gaps in what one collective call writes: write neighbouring variables together, and every element of each. {GAPS}"),
         ),
-        _ => format!("Leave no gaps in what one collective call writes: pack the data in the file, or write the padding too. {GAPS} If the data moves, the file's readers must change with it.").into(),
+        _ => format!("Leave no gaps in what one collective call writes: pack the data in the file, or write the padding too. {GAPS} {IF_MOVED}").into(),
     }
 }

@@ -109,12 +109,12 @@ fn advice(case: &Case, it: &Activity, repeat: &Repeat) -> Advice {
                 Interface::Netcdf => format!("call nc_set_var_chunk_cache with {cache} bytes"),
                 _ => format!("give H5Pset_chunk_cache {cache} bytes"),
             };
+            // h5py's setting is for all datasets of the file.
+            let writers = &case.analysis.writers;
+            let may_be_written = |file: &_| writers.is_partial || writers.files.contains_key(file);
             let change = format!(
                 "The chunk cache cannot hold the chunks in use. In the source, {how}, or read whole chunks.{}",
-                dataset
-                    .filter(|it| case.analysis.writers.files.contains_key(&it.file))
-                    .map(provisos::lossy)
-                    .unwrap_or_default()
+                provisos::lossy_in(case, file.filter(may_be_written))
             );
             Advice::after(case.offer(file, Lever::ChunkCache(cache)), change)
         }
@@ -142,12 +142,13 @@ fn advice(case: &Case, it: &Activity, repeat: &Repeat) -> Advice {
                 .filter(|_| !small::uses_collectives(case, it, false)),
             format!(
                 "MPI reads the gaps between the pieces too. {}",
-                larger::larger_pieces(case.interface(it))
+                larger::larger_pieces(case, it)
             ),
         ),
-        _ if repeat.by_ranks >= repeat.by_program => {
-            "Read each part on one rank only, and send it to the others that need it.".into()
-        }
+        _ if repeat.by_ranks >= repeat.by_program => format!(
+            "Read each part on one rank only, and send it to the others that need it. {UNCHANGED}"
+        )
+        .into(),
         _ => format!("Keep what was read in memory, and do not read it again. {UNCHANGED}").into(),
     }
 }

@@ -1,7 +1,7 @@
 //! The rule `rewritten-data`.
 
 use super::support::code::Interface;
-use super::support::provisos::{self, BUFFERED, KEPT_OPEN, SYNCS};
+use super::support::provisos::{self, BUFFERED, IF_MOVED, KEPT_OPEN, LARGER_BUFFER, SYNCS};
 use super::support::repeats::{self, Repeat};
 use super::support::{hdf5, larger, share, words};
 use super::weigh::{Advice, Depth};
@@ -224,11 +224,11 @@ fn advice(case: &Case, it: &Activity, how: How) -> (&'static str, Advice) {
         (How::Filled, Interface::Hdf5, _) => (FILL, format!("Turn fill values off with H5Pset_fill_time(dcpl, H5D_FILL_TIME_NEVER), {is_safe}.").into()),
         (How::AtEachClose, Interface::H5py, _) => (CLOSES, format!("Each f[name] opens and closes the dataset. Keep it in a variable between the writes, and keep the file open. {KEPT_OPEN}").into()),
         (How::AtEachClose, ..) => (CLOSES, format!("Keep the file and its datasets open between the writes. {KEPT_OPEN}").into()),
-        (How::Metadata, ..) => (", as HDF5 updates its metadata", format!("Keep fewer and larger datasets and attributes, and flush the file less often. {SYNCS}").into()),
+        (How::Metadata, ..) => (", as HDF5 updates its metadata", format!("Keep fewer and larger datasets and attributes, and flush the file less often. {SYNCS} {IF_MOVED}").into()),
         // Since 1.15 PnetCDF's own driver sieves.
         (_, Interface::Pnetcdf, _) => (BLOCKS, Advice::after(
             case.offer(file, Lever::OtherDriver).filter(|_| it.doing.mpi_call.is_none()),
-            larger::larger_pieces(Interface::Pnetcdf),
+            larger::larger_pieces(case, it),
         )),
         (_, Interface::Netcdf, None) => (BLOCKS, format!("Write along each variable's last dimension, or gather a whole record in memory and write it in one call. {BUFFERED}").into()),
         (.., Some(dataset)) if dataset.chunk.is_empty() => (
@@ -242,9 +242,9 @@ fn advice(case: &Case, it: &Activity, how: How) -> (&'static str, Advice) {
             ", as each call writes only part of a chunk",
             Advice::after(
                 hdf5::cache_for(dataset).and_then(|bytes| case.offer(file, Lever::ChunkCache(bytes))),
-                format!("Write whole chunks, give the chunks the shape of one call, or raise the chunk cache so that it holds those in use.{}", provisos::lossy(dataset)),
+                format!("Write whole chunks, give the chunks the shape of one call, or raise the chunk cache so that it holds those in use.{}{}", provisos::lossy_in(case, file), if it.doing.mpi_call.is_none() { format!(" {LARGER_BUFFER}") } else { String::new() }),
             ),
         ),
-        _ => ("", format!("Call {} less often, with all of a block at once.", case.program_call(it)).into()),
+        _ => ("", format!("Call {} less often, with all of a block at once. {}", case.program_call(it), provisos::fewer(&it.doing)).into()),
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::support::code::Interface;
+use super::support::provisos::IF_MOVED;
 use super::support::{effective_count, fade, words};
 use super::weigh::Pool;
 use super::{Case, Cure, Saving, Story};
@@ -146,7 +147,7 @@ fn tell(case: &Case, saving: &Saving) -> Option<Story> {
             "Open the file on all ranks with nc_create_par or nc_open_par, and let each {way} its own part.{together}"
         ),
         _ => format!(
-            "Let every rank {way} its own part, at its own offset or in a file of its own. If the program has a parallel format, choose that."
+            "Let every rank {way} its own part, at its own offset or in a file of its own. If the program has a parallel format, choose that. {IF_MOVED}"
         ),
     };
     Some(Story {

@@ -1,5 +1,6 @@
 //! The rule `slow-exchange`.
 
+use super::support::provisos::IF_MOVED;
 use super::support::{larger, merging, words};
 use super::weigh::{Advice, Pool};
 use super::{Case, Cure, Saving, Story};
@@ -99,14 +100,14 @@ fn advice(case: &Case, it: &Activity) -> Advice {
     };
     let has_small_pieces = case.view(file).is_some_and(|view| view.piece < SMALL_PIECE);
     match it.doing.call.op() {
-        Op::View if !it.doing.is_under_library() => {
-            "Build the file type from fewer, larger blocks, and set the view once.".into()
+        Op::View if !it.doing.is_under_library() => format!(
+            "Build the file type from fewer, larger blocks, and set the view once. {IF_MOVED}"
+        )
+        .into(),
+        Op::View => larger::larger_pieces(case, it).into(),
+        _ if has_small_pieces => {
+            Advice::after(merging::without_exchange(case, it), larger::larger_pieces(case, it))
         }
-        Op::View => larger::larger_pieces(case.interface(it)).into(),
-        _ if has_small_pieces => Advice::after(
-            merging::without_exchange(case, it),
-            larger::larger_pieces(case.interface(it)),
-        ),
         _ => Advice::after(
             case.offer(file, Lever::LargerRounds(LARGE_ROUND)).or_else(no_exchange),
             "If the data in memory is in many small pieces, pack it first.",

@@ -1,5 +1,6 @@
 //! The rule `slow-metadata`.
 
+use super::support::provisos::{IF_MOVED, UNCHANGED};
 use super::support::words;
 use super::weigh::Pool;
 use super::{Case, Cure, Saving, Story};
@@ -75,11 +76,11 @@ fn tell(case: &Case, saving: &Saving) -> Option<Story> {
         evidence,
         advice: match call {
             _ if truncates => format!("Truncating frees the old contents first. Write under a new name, if whatever reads the file can find that, and remove old files outside the job. Do not just drop O_TRUNC, which leaves the old contents behind the new. {server}"),
-            Call::Rmdir => "Removing a folder that held many files takes long. Leave that for a step after the job, or spread the files over more folders.".into(),
+            Call::Rmdir => format!("Removing a folder that held many files takes long. Leave that for a step after the job, or spread the files over more folders. {IF_MOVED}"),
             Call::Truncate | Call::Unlink | Call::Rename => "Freeing a large file's space takes long. Leave old files for a step after the job, or write under new names. That is safe only if nothing takes an old file for a new one.".into(),
             Call::Fallocate => "Reserving space is slow on this file system. Turn preallocation off, and compare. A full disk then shows only in mid-write, so check every write, and keep it for a file that is mapped.".into(),
-            Call::ListDirectory => "Keep fewer files in the folder, or list it once on one rank.".into(),
-            _ => format!("Keep the file in a folder with few entries, and let fewer ranks open it at once. {server}"),
+            Call::ListDirectory => format!("Keep fewer files in the folder, or list it once on one rank. {UNCHANGED}"),
+            _ => format!("Keep the file in a folder with few entries, and let fewer ranks open it at once. {IF_MOVED} {server}"),
         }
         .into(),
         ..Story::default()

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::support::blame::Storm;
 use super::support::code::Interface;
-use super::support::provisos::SYNCS;
+use super::support::provisos::{KEPT_OPEN, SYNCS};
 use super::support::words;
 use super::weigh::Pool;
 use super::{Case, Cure, Saving, Story};
@@ -96,7 +96,7 @@ fn tell(case: &Case, saving: &Saving) -> Option<Story> {
                 format!("Take {call} out of the loop, and call it once when the data is complete. {SYNCS}")
             }
             _ => format!(
-                "Each {call} syncs the file. Call it less often, and keep the file open in between. {SYNCS}"
+                "Each {call} syncs the file. Call it less often, and keep the file open in between. {SYNCS} {KEPT_OPEN}"
             ),
         }
         .into(),

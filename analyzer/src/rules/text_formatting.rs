@@ -85,7 +85,7 @@ fn tell(case: &Case, saving: &Saving) -> Option<Story> {
             () if is_fortran => "Use unformatted I/O: open the file with access='stream', and read or write whole arrays. The file's readers and writers must all change. A larger buffer gains little.",
             () if case.is_python(worst) => "Keep the numbers in a binary format, such as numpy.save or HDF5, if the file's readers can follow.",
             () if parses => "Make a binary copy of the input once, and read that. Make it anew whenever the input changes.",
-            () => "Choose a binary output format if the program has one that keeps the precision you need, and the file's readers know it. Or write less often. In the source, fwrite whole arrays. A larger buffer gains little.",
+            () => "Choose a binary output format if the program has one that keeps the precision you need, and the file's readers know it. Or write less often, if a crash may lose that much more. In the source, fwrite whole arrays. A larger buffer gains little.",
         }
         .into(),
         ..Story::default()

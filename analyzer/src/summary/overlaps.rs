@@ -201,7 +201,7 @@ fn describe(run: &Run, analysis: &Analysis, Clash { pair: [a, b], count }: &Clas
             "The MPI library read the bytes around its own and wrote them back (data sieving), \
              which can undo the other rank's write. Check the file, and {}",
             offer.map_or("put a barrier between the two writes.".into(), |offer| {
-                format!("turn that off: {}", offer.line)
+                format!("turn that off: {offer}")
             })
         ),
         None => "Unless both wrote the same values, what the file holds there is left to chance. \

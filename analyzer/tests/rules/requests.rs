@@ -350,7 +350,10 @@ fn files_past_the_tracers_limit_are_not_one_file_used_again() {
         job.does(0, step(Pwrite, file, 4 * KIB, 5).at(0));
     }
     let findings = job.report().findings;
-    assert_eq!(findings[0].advice, "Put the data of the many small files into a few large ones.");
+    assert_eq!(
+        findings[0].advice,
+        "Put the data of the many small files into a few large ones. If the data moves, its readers must change with it."
+    );
     assert!(findings.iter().all(|it| it.rule != "rewritten-data"), "{findings:?}");
 }
 

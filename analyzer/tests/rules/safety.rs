@@ -121,3 +121,74 @@ fn a_slow_target_is_not_avoided_by_listing_the_others() {
         "{advice}"
     );
 }
+
+#[test]
+fn a_read_in_no_known_order_puts_a_condition_on_the_sieve() {
+    let (object, file) = (Object::MpiFile(MpiFileId(0)), Some(FileId(0)));
+    let summed = Row { call: MpiFileReadAt, object, file, count: 1, bytes: 12, ..Row::default() };
+    let found = tiny_pieces(1, |job, _| {
+        job.barrier();
+        job.recorded[0].rows.push(summed);
+    });
+    assert!(found.settings.is_empty() && found.advice.contains("only if a barrier"), "{found:?}");
+}
+
+#[test]
+fn a_librarys_call_is_made_less_often_only_where_nobody_needs_it() {
+    let mut job = Script::new(2);
+    let (plain, shared) = job.shared_file("out.h5");
+    for _ in 0..500 {
+        job.together(|_| {
+            step(H5Fflush, plain, 0, MS).with(0, step(MpiFileWriteAtAll, shared, 8, MS))
+        });
+    }
+    let advice = job.report().findings.remove(0).advice;
+    assert!(
+        advice.contains("H5Fflush less often") && advice.contains("survive a crash"),
+        "{advice}"
+    );
+}
+
+#[test]
+fn a_cache_for_a_whole_file_comes_with_its_lossy_dataset() {
+    let advice = |is_written: bool| {
+        let mut job = Script::new(1);
+        let (plain, shared) = job.shared_file("out.h5");
+        let (shape, chunk, element_size) = (vec![2 * MIB], vec![2 * MIB], 1);
+        let read =
+            Dataset { shape, chunk, element_size, storage: Storage::Chunked, ..Dataset::default() };
+        let lossy = Dataset { filters: vec![(6, "scaleoffset".into())], ..read.clone() };
+        job.run.program.datasets.extend([read, lossy]);
+        let chunk = step(Pread, plain, 2 * MIB, 5 * MS).at(0);
+        for _ in 0..200 {
+            job.does(
+                0,
+                step(H5Dread, Object::Dataset(DatasetId(0)), 100, 5 * MS).with(0, chunk.clone()),
+            );
+        }
+        for (event, scopes) in &mut job.recorded[0].events {
+            event.file = Some(FileId(0));
+            scopes.iter_mut().for_each(|scope| scope.file = event.file);
+        }
+        if is_written {
+            job.does(0, step(MpiFileWriteAt, shared, 8, 1));
+        }
+        job.report().findings.remove(0).advice
+    };
+    let (written, read) = (advice(true), advice(false));
+    assert!(written.contains("chunk cache") && written.contains("filter scaleoffset"), "{written}");
+    assert!(read.contains("chunk cache") && !read.contains("lossy"), "{read}");
+}
+
+#[test]
+fn the_cure_for_an_overlap_comes_with_its_condition() {
+    let mut job = Script::new(2);
+    let (plain, shared) = job.shared_file("out.dat");
+    let sieved = step(MpiFileWriteAll, shared, 200, 100)
+        .with(10, step(Pread, plain, 400, 10).at(0))
+        .with(30, step(Pwrite, plain, 400, 10).at(0));
+    job.together(|_| sieved.clone());
+    job.does(0, step(MpiFileReadAt, shared, 8, 10).at(0));
+    let told = job.report().warnings.concat();
+    assert!(told.contains("romio_cb_write=disable") && told.contains("safe only if"), "{told}");
+}

@@ -31,7 +31,7 @@ const NAMES: &[(u32, &str)] = &[
 ];
 
 /// Those that no other host can write to.
-const LOCAL: [&str; 8] = ["btrfs", "ext4", "f2fs", "overlay", "ramfs", "tmpfs", "xfs", "zfs"];
+pub const LOCAL: [&str; 8] = ["btrfs", "ext4", "f2fs", "overlay", "ramfs", "tmpfs", "xfs", "zfs"];
 
 fn known(magic: u64) -> Option<&'static str> {
     NAMES.iter().find(|&&(number, _)| number == magic as u32).map(|&(_, name)| name)

@@ -3,7 +3,8 @@
 use super::case::Case;
 use super::code::Interface;
 use super::provisos::{
-    self, BUFFERED, COLLECTIVE, NO_OTHER_WRITER, POSTED, READERS, SYNCS, UNCHANGED,
+    self, BUFFERED, COLLECTIVE, IF_MOVED, LARGER_BUFFER, NO_OTHER_WRITER, POSTED, READERS, SYNCS,
+    UNCHANGED,
 };
 use super::small::{program_calls, uses_collectives};
 use super::storage::LARGE;
@@ -37,7 +38,7 @@ pub fn advice(case: &Case, it: &Activity, is_interleaved: bool) -> Advice {
         return Advice::after(
             offer,
             format!(
-                "These requests are HDF5's metadata. Keep fewer and larger datasets, groups and attributes in the file, and flush it less often. {SYNCS}"
+                "These requests are HDF5's metadata. Keep fewer and larger datasets, groups and attributes in the file, and flush it less often. {SYNCS} {IF_MOVED}"
             ),
         );
     }
@@ -49,7 +50,7 @@ pub fn advice(case: &Case, it: &Activity, is_interleaved: bool) -> Advice {
             offer,
             format!(
                 "The collective calls did not merge the ranks' pieces. {}",
-                larger_pieces(interface)
+                larger_pieces(case, it)
             ),
         );
     }
@@ -60,6 +61,7 @@ pub fn advice(case: &Case, it: &Activity, is_interleaved: bool) -> Advice {
     if is_interleaved || is_cut_up && is_shared && !uses_collectives(case, it, write) {
         return join(case, it);
     }
+    let gathered = if write { BUFFERED } else { UNCHANGED };
     match interface {
         Interface::Hdf5 | Interface::H5py | Interface::Netcdf if is_cut_up => {
             let dataset = doing.dataset.map(|id| case.run.program.dataset(id));
@@ -67,15 +69,15 @@ pub fn advice(case: &Case, it: &Activity, is_interleaved: bool) -> Advice {
             let lossy = dataset.map(provisos::lossy).unwrap_or_default();
             Advice::after(offer, format!("Each call is cut into these pieces by the dataset's layout. Give the dataset chunks in the shape of what one call selects.{lossy}"))
         }
-        _ if is_cut_up => larger_pieces(interface).into(),
-        Interface::H5py => format!("Slice 1 MiB or more in each {way} of the dataset, along its last axis or in whole chunks.").into(),
-        Interface::Hdf5 => format!("Give each H5D{way} 1 MiB or more, selected so that it is contiguous in the dataset or covers whole chunks.").into(),
+        _ if is_cut_up => larger_pieces(case, it).into(),
+        Interface::H5py => format!("Slice 1 MiB or more in each {way} of the dataset, along its last axis or in whole chunks. {gathered}").into(),
+        Interface::Hdf5 => format!("Give each H5D{way} 1 MiB or more, selected so that it is contiguous in the dataset or covers whole chunks. {gathered}").into(),
         Interface::Pnetcdf if !posts(case, it) => format!("Post the pieces with ncmpi_iput_var* or ncmpi_iget_var*, and finish many of them in one ncmpi_wait_all. {POSTED}").into(),
         Interface::Pnetcdf => format!("Post more before each wait, and give each rank whole rows of a variable. {POSTED}").into(),
-        Interface::Netcdf if doing.outer == doing.call && !case.is_summed(it) => "netCDF moves a classic file in blocks of this size, however large the call. Open the file with nc__create or nc__open and a buffer of 1 MiB, and use each variable in its own order. That is safe only if no other process writes the file, or reads it as it grows.".into(),
-        Interface::Other if case.library_in_log(it).is_some() => "The file's name suggests that an I/O library makes the requests. Raise its buffer, or give it more data in each call.".into(),
-        Interface::Netcdf | Interface::Other => format!("The requests come from {}. Raise that library's buffer, and if the calls are small, give it more data in each.", case.program_call(it)).into(),
-        _ if write && case.is_python(it) => format!("Open the file with buffering=1048576, and drop any flush after each record. {SYNCS}").into(),
+        Interface::Netcdf if doing.outer == doing.call && !case.is_summed(it) => format!("netCDF moves a classic file in blocks of this size, however large the call. Open the file with nc__create or nc__open and a buffer of 1 MiB, and use each variable in its own order. {LARGER_BUFFER}").into(),
+        Interface::Other if case.library_in_log(it).is_some() => format!("The file's name suggests that an I/O library makes the requests. Raise its buffer, or give it more data in each call. {LARGER_BUFFER}").into(),
+        Interface::Netcdf | Interface::Other => format!("The requests come from {}. Raise that library's buffer, and if the calls are small, give it more data in each. {LARGER_BUFFER}", case.program_call(it)).into(),
+        _ if write && case.is_python(it) => format!("Open the file with buffering=1048576, and drop any flush after each record. {SYNCS} {LARGER_BUFFER}").into(),
         _ if case.is_python(it) => format!("Open the file with buffering=1048576, or read it whole. {UNCHANGED}").into(),
         _ if write && case.is_under(it, &CPP_FLUSH) => format!("The stream is flushed after each record. Write '\\n' in place of std::endl, and drop any flush() in the loop. {SYNCS}").into(),
         _ if write && case.is_under(it, &FORTRAN_FLUSH) => format!("The unit is flushed after each record. Take the FLUSH out of the loop. {SYNCS}").into(),
@@ -103,13 +105,15 @@ pub fn posts(case: &Case, it: &Activity) -> bool {
             .any(|(_, other)| is_post(other.doing.call) && other.doing.file == it.doing.file)
 }
 
-pub fn larger_pieces(interface: Interface) -> String {
-    match interface {
+pub fn larger_pieces(case: &Case, it: &Activity) -> String {
+    match case.interface(it) {
         Interface::Pnetcdf | Interface::Netcdf => {
             "Split each variable among the ranks along its first dimension, so that a rank's part is contiguous in the file.".into()
         }
         Interface::Hdf5 | Interface::H5py => {
-            "Give the dataset chunks in the shape of one rank's selection, or split it among the ranks along its first dimension.".into()
+            let own = it.doing.dataset.map(|id| provisos::lossy(case.run.program.dataset(id)));
+            let lossy = own.unwrap_or_else(|| provisos::lossy_in(case, it.doing.file));
+            format!("Give the dataset chunks in the shape of one rank's selection, or split it among the ranks along its first dimension.{lossy}")
         }
         _ => {
             format!("Lay the file out so that a rank's pieces are 64 KiB or more: for example, one block for each rank. {READERS}")
@@ -119,7 +123,7 @@ pub fn larger_pieces(interface: Interface) -> String {
 
 /// For requests that interleave with those of other ranks: the cheapest way to join them.
 pub fn join(case: &Case, it: &Activity) -> Advice {
-    let layout = larger_pieces(case.interface(it));
+    let layout = larger_pieces(case, it);
     match merging::of(case, it).map(|way| way.sieve) {
         Some(None) => use_collectives(case, it).into(),
         Some(sieve) => Advice::after(sieve, layout),
@@ -186,5 +190,5 @@ pub fn needed_to_merge(case: &Case, it: &Activity, write: bool) -> String {
         true => return String::new(),
     };
     let offer = setup.offer(&[lever], &case.analysis.writers);
-    offer.map(|offer| format!(" {why} `{}`.{}", offer.line, offer.proviso)).unwrap_or_default()
+    offer.map(|offer| format!(" {why} {offer}")).unwrap_or_default()
 }

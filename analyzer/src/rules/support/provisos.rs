@@ -2,10 +2,16 @@
 //!
 //! Each is a sentence to follow the advice. What settings risk is in `drivers/risks.rs`.
 
-use crate::model::program::Dataset;
+use super::case::Case;
+use crate::analysis::timeline::Doing;
+use crate::model::{FileId, Op, program::Dataset};
 
 /// For fewer syncs or flushes.
 pub const SYNCS: &str = "Keep each sync or flush after which another rank or program reads the data, or that must survive a crash.";
+const FEWER: &str = "Keep each call after which another rank or program reads the data, or whose data must survive a crash.";
+/// For a library's buffer, which it writes back whole.
+pub const LARGER_BUFFER: &str =
+    "A larger buffer is safe only if no other process writes the file, or reads it as it grows.";
 /// For writes that are gathered in memory.
 pub const BUFFERED: &str = "What still waits in memory is lost in a crash and unseen by readers, so write it out where that matters.";
 /// For fewer opens and closes.
@@ -16,6 +22,8 @@ pub const ATOMIC: &str = "That is safe only if no rank reads or writes bytes tha
 pub const UNCHANGED: &str = "That is safe only if no other process changes it meanwhile.";
 /// For data that moves within its file, or into another format.
 pub const READERS: &str = "The file's readers must change with it.";
+/// The same, where only some ways to follow the advice move it.
+pub const IF_MOVED: &str = "If the data moves, its readers must change with it.";
 /// For filling the gaps of a write.
 pub const GAPS: &str = "Write over a gap only if it holds no data, old or another rank's.";
 /// For collective calls in place of independent ones.
@@ -28,10 +36,24 @@ pub const POSTED: &str = "Leave each buffer alone until the wait, and post no el
 pub const LOCAL: &str =
     "Other hosts cannot see a file there, and it may be gone when the job ends.";
 
+/// For fewer calls of a library's function, which may be one that syncs.
+pub fn fewer(doing: &Doing) -> &'static str {
+    if doing.is_under_library() && doing.outer.op() == Op::Read { UNCHANGED } else { FEWER }
+}
+
 /// For other chunks or another cache, in a dataset that is written. It begins with a space, or is empty.
 pub fn lossy(dataset: &Dataset) -> String {
     let words = |filter| {
-        format!(" The filter {filter} may be lossy, and then this changes the stored values.")
+        format!(
+            " The filter {filter} of {} may be lossy, and then other chunks or another cache change its stored values.",
+            dataset.title()
+        )
     };
     dataset.lossy_filter().map(words).unwrap_or_default()
+}
+
+/// The same for a change that may reach any dataset of a file.
+pub fn lossy_in(case: &Case, file: Option<FileId>) -> String {
+    let mut all = case.run.program.datasets.iter().filter(|it| Some(it.file) == file);
+    all.find(|it| it.lossy_filter().is_some()).map(lossy).unwrap_or_default()
 }

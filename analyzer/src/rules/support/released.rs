@@ -47,7 +47,7 @@ impl<'a> Case<'a> {
     #[deprecated(note = "use `Finding::settings`")]
     pub fn how_to_aggregate(&self, file: Option<FileId>, way: &str) -> String {
         match self.offer(file, Lever::Aggregate { write: way == "write" }) {
-            Some(offer) => format!("run `{}`", offer.line),
+            Some(offer) => format!("run {offer}").trim_end_matches('.').to_owned(),
             None => "give each rank larger contiguous pieces of the file".to_owned(),
         }
     }

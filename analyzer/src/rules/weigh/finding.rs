@@ -34,9 +34,7 @@ impl Advice {
         match &self.offer {
             None => self.change.clone(),
             Some(offer) => {
-                format!("With no rebuild, try `{}`.{} {}", offer.line, offer.proviso, self.change)
-                    .trim_end()
-                    .to_owned()
+                format!("With no rebuild, try {offer} {}", self.change).trim_end().to_owned()
             }
         }
     }
