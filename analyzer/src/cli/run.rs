@@ -36,7 +36,7 @@ pub struct Args {
     /// Add an MPI-IO hint, an HDF5 property or an MPI variable; may be repeated [default: IOTRACE_HINTS]
     #[arg(long, value_name = "[PATTERN:]KEY=VALUE")]
     hint: Vec<String>,
-    /// Gather the trace, but give no verdict
+    /// Give no verdict; with hints, still warn if data may be damaged
     #[arg(short, long)]
     quiet: bool,
     /// Print the variables and the command that would be run, and stop
@@ -53,7 +53,7 @@ pub fn run(args: Args) -> Outcome {
         Plan::with_hints(&args.command, &library::find()?, args.output.as_deref(), &hints)?;
     let speaks = matches!(plan.role, Role::Job | Role::Rank(0));
     for doubt in hints.iter().filter(|_| speaks).filter_map(drivers::doubt) {
-        tell(&format!("iotrace: warning: {doubt}"));
+        warn(&doubt);
     }
     if args.dry_run {
         output::print(&format!("{}\n", plan.shown()))?;
@@ -81,14 +81,29 @@ pub fn run(args: Args) -> Outcome {
     if was_stalled && !plan.patience.has_run_out() {
         plan.look_again();
     }
-    let finish = || match plan.role {
-        Role::Job if args.quiet => drop(read::collect(&plan.trace)),
-        Role::Job => conclude(&plan, ended.status),
-        Role::Rank(_) => conclude_as_rank_0(&plan, ended),
+    // A hint may damage data, so a job that has one is analyzed however quiet the run.
+    let analyzes = !args.quiet || !hints.is_empty();
+    let warn_unchecked = || {
+        for hint in hints.iter().filter(|hint| drivers::needs_check(hint)) {
+            warn(&format!(
+                "The setting {hint} can damage some programs' data, and this run was not checked for that."
+            ));
+        }
     };
-    let has_work = speaks && (plan.role == Role::Job || !args.quiet);
+    let finish = || {
+        let is_checked = match plan.role {
+            Role::Job if !analyzes => read::collect(&plan.trace).is_ok(),
+            Role::Job => conclude(&plan, ended.status, args.quiet),
+            Role::Rank(_) => conclude_as_rank_0(&plan, ended, args.quiet),
+        };
+        if !is_checked {
+            warn_unchecked();
+        }
+    };
+    let has_work = speaks && (plan.role == Role::Job || analyzes);
     if has_work && (plan.patience.has_run_out() || !launch::afterwards(&plan, finish)) {
         let trace = typed(&plan.trace);
+        warn_unchecked();
         tell(&format!("iotrace: no verdict: the file system of {trace} does not answer."));
         tell(&format!("Next, on this host, once it does: iotrace collect {trace}"));
     }
@@ -128,9 +143,16 @@ fn not_started(program: &Path, error: &std::io::Error) -> ExitCode {
     ExitCode::from(127)
 }
 
-fn conclude(plan: &Plan, status: ExitStatus) {
-    match progress::show("Gathering", || None, || launch::gather(plan)) {
-        Ok(Some(run)) => give_verdict(plan, &run, status),
+fn warn(warning: &str) {
+    tell(&format!("iotrace: warning: {}", text::printable(warning)));
+}
+
+/// Says whether there was a trace to judge.
+fn conclude(plan: &Plan, status: ExitStatus, quiet: bool) -> bool {
+    let gathered = progress::show("Gathering", || None, || launch::gather(plan));
+    match &gathered {
+        Ok(Some(run)) => give_verdict(plan, run, status, quiet),
+        _ if quiet => {}
         Ok(None) if !plan.static_programs.is_empty() => tell("iotrace: nothing was recorded."),
         Ok(None) => tell(
             "iotrace: nothing was recorded: the command used no traced file, or the library did not \
@@ -138,11 +160,14 @@ fn conclude(plan: &Plan, status: ExitStatus) {
         ),
         Err(error) => tell(&format!("iotrace: no verdict: {error}")),
     }
+    matches!(gathered, Ok(Some(_)))
 }
 
-fn conclude_as_rank_0(plan: &Plan, ended: Ended) {
-    if let Err(why) = launch::await_peers(plan, ended, |run| give_verdict(plan, run, ended.status))
-    {
+/// Likewise.
+fn conclude_as_rank_0(plan: &Plan, ended: Ended, quiet: bool) -> bool {
+    let judge = |run: &Run| give_verdict(plan, run, ended.status, quiet);
+    let Err(why) = launch::await_peers(plan, ended, judge) else { return true };
+    if !quiet {
         tell(&format!("iotrace: no verdict: {why}."));
         if plan.trace.exists() {
             tell(&format!(
@@ -151,18 +176,27 @@ fn conclude_as_rank_0(plan: &Plan, ended: Ended) {
             ));
         }
     }
+    false
 }
 
-fn give_verdict(plan: &Plan, run: &Run, status: ExitStatus) {
+/// Warnings on the job's data are given whatever else is left out.
+fn give_verdict(plan: &Plan, run: &Run, status: ExitStatus, quiet: bool) {
     let report = input::report(run, false);
-    // Those that look wrong in themselves were warned of before the job began.
     for (applied, added) in report.job.applied.iter().zip(&run.added_hints) {
-        if let Some(warning) = applied.warning().filter(|_| drivers::doubt(&added.hint).is_none()) {
-            tell(&format!("iotrace: warning: {warning}"));
-        }
+        // Those that look wrong in themselves were warned of before the job began.
+        let (warning, told) = (applied.warning(), drivers::doubt(&added.hint));
+        let is_due =
+            if applied.risk.is_some() { warning != told } else { !quiet && told.is_none() };
+        warning.iter().filter(|_| is_due).for_each(|warning| warn(warning));
     }
     // A job that failed, perhaps before it began, is not to be called healthy.
-    if !status.success() && matches!(Verdict::of(&report).tone, Tone::Healthy | Tone::Neutral) {
+    let has_none =
+        !status.success() && matches!(Verdict::of(&report).tone, Tone::Healthy | Tone::Neutral);
+    // A verdict begins with these.
+    report.overlaps().filter(|_| quiet || has_none).for_each(|warning| warn(warning));
+    if quiet {
+        return;
+    } else if has_none {
         tell(&format!("iotrace: no verdict: the command failed ({status})."));
     } else {
         let mut brief = terminal::brief(&report);

@@ -73,6 +73,7 @@ fn romio_is_offered_only_if_every_file_is_safe_with_it() {
     };
     let usual = ("IOTRACE_MODE", "all");
     assert!(is_offered("views", usual) && is_offered("header", usual));
+    assert!(is_offered("typed-header", usual));
     for mode in ["viewless", "posix", "stdio", "second", "alone", "colon"] {
         assert!(!is_offered(mode, usual), "{mode}");
     }
@@ -84,9 +85,16 @@ fn a_hint_gets_a_warning_only_for_a_job_that_it_can_harm() {
     for (hint, mode, is_warned) in [
         (ALONE, "views", false),
         (ALONE, "header", false),
+        (ALONE, "typed-header", false),
         (ALONE, "reset", false),
         (ALONE, "fenced", false),
         (ALONE, "read", true),
+        (ALONE, "two", true),
+        (ALONE, "root", true),
+        (ALONE, "self", true),
+        ("romio_cb_read=disable", "joint", true),
+        ("romio_cb_read=disable", "fenced", false),
+        ("romio_cb_read=disable", "read", false),
         (ALONE, "posix", true),
         (ALONE, "second", true),
         ("first.dat:romio_cb_write=disable", "second", false),
@@ -99,8 +107,50 @@ fn a_hint_gets_a_warning_only_for_a_job_that_it_can_harm() {
 }
 
 #[test]
+fn a_trace_that_lacks_a_file_does_not_clear_a_hint() {
+    let stderr = |hints: &[&str]| {
+        let sandbox = Sandbox::new();
+        let job = beside(hinted(&sandbox, hints), Mpi::Mpich).args(["collective", "1", "8"]);
+        job.env("IOTRACE_EXCLUDE", "out.dat").succeed().stderr
+    };
+    let (bare, cured) = (stderr(&[ALONE]), stderr(&[ALONE, "romio_ds_write=disable"]));
+    assert!(bare.contains("can damage data") && bare.contains("trace is not whole"), "{bare}");
+    assert!(cured.contains("only if a barrier") && !cured.contains("not whole"), "{cured}");
+}
+
+#[test]
+fn warnings_on_data_are_given_by_a_quiet_run_and_after_a_failure() {
+    for (quiet, status) in [(true, 0), (true, 3), (false, 3)] {
+        let (sandbox, script) = (Sandbox::new(), format!("\"$@\"; exit {status}"));
+        let job = sandbox.iotrace(["run", "--hint", ALONE]).args(quiet.then_some("-q"));
+        let job = beside(job.args(["--", "sh", "-c", &script, "sh"]), Mpi::Mpich);
+        let run = job.args(["collective", "1", "8"]).run();
+        for warning in ["can damage data", "out.dat overlap"] {
+            assert_eq!(run.stderr.matches(warning).count(), 1, "{run}");
+        }
+        assert_eq!(run.stderr.contains("Next:"), !quiet, "{run}");
+    }
+    let sandbox = Sandbox::new();
+    let safe = sandbox.iotrace(["run", "-q", "--hint", ALONE, "--"]);
+    let run = on_two_ranks(safe, Mpi::Mpich, "programs/hints/writers.c").arg("views").succeed();
+    assert_eq!(run.stderr, "");
+}
+
+#[test]
+fn a_rank_that_cannot_wait_for_the_trace_says_that_its_hint_was_not_checked() {
+    let sandbox = Sandbox::new();
+    let job = sandbox.iotrace(["run", "-q", "--hint", ALONE, "--", "false"]);
+    let run = job.env("PMI_RANK", "0").env("PMI_SIZE", "2").run();
+    assert!(run.stderr.contains("this run was not checked"), "{run}");
+}
+
+#[test]
 fn a_hint_that_is_never_safe_is_warned_of_before_the_job_starts() {
-    for hint in ["HDF5_USE_FILE_LOCKING=FALSE", "MPICH_MPIIO_HINTS=*:cray_cb_write_lock_mode=1"] {
+    for hint in [
+        "HDF5_USE_FILE_LOCKING=FALSE",
+        "cray_cb_write_lock_mode=2",
+        "MPICH_MPIIO_HINTS=*:cray_cb_write_lock_mode=1",
+    ] {
         let sandbox = Sandbox::new();
         let job = sandbox.iotrace(["run", "--", "sh", "-c", "echo started >&2; echo >out"]);
         let run = job.env("IOTRACE_HINTS", hint).succeed();
