@@ -162,7 +162,10 @@ fn is_partial(run: &Run) -> bool {
         || run.processes.iter().any(has_holes)
         || !run.missing_ranks().is_empty()
         || run.unseen.iter().any(hides_writes)
-        || run.settings.iter().any(|(name, _)| *name == "IOTRACE_EXCLUDE")
+        || run
+            .settings
+            .iter()
+            .any(|(name, value)| *name == "IOTRACE_EXCLUDE" && !value.0.is_empty())
         || run.mpi_files.iter().any(|open| !run.file(open.file).path.as_bytes().starts_with(b"/"))
 }
 

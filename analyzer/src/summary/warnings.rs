@@ -82,7 +82,7 @@ fn explain(case: &Case, unseen: &Unseen) -> String {
             "The job set up kernel AIO (io_setup). I/O through it cannot be seen.".into()
         }
         Unseen::Filtered => {
-            "A process put up a seccomp filter that forbids the tracer's system calls. \
+            "A process asked for a seccomp filter that forbids the tracer's system calls. \
             Its I/O from then on is missing, and so is that of the programs which it started."
                 .into()
         }
