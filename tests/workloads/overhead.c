@@ -29,7 +29,7 @@ static MPI_File file;
 static volatile unsigned long sink;
 
 /* Index 0 goes through the tracer, and index 1 straight to the library. */
-static void *printers[2], *readers[2], *barriers[2], *reducers[2];
+static void *printers[2], *readers[2], *barriers[2], *reducers[2], *callers[2];
 
 static unsigned long cycles(void) {
 #ifdef __x86_64__
@@ -47,7 +47,7 @@ static double now_ns(void) {
     return t.tv_sec * 1e9 + t.tv_nsec;
 }
 
-static void raw_write(long i) { syscall(SYS_pwrite64, fd, data, SIZE, i % SLOTS * SIZE); }
+static void raw_write(long i) { ((long (*)(long, ...))callers[1])(SYS_pwrite64, fd, data, SIZE, i % SLOTS * SIZE); }
 
 static void step_clock(int bare, long i) {
     if (bare) return raw_write(i);
@@ -106,7 +106,7 @@ int main(int argc, char **argv) {
     snprintf(binary, sizeof binary, "%s/overhead.dat", argv[2]);
     snprintf(text, sizeof text, "%s/overhead.txt", argv[2]);
     MPI_Init(&argc, &argv);
-    find(printers, "fprintf", "qsort"), find(readers, "read", "qsort");
+    find(printers, "fprintf", "qsort"), find(readers, "read", "qsort"), find(callers, "syscall", "qsort");
     find(barriers, "MPI_Barrier", "PMPI_Wtime"), find(reducers, "MPI_Allreduce", "PMPI_Wtime");
     fd = open(binary, O_CREAT | O_WRONLY, 0600);
     stream = fopen(text, "w");

@@ -1,6 +1,7 @@
 //! Finds the executable or library that holds an address, without a lock.
 
 use std::ffi::{CStr, c_char, c_int, c_void};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use libc::{Elf64_Ehdr, Elf64_Phdr};
 use once_cell::race::OnceBox;
@@ -11,6 +12,8 @@ const NT_GNU_BUILD_ID: u32 = 3;
 
 /// Those that were there at the start, and so are never unloaded.
 static AT_START: OnceBox<Vec<Module>> = OnceBox::new();
+/// The start and end of each module that has a function which a hook calls.
+static PROVIDERS: [[AtomicUsize; 2]; 8] = [const { [const { AtomicUsize::new(0) }; 2] }; 8];
 /// From glibc 2.35. Before that, only a function that takes the loader's lock knows later ones.
 static FIND_OBJECT: Symbol = Symbol::new();
 
@@ -28,6 +31,21 @@ pub struct Module {
 pub fn prepare() {
     FIND_OBJECT.prepare(c"_dl_find_object");
     AT_START.get_or_init(|| Box::new(loaded()));
+}
+
+/// Remembers the module of a function that a hook calls. Only the constructor does this.
+pub fn note_provider(function: usize) -> Option<()> {
+    (!is_behind_hooks(function)).then_some(())?;
+    let span = running(function)?.span()?;
+    let [start, end] = PROVIDERS.iter().find(|[start, _]| start.load(Relaxed) == 0)?;
+    start.store(span.start, Relaxed);
+    end.store(span.end, Relaxed);
+    Some(())
+}
+
+/// Whether code is libc's, or that of a library between it and our hooks.
+pub fn is_behind_hooks(address: usize) -> bool {
+    PROVIDERS.iter().any(|[start, end]| (start.load(Relaxed)..end.load(Relaxed)).contains(&address))
 }
 
 /// All modules, in the order in which they were loaded. This takes the loader's lock.

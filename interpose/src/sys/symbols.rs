@@ -8,7 +8,7 @@ use once_cell::race::OnceBox;
 
 use super::arch::COMPAT_VERSIONS;
 use super::environment::contains;
-use super::modules::Module;
+use super::modules::{self, Module};
 
 pub type Address = NonNull<c_void>;
 
@@ -53,7 +53,7 @@ impl Symbol {
     /// from a signal handler, or beside another thread's `dlopen`, might wait on for ever.
     #[inline(never)]
     pub fn prepare(&self, name: &CStr) {
-        self.keep(next(name));
+        self.keep(next(name)).and_then(|found| modules::note_provider(found.addr().get()));
     }
 
     #[cold]

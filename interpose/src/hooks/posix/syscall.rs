@@ -17,7 +17,7 @@ use crate::hooks::confinement::{before_prctl, before_seccomp};
 use crate::hooks::process::{change_directory, target};
 use crate::process;
 use crate::sys::symbols::Symbol;
-use crate::sys::{arch, errand, gate, unwind};
+use crate::sys::{arch, errand, gate, modules, unwind};
 
 type Path = *const c_char;
 type Status = *mut libc::stat;
@@ -31,6 +31,8 @@ const NUMBERS: usize = 512;
 
 pub fn prepare() {
     SYSCALL.prepare(c"syscall");
+    // A provider that ends with a jump to `syscall` leaves our own hook as the caller.
+    modules::note_provider((prepare as *const ()).addr());
 }
 
 /// The real call in the three types that handlers expect of it.
@@ -183,9 +185,19 @@ unsafe extern "C" fn slowly() {
     arch::call_then_jump!(choose)
 }
 
-unsafe extern "C-unwind" fn watched(number: c_long, a: W, b: W, c: W, d: W, e: W, f: W) -> c_long {
-    let real = Real { number, words: [a, b, c, d, e, f], result: Cell::new(-1) };
-    // SAFETY: the program's own arguments.
-    unsafe { record(&real) };
-    real.result.get()
+#[unsafe(naked)]
+unsafe extern "C" fn watched() {
+    unsafe extern "C-unwind" fn handle(words: &[W; 12], _: W, caller: usize) -> c_long {
+        let [number, a, b, c, d, e, f, ..] = *words;
+        let real =
+            Real { number: number as c_long, words: [a, b, c, d, e, f], result: Cell::new(-1) };
+        // Another preload may carry out a call in this way that our hook on its wrapper has seen.
+        if modules::is_behind_hooks(caller) {
+            return real.long()();
+        }
+        // SAFETY: the program's own arguments.
+        unsafe { record(&real) };
+        real.result.get()
+    }
+    arch::call_with_words!(handle)
 }
