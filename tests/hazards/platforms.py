@@ -11,6 +11,7 @@ STARTS_A_PROGRAM = {
     "exec_lists",
     "lock_on_program",
     "sampled_children",
+    "seccomp_then_exec",
     "spawn_system",
     "vfork_dup2",
 }
@@ -22,7 +23,15 @@ NEEDS_VFORK = {"loop_in_children"}
 HANGS_QEMU = {"fork_threaded"}
 # qemu lacks preadv2 and pwritev2.
 NEEDS_NEWER_CALLS = {"raw_calls"}
-NEEDS_LINUX = NEEDS_WIPE_ON_FORK | NEEDS_VFORK | NEEDS_NEWER_CALLS
+# qemu refuses seccomp, has threads of its own, and takes much address space.
+NEEDS_CONFINEMENT = {
+    "lock_all_memory",
+    "new_namespaces",
+    "seccomp_each_call",
+    "seccomp_no_tasks",
+    "seccomp_strict",
+}
+NEEDS_LINUX = NEEDS_WIPE_ON_FORK | NEEDS_VFORK | NEEDS_NEWER_CALLS | NEEDS_CONFINEMENT
 NOT_EMULATED = STARTS_A_PROGRAM | NEEDS_A_LIBRARY | NEEDS_LINUX | HANGS_QEMU
 
 

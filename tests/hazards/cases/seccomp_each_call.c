@@ -21,7 +21,7 @@ static void work(void) {
 }
 
 int main(void) {
-    CHECK(prctl(PR_SET_DUMPABLE, 0) == 0 && symlink("child.dat", "link") == 0 && creat("link", 0644) > 0);
+    CHECK(symlink("child.dat", "link") == 0 && creat("link", 0644) > 0);
     write_blocks(open_append("parent.dat"), 1);
     for (int number = 0; number < 470; number++)
         for (int is_late = 0; is_late < 2; is_late++) {
