@@ -17,6 +17,7 @@
 compile_error!("libiotrace.so supports only Linux with glibc, on x86-64 or 64-bit Arm");
 
 #[allow(unsafe_code)]
+#[macro_use]
 mod sys;
 
 mod deliver;

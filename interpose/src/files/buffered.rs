@@ -34,7 +34,9 @@ const ONE_CALL: u64 = 1 << 32;
 /// they held when they were last recorded.
 type Words = [AtomicU64; 3 + 2 * CELLS];
 
-static STREAMS: PerProcess<[Words; 64]> = PerProcess::new();
+large! {
+    static STREAMS: PerProcess<[Words; 64]> = PerProcess::new();
+}
 /// Most processes count nothing, and are spared the page faults of looking.
 static WAS_OFFERED: AtomicBool = AtomicBool::new(false);
 

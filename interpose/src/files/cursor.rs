@@ -9,8 +9,10 @@ use crate::sys::per_process::{ByDescriptor, PerProcess};
 const LOST: u64 = 0;
 const MOVING: u64 = u64::MAX;
 
-/// Each position plus one.
-static POSITIONS: PerProcess<ByDescriptor<AtomicU64>> = PerProcess::new();
+large! {
+    /// Each position plus one.
+    static POSITIONS: PerProcess<ByDescriptor<AtomicU64>> = PerProcess::new();
+}
 
 #[inline(always)]
 fn slot(fd: i32) -> Option<&'static AtomicU64> {

@@ -23,8 +23,10 @@ const APPENDS: u32 = 1 << 30;
 const OTHER_CLOCK: u32 = 1 << 29;
 const PLAIN_END: u32 = TRACED | OTHER_CLOCK;
 
-/// Descriptors past the table are looked up at every call.
-static TABLE: PerProcess<ByDescriptor<AtomicU32>> = PerProcess::new();
+large! {
+    /// Descriptors past the table are looked up at every call.
+    static TABLE: PerProcess<ByDescriptor<AtomicU32>> = PerProcess::new();
+}
 static HIGHEST: AtomicU32 = AtomicU32::new(0);
 
 /// A traced file, as reached through one descriptor.
@@ -49,6 +51,7 @@ fn entry(fd: i32) -> u32 {
     TABLE.get(fd).map_or(UNKNOWN, |entry| entry.load(Relaxed))
 }
 
+#[inline(always)]
 fn set(fd: i32, value: u32) {
     if let Some(entry) = TABLE.for_writing().make(fd) {
         if fd as u32 > HIGHEST.load(Relaxed) {

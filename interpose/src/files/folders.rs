@@ -21,12 +21,16 @@ static MEANINGS: [AtomicU32; 256] = [const { AtomicU32::new(0) }; 256];
 /// libc may change the working directory where no hook sees it.
 static WANDERS: AtomicBool = AtomicBool::new(false);
 
-/// The keys of folders that are no links.
-static PLAIN: [AtomicU64; 1024] = [const { AtomicU64::new(0) }; 1024];
+large! {
+    /// The keys of folders that are no links.
+    static PLAIN: [AtomicU64; 1024] = [const { AtomicU64::new(0) }; 1024];
+}
 /// By the hash of a name, the count of changes when it was last walked through.
 static WALKED: [AtomicU32; 1024] = [const { AtomicU32::new(0) }; 1024];
-/// Targets of links, and paths of descriptors and of folders: a check, a length, and the text.
-static TEXTS: [[AtomicU64; 64]; 128] = [const { [const { AtomicU64::new(0) }; 64] }; 128];
+large! {
+    /// Targets of links, and paths of descriptors and of folders: a check, a length, and the text.
+    static TEXTS: [[AtomicU64; 64]; 128] = [const { [const { AtomicU64::new(0) }; 64] }; 128];
+}
 
 #[inline(always)]
 pub fn hash(key: impl Hash) -> u64 {

@@ -24,10 +24,12 @@ const ENOUGH: u32 = 16;
 static PLAIN_IN_A_ROW: AtomicU32 = AtomicU32::new(0);
 static HAS_SEEN: AtomicBool = AtomicBool::new(false);
 static HAS_GUESSED: AtomicBool = AtomicBool::new(false);
-/// The hashes of links' last names. Like the next, this is a cache: a key has one place.
-static NAMES: [AtomicU64; 512] = [const { AtomicU64::new(0) }; 512];
-/// The id under which each inode was last found, then bits of its hash, then of its time of change.
-static INODES: [AtomicU64; 8192] = [const { AtomicU64::new(0) }; 8192];
+large! {
+    /// The hashes of links' last names. Like the next, this is a cache: a key has one place.
+    static NAMES: [AtomicU64; 512] = [const { AtomicU64::new(0) }; 512];
+    /// The id under which each inode was last found, then bits of its hash, then of its time of change.
+    static INODES: [AtomicU64; 8192] = [const { AtomicU64::new(0) }; 8192];
+}
 
 const ID: u64 = ObjectId::LIMIT as u64 - 1;
 const CHANGED: u64 = u64::MAX << 44;

@@ -13,9 +13,11 @@ use super::folders::{self, Links, hash};
 use crate::process;
 use crate::sys::clock;
 
-/// Pairs of a check and a value, so that half of another thread's store is not taken for whole. A
-/// value has the id, then bits of the inode's hash, then of the version's.
-static KNOWN: [[AtomicU64; 2]; 2048] = [const { [const { AtomicU64::new(0) }; 2] }; 2048];
+large! {
+    /// Pairs of a check and a value, so that half of another thread's store is not taken for whole. A
+    /// value has the id, then bits of the inode's hash, then of the version's.
+    static KNOWN: [[AtomicU64; 2]; 2048] = [const { [const { AtomicU64::new(0) }; 2] }; 2048];
+}
 
 const ID: u64 = ObjectId::LIMIT as u64 - 1;
 const VERSION: u64 = u64::MAX << 46;

@@ -12,9 +12,11 @@ use super::session::{self, Session};
 use super::thread;
 use crate::sys;
 
-/// For threads that find no mark in the spool. Nothing reads them.
-static SPARES: [[AtomicU64; MARK_WORDS]; MARKS] =
-    [const { [const { AtomicU64::new(0) }; MARK_WORDS] }; MARKS];
+large! {
+    /// For threads that find no mark in the spool. Nothing reads them.
+    static SPARES: [[AtomicU64; MARK_WORDS]; MARKS] =
+        [const { [const { AtomicU64::new(0) }; MARK_WORDS] }; MARKS];
+}
 
 /// All zeros is a thread that has no mark yet.
 pub struct Own {

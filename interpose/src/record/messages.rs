@@ -32,9 +32,11 @@ const UNTIMED: u64 = 16;
 const FIRST_KIND: u16 = Call::MpiSend.code();
 const KINDS: usize = (Call::MpiWinWait.code() - FIRST_KIND) as usize + 1;
 
-/// They are not in the threads' own storage, which may be gone before its last sums are written.
-/// A thread that finds no ledger keeps every call.
-static LEDGERS: [Ledger; 256] = [const { Ledger::new() }; 256];
+large! {
+    /// They are not in the threads' own storage, which may be gone before its last sums are written.
+    /// A thread that finds no ledger keeps every call.
+    static LEDGERS: [Ledger; 256] = [const { Ledger::new() }; 256];
+}
 /// Most processes have no ledger, and are spared the page fault of looking.
 static HAS_LEDGERS: AtomicBool = AtomicBool::new(false);
 

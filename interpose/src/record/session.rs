@@ -17,7 +17,9 @@ use crate::sys::memory::Slot;
 use crate::sys::per_process::PerProcess;
 use crate::sys::{self, paths};
 
-static SESSIONS: PerProcess<[Slot<Session>; 2]> = PerProcess::new();
+large! {
+    static SESSIONS: PerProcess<[Slot<Session>; 2]> = PerProcess::new();
+}
 static STOPPED: AtomicBool = AtomicBool::new(false);
 pub static USES_MPI: AtomicBool = AtomicBool::new(false);
 

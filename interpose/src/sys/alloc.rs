@@ -23,7 +23,9 @@ struct Chunks(UnsafeCell<[u8; SIZE]>);
 // SAFETY: a chunk belongs to whoever set its bit.
 unsafe impl Sync for Chunks {}
 
-static MEMORY: Chunks = Chunks(UnsafeCell::new([0; SIZE]));
+large! {
+    static MEMORY: Chunks = Chunks(UnsafeCell::new([0; SIZE]));
+}
 
 struct Pool {
     taken: [[AtomicU64; WORDS]; CLASSES.len()],

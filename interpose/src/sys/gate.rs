@@ -88,10 +88,13 @@ impl Drop for Pass {
 }
 
 /// Whether a descriptor is ours just now.
-#[inline]
+#[inline(always)]
 pub fn holds(number: i32) -> bool {
-    OURS.load(Relaxed) > 0
-        && HELD.iter().any(|it| it.load(SeqCst) == (number as u32).wrapping_add(1))
+    #[cold]
+    fn search(number: u32) -> bool {
+        HELD.iter().any(|held| held.load(SeqCst) == number.wrapping_add(1))
+    }
+    OURS.load(Relaxed) > 0 && search(number as u32)
 }
 
 /// Runs a call that may replace or close `numbers`, which the program need not have opened.

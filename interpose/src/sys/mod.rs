@@ -1,5 +1,8 @@
 //! The machine, the kernel and the loader, wrapped so that the rest of the library can be safe code.
 
+#[macro_use]
+mod large;
+
 pub mod alloc;
 #[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
 #[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]

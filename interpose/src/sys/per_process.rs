@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
 
 use rustix::mm::{Advice, madvise};
 
+use super::branch::rarely;
 use super::memory::{self, Slot, Zeroable};
 
 /// The place and size of each that has been written, here or in a parent.
@@ -96,18 +97,29 @@ impl<T: Zeroable + 'static> ByDescriptor<T> {
     /// For a hot path that has a slower way to deal with a high number.
     #[inline(always)]
     pub fn near(&self, fd: i32) -> Option<&T> {
-        self.near.get(fd as u32 as usize)
+        let entry = self.near.get(fd as u32 as usize);
+        if entry.is_none() {
+            rarely();
+        }
+        entry
     }
 
     /// `None` stands for zero.
     #[inline(always)]
     pub fn get(&self, fd: i32) -> Option<&T> {
-        self.near(fd).or_else(|| self.far.get()?.get(fd as u32 as usize))
+        self.near(fd).or_else(|| self.far(fd, false))
     }
 
     /// `None` if there is no room for it.
+    #[inline(always)]
     pub fn make(&self, fd: i32) -> Option<&T> {
+        self.near(fd).or_else(|| self.far(fd, true))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn far(&self, fd: i32, makes: bool) -> Option<&T> {
         let at = Some(fd as u32 as usize).filter(|&at| at < FAR)?;
-        self.near(fd).or_else(|| self.far.get_or_map()?.get(at))
+        if makes { self.far.get_or_map() } else { self.far.get() }?.get(at)
     }
 }

@@ -101,8 +101,10 @@ pub fn describe(event: Event, parties: impl Iterator<Item = Party>) -> Event {
     Event { object: object.unwrap_or_default(), aux, offset, ..event }
 }
 
-/// A party, below bits that tell its request and thread. One that is overwritten becomes unknown.
-static POSTED: [AtomicU64; 4096] = [const { AtomicU64::new(0) }; 4096];
+large! {
+    /// A party, below bits that tell its request and thread. One that is overwritten becomes unknown.
+    static POSTED: [AtomicU64; 4096] = [const { AtomicU64::new(0) }; 4096];
+}
 
 /// MPI may give a completed request's handle to another thread at once, so a thread believes only
 /// what it has posted itself.

@@ -12,8 +12,10 @@ struct State {
     returned: AtomicU64,
 }
 
-static STATES: [State; 4096] =
-    [const { State { position: AtomicU64::new(0), returned: AtomicU64::new(0) } }; 4096];
+large! {
+    static STATES: [State; 4096] =
+        [const { State { position: AtomicU64::new(0), returned: AtomicU64::new(0) } }; 4096];
+}
 
 #[inline(always)]
 fn clear(value: &AtomicU64) {

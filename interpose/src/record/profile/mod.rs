@@ -35,7 +35,9 @@ struct Shared {
     sampler: TryLock<Sampler>,
 }
 
-static SHARED: PerProcess<Slot<Shared>> = PerProcess::new();
+large! {
+    static SHARED: PerProcess<Slot<Shared>> = PerProcess::new();
+}
 /// The pid of the process that has begun to make its sampler.
 static STARTER: AtomicU32 = AtomicU32::new(0);
 /// The counter when the rings were open, if that was done at the start.
