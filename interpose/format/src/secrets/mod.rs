@@ -239,7 +239,7 @@ pub fn drop_unfinished(text: &mut Vec<u8>, separator: impl Fn(&u8) -> bool) {
 
 /// Nearly every path is settled by this.
 fn is_plain(name: &[u8]) -> bool {
-    !name.iter().fold(false, |any, &byte| any | (byte == b':') | (byte == b'=') | (byte == b'%'))
+    memchr::memchr3(b':', b'=', b'%', name).is_none()
 }
 
 /// A path or another name with its secrets masked. A token leaves a hash, so that names which
