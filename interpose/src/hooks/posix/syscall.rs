@@ -158,12 +158,9 @@ system_calls! { |real|
 
 /// The flags of `openat2`, which come first in a structure that the kernel has not yet checked.
 fn flags_in(how: *const u64) -> c_int {
+    let can_read = process::wanted().is_some() && unwind::is_readable(how.addr());
     // SAFETY: the kernel can read these eight bytes.
-    if process::wanted().is_some() && unwind::is_readable(how.addr()) {
-        unsafe { how.read_unaligned() as c_int }
-    } else {
-        0
-    }
+    if can_read { unsafe { how.read_unaligned() as c_int } } else { 0 }
 }
 
 fn real() -> *const c_void {
