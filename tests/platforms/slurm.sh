@@ -79,7 +79,9 @@ expect "the first of two steps" "steps-$job.bin" "$whole" --run $(($(jq .job.run
 
 mpicc.mpich -O2 "$repository/tests/workloads/planted.c" -o planted
 cc -O2 -shared -fPIC "$repository/tests/workloads/slowdisk.c" -o slowdisk.so
-batch "LD_PRELOAD=$PWD/slowdisk.so iotrace tune --runs 2 -o tuned -- srun ./planted funnel out.slow" >/dev/null
+# Slurm keeps its state here, and tune stops when somebody else changes a file in its working folder.
+mkdir job
+batch "cd job && LD_PRELOAD=$PWD/slowdisk.so iotrace tune --runs 2 -o ../tuned -- srun ../planted funnel out.slow" >/dev/null
 await is_drained
 expect "tune in an allocation gives srun's ranks a trial's settings" tuned/run-2.bin \
   '.job.ranks == 2 and .job.complete and any(.job.applied[]; .took_effect)'
