@@ -13,6 +13,7 @@ mod hang;
 mod jobs;
 mod keyed;
 mod launch;
+mod lists;
 pub mod model;
 pub mod read;
 mod render;

@@ -9,7 +9,7 @@ use iotrace_tests::product;
 const LIBRARY: &str = "hooks lifecycle files process record deliver spool settings warn sys";
 const ANALYZER: &str = "bin cli tune launch render jobs export anonymize summary causes advice case \
                         analysis access tables timeline hang read drivers source verdict report model \
-                        text work threads keyed";
+                        text work threads keyed lists";
 
 fn sources(path: &Path) -> Vec<PathBuf> {
     match fs::read_dir(path) {

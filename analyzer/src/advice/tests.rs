@@ -6,7 +6,7 @@ use crate::work::Progress;
 
 #[test]
 fn every_name_in_the_table_means_something() {
-    let mut run = Run::default();
+    let mut run = Run::traced();
     (run.hosts, run.processes) = (vec![Host::default()], vec![Process::default()]);
     let sources = Sources::new(&run.program);
     let analysis = Analysis::of(&run, &sources, &Progress::new(None));

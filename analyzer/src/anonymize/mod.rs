@@ -8,6 +8,7 @@ mod words;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 
 use crate::model::{Origin, Pairs, Run, Text, Unseen};
@@ -48,11 +49,9 @@ pub fn anonymize(run: &mut Run, inputs: &[PathBuf]) {
 
 /// The names of functions and of installed modules stay, as those in a binary do.
 fn hide_scripts(run: &mut Run) {
-    let mut numbers = FxHashMap::<String, usize>::default();
+    let mut scripts = IndexSet::new();
     for line in &mut run.program.python {
-        let next = numbers.len() + 1;
-        let number = numbers.entry(std::mem::take(&mut line.file)).or_insert(next);
-        line.file = format!("script-{number}.py");
+        line.file = format!("script-{}.py", number(&mut scripts, line.file.clone()));
     }
 }
 
@@ -123,8 +122,13 @@ const COMMON_PROGRAMS: [&str; 18] = [
 /// The number that stands for each program, and for each argument.
 #[derive(Default)]
 struct Commands {
-    programs: FxHashMap<String, usize>,
-    arguments: FxHashMap<Text, usize>,
+    programs: IndexSet<String>,
+    arguments: IndexSet<Text>,
+}
+
+/// Numbers names from 1, as they first come.
+fn number<T: std::hash::Hash + Eq>(known: &mut IndexSet<T>, name: T) -> usize {
+    known.insert_full(name).0 + 1
 }
 
 impl Commands {
@@ -134,17 +138,13 @@ impl Commands {
         if name.is_empty() || is_common_program(name) {
             return name.into();
         }
-        let next = self.programs.len() + 1;
-        format!("program-{}", self.programs.entry(name.into()).or_insert(next)).into()
+        format!("program-{}", number(&mut self.programs, name.into())).into()
     }
 
     fn command(&mut self, words: &[Text]) -> Vec<Text> {
         let program = words.first().map(|path| self.program(path));
-        let arguments = words.iter().skip(1).map(|word| {
-            let next = self.arguments.len() + 1;
-            Text::from(format!("arg-{}", self.arguments.entry(word.clone()).or_insert(next)))
-        });
-        program.into_iter().chain(arguments).collect()
+        let argument = |word: &Text| format!("arg-{}", number(&mut self.arguments, word.clone()));
+        program.into_iter().chain(words.iter().skip(1).map(argument).map(Text::from)).collect()
     }
 }
 

@@ -4,7 +4,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::model::Text;
-use crate::text::common_ending;
+use crate::text::{common_ending, without_numbers};
 
 /// Folders that every machine has. What lies in them is replaced all the same.
 const COMMON_FOLDERS: [&str; 8] =
@@ -15,7 +15,7 @@ pub struct Paths {
     /// The replacement for each name of a file or folder.
     names: FxHashMap<String, String>,
     /// For names that differ only in their digits: their number, and how many there have been.
-    families: FxHashMap<String, (usize, usize)>,
+    families: FxHashMap<Vec<u8>, (usize, usize)>,
 }
 
 impl Paths {
@@ -39,12 +39,9 @@ impl Paths {
         let made = self.names.entry(name.into()).or_insert_with(|| {
             let (ending, next) = (common_ending(name), self.families.len());
             let stem = &name[..name.len() - ending.len()];
-            let mut family =
-                Vec::from_iter(stem.chars().map(|it| if it.is_ascii_digit() { '0' } else { it }));
-            family.dedup_by(|a, b| (*a, *b) == ('0', '0'));
-            let is_numbered = family.contains(&'0');
-            let (number, members) =
-                self.families.entry(String::from_iter(family) + ending).or_insert((next, 0));
+            let is_numbered = stem.contains(|it: char| it.is_ascii_digit());
+            let family = [without_numbers(stem), ending.into()].concat();
+            let (number, members) = self.families.entry(family).or_insert((next, 0));
             *members += 1;
             let member = if is_numbered { format!("-{members}") } else { String::new() };
             format!("name-{}{member}{ending}", letters(*number))

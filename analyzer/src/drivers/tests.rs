@@ -20,7 +20,7 @@ fn pairs(text: &str) -> Pairs {
 
 /// One file with two stripes if it is on Lustre. Capitals in `reported` are variables.
 fn job(library: &str, ranks: u32, file_system: &str, reported: &str) -> Run {
-    let mut run = Run::default();
+    let mut run = Run::traced();
     let (variables, effective) =
         pairs(reported).into_iter().partition(|it| it.0.0[0].is_ascii_uppercase());
     (run.world_size, run.settings) = (ranks, variables);

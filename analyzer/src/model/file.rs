@@ -1,6 +1,6 @@
 //! A file, and what is known of how it was opened and where it lies.
 
-use super::{Bytes, Component, FileId, Text};
+use super::{Bytes, FileId, Text};
 
 /// The interface in which a program's owner would follow advice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -91,4 +91,30 @@ pub struct FileSystem {
     pub name: String,
     /// 0 if it is not known.
     pub block_size: Bytes,
+}
+
+/// One stretch of a Lustre file. A plain layout has one, and a progressive layout several.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Component {
+    pub start: Bytes,
+    /// `None` if it reaches to the end of the file.
+    pub end: Option<Bytes>,
+    pub stripe_size: Bytes,
+    /// 0 for data that is kept on the metadata server.
+    pub stripe_count: u32,
+}
+
+impl Component {
+    /// The `stripe_count` of a component that no data had reached, and that asks for every server
+    /// or for the default.
+    pub const NOT_CHOSEN: u32 = u32::MAX;
+
+    pub fn count(&self) -> Option<u32> {
+        Some(self.stripe_count).filter(|&count| count != Self::NOT_CHOSEN)
+    }
+
+    /// The component of `layout` that holds an offset, and its place there.
+    pub fn at(layout: &[Self], offset: Bytes) -> Option<(usize, &Self)> {
+        layout.iter().enumerate().rfind(|(_, component)| component.start <= offset)
+    }
 }

@@ -51,7 +51,8 @@ impl fmt::Display for Filter {
 }
 
 /// A glob for a file or a folder above it. Unless it starts with `/`, it may match at any depth.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, derive_more::Display)]
+#[display("{typed}")]
 pub struct PathPattern {
     typed: String,
     globs: GlobSet,
@@ -96,12 +97,6 @@ impl FromStr for PathPattern {
             typed: typed.to_owned(),
             globs: globs.build().map_err(|_| refuse("the pattern is too long"))?,
         })
-    }
-}
-
-impl fmt::Display for PathPattern {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(&self.typed)
     }
 }
 

@@ -1,6 +1,6 @@
 //! The small value types that the model is made of.
 
-use std::fmt;
+use derive_more::{Display, From};
 
 /// An instant, in nanoseconds from the start of the run, or a duration.
 pub type Nanos = u64;
@@ -14,7 +14,7 @@ pub fn seconds(nanos: Nanos) -> f64 {
 macro_rules! ids {
     ($($(#[$doc:meta])* $name:ident,)*) => {$(
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Display)]
         pub struct $name(pub u32);
 
         impl $name {
@@ -29,11 +29,6 @@ macro_rules! ids {
             }
         }
 
-        impl fmt::Display for $name {
-            fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-                self.0.fmt(out)
-            }
-        }
     )*};
 }
 
@@ -60,7 +55,12 @@ ids! {
 ///
 /// It displays with each byte that is not UTF-8 as `\xNN`, so that distinct names stay distinct.
 /// Control characters are left for each output format to deal with.
-#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(
+    Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, derive_more::Debug, Display, From,
+)]
+#[debug("{:?}", self.to_string())]
+#[display("{}", crate::text::decode(_0))]
+#[from(forward)]
 pub struct Text(pub Vec<u8>);
 
 impl Text {
@@ -70,24 +70,6 @@ impl Text {
 
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
-    }
-}
-
-impl fmt::Display for Text {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(&crate::text::decode(&self.0))
-    }
-}
-
-impl fmt::Debug for Text {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.to_string().fmt(out)
-    }
-}
-
-impl<T: Into<Vec<u8>>> From<T> for Text {
-    fn from(bytes: T) -> Self {
-        Self(bytes.into())
     }
 }
 

@@ -1,12 +1,10 @@
 //! One run, whatever it was read from: its facts in memory, and its calls as a stream.
 
-mod added;
 pub mod counters;
 mod event;
 mod file;
 mod filter;
 mod ids;
-mod layout;
 mod mpi;
 mod process;
 mod profile;
@@ -21,9 +19,8 @@ pub mod standing;
 mod stream;
 mod sums;
 
-pub use added::AddedHint;
 pub use event::{Event, Object, Row, Scope, SizeRange};
-pub use file::{File, FileSystem, Interface, OpenFlags};
+pub use file::{Component, File, FileSystem, Interface, OpenFlags};
 pub use filter::{Filter, FilterError, PathPattern, RankSet, parse_seconds};
 pub use ids::{
     Bytes, CommId, DatasetId, FileId, HostId, MpiFileId, Nanos, ProcessId, Rank, RegionId, Text,
@@ -31,12 +28,11 @@ pub use ids::{
 };
 pub use iotrace_format::fact::{Overhead, OverheadOf};
 pub use iotrace_format::{Call, Layer, Op};
-pub use layout::Component;
 pub use mpi::{Buffer, Communicator, Hints, Inside, MpiFile, OpenMode, Pairs, Pieces, View};
 pub use process::{Ending, Host, OpenCall, Process};
 pub use profile::{FAULT_AROUND, Faults, OTHER_THREADS, Profile, Sample, Scheduled, Unsampled};
 pub(crate) use repeats::{Repeats, is_transfer};
-pub use run::{Knows, Origin, Run, RunSummary, Unseen, Warning};
+pub use run::{AddedHint, Knows, Origin, Run, RunSummary, Unseen, Warning};
 pub use source::{Recorded, Sink, Source};
 pub(crate) use span::Span;
 pub(crate) use sums::{Amount, Vote, effective_count, fade, share};

@@ -1,12 +1,13 @@
 //! The run itself: its facts, and the ways to look them up.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
 
 use super::{
     CommId, Communicator, File, FileId, Filter, Host, HostId, Layer, MpiFile, MpiFileId, Nanos,
-    Object, Pairs, Process, ProcessId, Rank, Recorded, Source, Text,
+    Object, Pairs, Process, ProcessId, Rank, Source, Text,
 };
 
 /// What kind of file a run was read from.
@@ -18,7 +19,7 @@ pub enum Origin {
 }
 
 /// What the input can tell. Its reader settles that, so nothing later asks what kind of file it was.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Knows {
     /// What a process did between its file calls: messages, waits for children, its start.
     pub between_calls: bool,
@@ -43,6 +44,14 @@ pub enum Unseen {
     UnknownMpi,
 }
 
+/// A hint that the user had the library add.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct AddedHint {
+    pub hint: iotrace_format::hint::Hint,
+    /// The files that got it; empty if none did.
+    pub files: BTreeSet<FileId>,
+}
+
 /// A sentence on a problem met while reading. It may hold text from the job.
 pub type Warning = String;
 
@@ -61,6 +70,7 @@ pub struct RunSummary {
 }
 
 /// One job. It holds the facts, and streams the calls on demand.
+#[derive(Default)]
 pub struct Run {
     pub origin: Origin,
     pub knows: Knows,
@@ -90,7 +100,7 @@ pub struct Run {
     /// The allow-listed environment.
     pub settings: Pairs,
     /// In the order in which they were given.
-    pub added_hints: Vec<super::AddedHint>,
+    pub added_hints: Vec<AddedHint>,
     pub hosts: Vec<Host>,
     /// The ranks in order, then the others by start.
     pub processes: Vec<Process>,
@@ -109,50 +119,17 @@ pub struct Run {
     pub(super) filter: Filter,
     /// By file, whether the filter lets it through; `None` if it lets all.
     pub(super) kept_files: Option<Vec<bool>>,
-    pub(super) source: Box<dyn Source>,
+    pub(super) source: Option<Box<dyn Source>>,
     pub(super) failure: OnceLock<String>,
     pub(super) streamed: AtomicU64,
 }
 
-impl Default for Run {
-    fn default() -> Self {
-        Self {
-            origin: Origin::Trace,
-            knows: Knows { between_calls: true, nesting: true, hosts: true },
-            path: PathBuf::new(),
-            number: 1,
-            runs: Arc::default(),
-            started: 0,
-            duration: 0,
-            command: Vec::new(),
-            job_id: None,
-            user: None,
-            uid: None,
-            world_size: 0,
-            is_torchrun: false,
-            mpi_library: None,
-            settings: Vec::new(),
-            added_hints: Vec::new(),
-            hosts: Vec::new(),
-            processes: Vec::new(),
-            files: Vec::new(),
-            communicators: Vec::new(),
-            mpi_files: Vec::new(),
-            clock_uncertainty: Some(0),
-            unseen: Vec::new(),
-            program: Default::default(),
-            counters: Default::default(),
-            warnings: Vec::new(),
-            filter: Filter::default(),
-            kept_files: None,
-            source: Box::new(Vec::<Recorded>::new()),
-            failure: OnceLock::new(),
-            streamed: AtomicU64::new(0),
-        }
-    }
-}
-
 impl Run {
+    /// A run on one clock, from an input that tells all that a trace does.
+    pub fn traced() -> Self {
+        let knows = Knows { between_calls: true, nesting: true, hosts: true };
+        Self { knows, number: 1, clock_uncertainty: Some(0), ..Self::default() }
+    }
     pub fn warn(&mut self, warning: impl Into<Warning>) {
         self.warnings.push(warning.into());
     }
@@ -224,7 +201,7 @@ impl Run {
             self.counters.incomplete.contains(&Layer::Posix) && self.filter.ranks.is_none();
         let records = is_known
             .then(|| self.tallies().filter(|it| (it.file, it.layer) == (file, Layer::Posix)))?;
-        let recorded = std::collections::BTreeSet::from_iter(records.map(|it| it.process));
+        let recorded = BTreeSet::from_iter(records.map(|it| it.process));
         let is_lost = |id: &ProcessId| self.process(*id).rank.is_some() && !recorded.contains(id);
         let has_sums = recorded.iter().any(|&id| self.process(id).shared);
         (!has_sums).then(|| self.process_ids().filter(is_lost).collect())

@@ -6,7 +6,7 @@ use super::{Event, File, FileId, Filter, Nanos, ProcessId, Row, Run, Scope, Sink
 
 impl Run {
     pub fn set_source(&mut self, source: impl Source + 'static) {
-        self.source = Box::new(source);
+        self.source = Some(Box::new(source));
     }
 
     /// Narrows what [`Run::stream`] gives. Set it once the files and processes are complete.
@@ -42,7 +42,7 @@ impl Run {
 
     /// Gives `sink` all calls of `process`, as matching collectives across ranks needs.
     pub fn stream_unfiltered(&self, process: ProcessId, sink: &mut impl Sink) {
-        if let Err(error) = self.source.stream(process, sink) {
+        if let Some(Err(error)) = self.source.as_ref().map(|it| it.stream(process, sink)) {
             self.failure.get_or_init(|| {
                 let path = self.path.display();
                 format!("Totals are too low: {path} could not be read again ({error}).")
@@ -53,7 +53,7 @@ impl Run {
 
     /// The samples of `process`, whatever the filter.
     pub fn profile(&self, process: ProcessId) -> super::Profile {
-        self.source.profile(process)
+        self.source.as_ref().map(|it| it.profile(process)).unwrap_or_default()
     }
 
     /// How many times over the run has been streamed so far, for a progress bar.

@@ -1,8 +1,10 @@
 //! Small sums and shares that every stage after reading works with.
 
+use derive_more::{Add, AddAssign, Sum};
+
 use super::{Bytes, Nanos};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Add, AddAssign, Sum)]
 pub struct Amount {
     pub calls: u64,
     pub bytes: Bytes,
@@ -21,23 +23,6 @@ impl Amount {
     /// In bytes a second.
     pub fn rate(&self) -> f64 {
         self.bytes as f64 * 1e9 / self.nanos.max(1) as f64
-    }
-}
-
-impl std::ops::AddAssign for Amount {
-    #[inline(always)]
-    fn add_assign(&mut self, other: Self) {
-        self.calls += other.calls;
-        self.bytes += other.bytes;
-        self.nanos += other.nanos;
-    }
-}
-
-impl std::iter::Sum for Amount {
-    fn sum<I: Iterator<Item = Self>>(amounts: I) -> Self {
-        let mut sum = Self::default();
-        amounts.for_each(|amount| sum += amount);
-        sum
     }
 }
 

@@ -1,8 +1,10 @@
 //! Labelled facts about the job, a finding or a file.
 
+use itertools::Itertools;
+
 use crate::report::{
     AccountPart, Dataset, FileDetail, FileSummary, FileView, Finding, Group, Layer, Nesting, Pairs,
-    Report,
+    Report, Totals,
 };
 use crate::text::{self, bytes, percent, plural, seconds};
 use crate::verdict::{self, sentences, who};
@@ -22,6 +24,7 @@ pub(super) const TRIFLE: f64 = 0.01;
 /// The job at a glance, as short phrases.
 pub fn job(report: &Report) -> Vec<String> {
     let job = &report.job;
+    let at_least = if job.may_be_longer { "at least " } else { "" };
     let mut size = match job.ranks {
         0 => plural(job.processes, "process"),
         ranks => plural(ranks.into(), "rank"),
@@ -32,11 +35,7 @@ pub fn job(report: &Report) -> Vec<String> {
     let phrases = [
         Some(size),
         job.cores.map(|cores| plural(cores.into(), "core")),
-        Some(format!(
-            "{}{}",
-            if job.may_be_longer { "at least " } else { "" },
-            seconds(job.seconds)
-        )),
+        Some(format!("{at_least}{}", seconds(job.seconds))),
         Some(plural(file_count(report), "file")),
         job.mpi_library.clone(),
         job.started.map(text::date),
@@ -165,11 +164,7 @@ pub fn described_files(report: &Report) -> impl Iterator<Item = &FileSummary> {
         })
     };
     let named = verdict::named_file(report);
-    let first = report
-        .files
-        .iter()
-        .position(|file| file.goes_by(named))
-        .or_else(|| (named.is_none() && !report.files.is_empty()).then_some(0));
+    let first = report.files.iter().position(|file| named.is_none() || file.goes_by(named));
     let others = report.files.iter().enumerate().filter(move |it| Some(it.0) != first);
     first.map(|at| &report.files[at]).into_iter().chain(others.map(|it| it.1).filter(has_more))
 }
@@ -203,23 +198,22 @@ pub fn file(file: &FileSummary) -> Facts {
             ("wrote", upper.bytes_written, lower.bytes_written),
             ("read", upper.bytes_read, lower.bytes_read),
         ];
-        let moved = pairs.into_iter().filter(|&(_, upper, lower)| upper > 0 || lower > 0);
-        let lines = moved.map(|(verb, upper, lower)| {
+        let line = |(verb, upper, lower)| {
             format!("{verb} {} at MPI-IO, {} at POSIX", bytes(upper), bytes(lower))
-        });
-        lines.collect::<Vec<_>>().join("; ")
+        };
+        pairs.into_iter().filter(|&(_, upper, lower)| upper > 0 || lower > 0).map(line).join("; ")
     });
     let layout: Vec<_> = file.file_system.iter().cloned().chain(striping(detail)).collect();
     present([
         ("Renamed to", file.renamed_to.clone()),
-        ("Calls", Some(super::file_facts::calls(file))),
+        ("Calls", Some(calls(file))),
         ("Aggregators", aggregators),
         ("Bytes", moved),
-        ("View", detail.view.map(|it| view(it) + &super::file_facts::pieces(detail))),
+        ("View", detail.view.map(|it| view(it) + &pieces(detail))),
         ("MPI mode", Some(detail.mpi_modes.join(" "))),
         ("Layout", Some(layout.join(", "))),
-        ("Lies on", super::file_facts::targets(detail)),
-        ("Flags", Some(super::file_facts::flags(&[file]))),
+        ("Lies on", targets(detail)),
+        ("Flags", Some(flags(&[file]))),
         ("Sieve buffer", detail.sieve_buffer.map(bytes)),
         ("Hints asked", Some(pairs(&detail.hints_requested))),
         (IN_EFFECT, Some(pairs(&detail.hints_in_effect))),
@@ -239,7 +233,7 @@ pub fn striping(detail: &FileDetail) -> Option<String> {
     if detail.stripes.is_empty() {
         return detail.block_size.map(|size| format!("blocks of {}", bytes(size)));
     }
-    let components = detail.stripes.iter().map(|part| {
+    let mut components = detail.stripes.iter().map(|part| {
         let shape = match part.count {
             0 => "on the metadata server".to_owned(),
             u32::MAX => format!("stripes of {} (number not chosen yet)", bytes(part.size)),
@@ -247,7 +241,7 @@ pub fn striping(detail: &FileDetail) -> Option<String> {
         };
         if part.from == 0 { shape } else { format!("{shape} from {}", bytes(part.from)) }
     });
-    Some(components.collect::<Vec<_>>().join(", "))
+    Some(components.join(", "))
 }
 
 /// How a dataset is shaped, stored and transferred.
@@ -264,7 +258,7 @@ pub fn dataset(dataset: &Dataset) -> Facts {
 
 /// `128x128x64`.
 pub fn shape(extents: &[u64]) -> String {
-    extents.iter().map(u64::to_string).collect::<Vec<_>>().join("x")
+    extents.iter().map(u64::to_string).join("x")
 }
 
 /// How a dataset is stored: `chunked 1x1x1, 4,096 chunks, deflate`.
@@ -274,7 +268,7 @@ pub fn storage(dataset: &Dataset) -> String {
     let chunks = dataset.chunks.map(|chunks| plural(chunks, "chunk"));
     let cache = dataset.chunk_cache.map(|size| format!("cache of {}", bytes(size)));
     let parts = layout.into_iter().chain(chunks).chain(dataset.filters.iter().cloned());
-    parts.chain(cache).collect::<Vec<_>>().join(", ")
+    parts.chain(cache).join(", ")
 }
 
 /// The transfer mode used, and if it is not the one asked for, why.
@@ -311,10 +305,48 @@ pub fn idle_layers(report: &Report) -> Vec<String> {
 }
 
 fn pairs(pairs: &Pairs) -> String {
-    pairs.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(" ")
+    pairs.iter().map(|(name, value)| format!("{name}={value}")).join(" ")
 }
 
 fn present<const N: usize>(facts: [(&'static str, Option<String>); N]) -> Facts {
     let known = facts.into_iter().filter_map(|(label, fact)| Some((label, fact?)));
     known.filter(|(_, fact)| !fact.is_empty()).collect()
+}
+
+/// The flags that any of the files was opened with, and `mmap` if any was mapped.
+pub fn flags(files: &[&FileSummary]) -> String {
+    let names =
+        |it: &&FileSummary| it.open_flags.clone().into_iter().chain(it.mapped.then_some("mmap"));
+    files.iter().flat_map(names).unique().join(" ")
+}
+
+/// `2 opens, 64 writes (1 GiB)`, as they reached the file system.
+fn calls(file: &FileSummary) -> String {
+    let all: Totals = file.lowest_totals().sum();
+    let kinds = [
+        (all.opens, "open", None),
+        (all.stats, "stat", None),
+        (all.writes, "write", Some(all.bytes_written)),
+        (all.reads, "read", Some(all.bytes_read)),
+    ];
+    let made = kinds.into_iter().filter(|it| it.0 > 0).map(|(count, name, bytes)| {
+        plural(count, name) + &bytes.map_or(String::new(), |it| format!(" ({})", text::bytes(it)))
+    });
+    Vec::from_iter(made).join(", ")
+}
+
+/// `4 storage targets (2-4, 17)`.
+fn targets(detail: &FileDetail) -> Option<String> {
+    let sorted = detail.targets.iter().copied().sorted().collect_vec();
+    let count = plural(sorted.len() as u64, "storage target");
+    (!sorted.is_empty()).then(|| format!("{count} ({})", text::rank_list(&sorted)))
+}
+
+/// What follows the usual piece of a view whose pieces differ: `; 151 pieces of 12 B to 500 B`.
+fn pieces(detail: &FileDetail) -> String {
+    let pieces = detail.view_pieces.filter(|it| it.smallest != it.largest).map(|it| {
+        let [smallest, largest] = [it.smallest, it.largest].map(text::bytes);
+        format!("; {} of {smallest} to {largest}", plural(it.count, "piece"))
+    });
+    pieces.unwrap_or_default()
 }

@@ -1,8 +1,8 @@
 //! Folds files with like names into one entry, so that 1,600 of them do not hide the one that matters.
 
-use std::collections::BTreeMap;
-
+use crate::lists::Lists;
 use crate::report::{FileSummary, Totals};
+use crate::text;
 
 /// Fewer files that differ only in numbers are listed one by one.
 const NUMBERED: usize = 4;
@@ -38,35 +38,19 @@ impl<'a> FileGroup<'a> {
 
 /// The files in groups, most time first.
 pub fn group<'a>(files: impl IntoIterator<Item = &'a FileSummary>) -> Vec<FileGroup<'a>> {
-    let mut groups = Vec::new();
-    let mut rest = Vec::new();
-    for (_, files) in gather(files, |path| pieces(path).map(mask).collect()) {
+    let (mut groups, mut rest, mut singles) = (Vec::new(), Vec::new(), Vec::new());
+    for files in files.into_iter().grouped(|it| text::without_numbers(&it.path)).into_values() {
         let files = without_outliers(files, NUMBERED, &mut rest);
-        if !files.is_empty() {
-            groups.push(FileGroup::new(numbered_name(&files), files));
-        }
+        let name = text::numbered_name(files.iter().map(|file| &*file.path));
+        groups.extend((!files.is_empty()).then(|| FileGroup::new(name, files)));
     }
-    let mut singles = Vec::new();
-    for (name, files) in gather(rest, folder_and_extension) {
+    for (name, files) in rest.into_iter().grouped(|it| folder_and_extension(&it.path)) {
         let files = without_outliers(files, ALIKE, &mut singles);
-        if !files.is_empty() {
-            groups.push(FileGroup::new(name, files));
-        }
+        groups.extend((!files.is_empty()).then(|| FileGroup::new(name, files)));
     }
     groups.extend(singles.into_iter().map(FileGroup::single));
     groups.sort_by(|a, b| b.seconds.total_cmp(&a.seconds).then_with(|| a.name.cmp(&b.name)));
     groups
-}
-
-fn gather<'a>(
-    files: impl IntoIterator<Item = &'a FileSummary>,
-    key: impl Fn(&str) -> String,
-) -> BTreeMap<String, Vec<&'a FileSummary>> {
-    let mut gathered = BTreeMap::<_, Vec<_>>::new();
-    for file in files {
-        gathered.entry(key(&file.path)).or_default().push(file);
-    }
-    gathered
 }
 
 /// Moves to `apart` the files that stand out from the rest, or all if fewer than `least` remain.
@@ -82,34 +66,6 @@ fn without_outliers<'a>(
         files.partition_point(|file| file.seconds <= (ODD_FACTOR * usual).max(ODD_SHARE * total));
     apart.extend(files.drain(if ordinary < least { 0 } else { ordinary }..));
     files
-}
-
-/// Runs of digits and runs of anything else, in turn.
-fn pieces(mut path: &str) -> impl Iterator<Item = &str> {
-    std::iter::from_fn(move || {
-        let digits = path.chars().next()?.is_ascii_digit();
-        let end = path.find(|next: char| next.is_ascii_digit() != digits).unwrap_or(path.len());
-        let piece;
-        (piece, path) = path.split_at(end);
-        Some(piece)
-    })
-}
-
-fn mask(piece: &str) -> &str {
-    if piece.starts_with(|first: char| first.is_ascii_digit()) { "0" } else { piece }
-}
-
-/// The common name, with `*` only for the numbers that differ.
-fn numbered_name(files: &[&FileSummary]) -> String {
-    let mut name: Vec<&str> = pieces(&files[0].path).collect();
-    for file in files {
-        for (common, piece) in name.iter_mut().zip(pieces(&file.path)) {
-            if *common != piece {
-                *common = "*";
-            }
-        }
-    }
-    name.concat()
 }
 
 fn folder_and_extension(path: &str) -> String {

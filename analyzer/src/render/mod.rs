@@ -2,10 +2,8 @@
 //!
 //! The private modules hold what the media share, so that each fact is worded once.
 
-mod code;
 pub mod diff;
 mod facts;
-mod file_facts;
 mod grid;
 mod groups;
 pub mod html;

@@ -1,6 +1,8 @@
-//! The code that ran, from the samples of the processes' stacks.
+//! What happened between calls: the code that ran, and what was read by page faults.
 
 use serde::Serialize;
+
+use super::SourceLine;
 
 /// The sampled CPU time with one kind of work, function and entry, over all processes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -26,4 +28,32 @@ pub struct CoreTime {
     /// Of its main thread.
     pub running: Option<f64>,
     pub delayed: Option<f64>,
+}
+
+/// The major page faults of all processes and threads on one mapped file or library.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct PageFaults {
+    /// `None` for those whose file is not known.
+    pub path: Option<String>,
+    pub seconds: f64,
+    pub faults: u64,
+    /// `None` where the kernel keeps no count, as on FUSE.
+    pub bytes_fetched: Option<u64>,
+    /// The program's line that touched the file most, if the faults were sampled.
+    pub source: Option<SourceLine>,
+}
+
+/// Like files that the job only read, and had to fetch from storage.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[doc(hidden)]
+pub struct ColdInput {
+    pub paths: Vec<std::path::PathBuf>,
+    /// For a hint on them.
+    pub pattern: String,
+    /// The longest that a process waited for them, and the size of those that it read.
+    pub seconds: f64,
+    pub size: u64,
+    pub is_mapped: bool,
+    /// It made many requests to each.
+    pub is_in_pieces: bool,
 }

@@ -1,9 +1,11 @@
 //! Where the time in collective file calls went.
 
-use super::{Interval, LibraryWork};
+use serde::Serialize;
+
+use super::Interval;
 
 /// Disjoint parts of the time in collectives, in rank-seconds.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, derive_more::AddAssign)]
 pub struct Split {
     pub late: f64,
     pub own_io: f64,
@@ -25,16 +27,6 @@ impl Split {
             (Part::Library, self.library),
             (Part::Unattributed, self.unattributed),
         ]
-    }
-}
-
-impl std::ops::AddAssign for Split {
-    fn add_assign(&mut self, other: Self) {
-        self.late += other.late;
-        self.own_io += other.own_io;
-        self.peer_io += other.peer_io;
-        self.library += other.library;
-        self.unattributed += other.unattributed;
     }
 }
 
@@ -72,11 +64,12 @@ impl Part {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Collectives {
+    #[serde(flatten)]
+    pub split: Split,
     /// Collective file calls, each counted once for all its ranks.
     pub count: u64,
-    pub split: Split,
     /// The split in words that can be pasted into a mail.
     pub sentence: Option<String>,
     /// Slowest first; at most [`super::limits::CLOSE_UPS`].
@@ -86,10 +79,11 @@ pub struct Collectives {
 }
 
 /// The collectives on one file.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct FileCollectives {
-    pub count: u64,
+    #[serde(flatten)]
     pub split: Split,
+    pub count: u64,
     /// The split in words that can be pasted into a mail.
     pub sentence: Option<String>,
     /// Ranks that took part.
@@ -104,21 +98,25 @@ pub struct FileCollectives {
 }
 
 /// One collective call, rank by rank.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct CloseUp {
     pub call: String,
     pub file: String,
     /// From the first entry to the last exit.
+    #[serde(flatten)]
     pub interval: Interval,
     pub ranks: u32,
     /// How many of them did POSIX reads or writes in it.
+    #[serde(skip)]
     pub aggregators: u32,
-    pub split: Split,
+    pub last_to_arrive: Option<u32>,
     /// What happened, in words that can be pasted into a mail.
     pub sentence: String,
-    pub last_to_arrive: Option<u32>,
+    #[serde(flatten)]
+    pub split: Split,
     /// At most [`super::limits::ROWS`], in rank order. With more ranks: the last to arrive, the
     /// busiest aggregator, and even samples of the aggregators and of the others.
+    #[serde(skip)]
     pub rows: Vec<CloseUpRow>,
 }
 
@@ -135,4 +133,37 @@ pub struct CloseUpRow {
     pub bytes: u64,
     /// It did POSIX reads or writes in the call.
     pub aggregator: bool,
+}
+
+/// Times are those of one rank: the one on which the library worked most, or else an aggregator.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct LibraryWork {
+    pub rank: u32,
+    /// Its whole time in those calls.
+    pub seconds: f64,
+    /// `None` under OMPIO, whose own calls cannot be seen.
+    pub exchange: Option<Exchange>,
+    /// Under OMPIO, the rounds and the bytes sent, as derived from the POSIX calls and the view.
+    pub derived: Option<(u64, u64)>,
+    /// Under OMPIO, each part's share of the library's samples in those calls, by its name in JSON.
+    pub(crate) shares: Vec<(&'static str, f64)>,
+    /// The function with most of the library's samples in those calls, and its share of them.
+    pub hottest: Option<(String, f64)>,
+    /// All this in words that can be pasted into a mail.
+    pub sentence: String,
+}
+
+/// See [`Inside`](crate::model::Inside) for each part.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Exchange {
+    /// `None` if none was seen.
+    pub rounds: Option<u64>,
+    /// By all ranks.
+    pub bytes_sent: u64,
+    pub posting: f64,
+    pub waiting: f64,
+    pub meeting: f64,
+    pub datatypes: f64,
+    /// What those and the POSIX calls leave; `None` if the sums do not cover 99% of the calls' time.
+    pub own_code: Option<f64>,
 }

@@ -1,11 +1,14 @@
 //! What happened to each file.
 
+use serde::Serialize;
+
 use super::{Direction, FileCollectives, Interval, Layer, Pairs, SourceLine, Totals};
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct FileSummary {
     pub path: String,
     /// Busy layers only, summed over all processes, helpers included.
+    #[serde(skip)]
     pub layers: Vec<(Layer, Totals)>,
     /// Time in outermost calls, summed over processes: what files are ranked by.
     pub seconds: f64,
@@ -14,17 +17,27 @@ pub struct FileSummary {
     /// Such as `lustre` or `tmpfs`.
     pub file_system: Option<String>,
     /// Those of `O_SYNC`, `O_DSYNC`, `O_DIRECT` and `O_TRUNC` that any open is known to have had.
+    #[serde(skip_serializing_if = "is_unset")]
     pub open_flags: Vec<&'static str>,
     /// It was mapped into memory, where reads and writes cannot be seen.
+    #[serde(skip_serializing_if = "is_unset")]
     pub mapped: bool,
     /// The largest size that it is known to have had, at an open or from a call's offset.
+    #[serde(skip_serializing_if = "is_unset")]
     pub size: Option<u64>,
     /// The name that it was left under, if that is another.
+    #[serde(skip_serializing_if = "is_unset")]
     pub renamed_to: Option<String>,
     /// How many temporary names were renamed to it and have their calls counted here.
+    #[serde(skip_serializing_if = "is_unset")]
     pub temporaries: u64,
     /// Boxed, since most of 100,000 files have none.
+    #[serde(skip)]
     pub detail: Option<Box<FileDetail>>,
+}
+
+fn is_unset<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 impl FileSummary {

@@ -96,7 +96,8 @@ pub struct Hang {
 }
 
 /// A hint that the user had iotrace add, and what became of it.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, derive_more::Display)]
+#[display("{}={value}", self.full_key())]
 pub struct Applied {
     /// The names of the files that it is for; `None` for all.
     pub pattern: Option<String>,
@@ -126,11 +127,5 @@ impl Applied {
         ];
         let (what, why) = parts.into_iter().find_map(|(what, why)| Some((what, why.as_ref()?)))?;
         Some(format!("The setting {self} {what}. {why}"))
-    }
-}
-
-impl std::fmt::Display for Applied {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(out, "{}={}", self.full_key(), self.value)
     }
 }

@@ -11,37 +11,31 @@
 //! bounded by [`limits`].
 
 mod account;
+mod charts;
 mod code;
 mod collectives;
-mod faults;
 mod files;
 mod findings;
-mod inside;
 mod job;
 mod layers;
 mod operations;
 mod program;
 mod ranks;
-mod sizes;
-mod timeline;
 mod writers;
 
 use serde::Serialize;
 
 pub use account::*;
+pub use charts::*;
 pub use code::*;
 pub use collectives::*;
-pub use faults::{ColdInput, PageFaults};
 pub use files::*;
 pub use findings::*;
-pub use inside::*;
 pub use job::*;
 pub use layers::*;
 pub use operations::*;
 pub use program::*;
 pub use ranks::*;
-pub use sizes::*;
-pub use timeline::*;
 pub use writers::Writers;
 pub(crate) use writers::Written;
 
@@ -61,8 +55,9 @@ pub mod limits {
     pub const SPOTLIGHTS: usize = 3;
     /// Steps of the critical path.
     pub const PATH_STEPS: usize = 1000;
-    /// Functions with most sampled time.
+    /// Mapped files with most time in page faults.
     pub const MAPPED_FILES: usize = 1000;
+    /// Functions with most sampled time.
     pub const FUNCTIONS: usize = 100;
     /// Operations with most time.
     pub const OPERATIONS: usize = 50;

@@ -5,11 +5,11 @@ use serde::Serialize;
 use super::{Layer, Spread, Totals};
 
 /// An HDF5 dataset or a PnetCDF variable.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Dataset {
-    pub layer: Layer,
-    pub file: String,
     pub name: String,
+    pub file: String,
+    pub layer: Layer,
     pub shape: Vec<u64>,
     pub element_size: Option<u64>,
     /// Such as `contiguous` or `chunked`.
@@ -25,6 +25,7 @@ pub struct Dataset {
     pub transfer_used: Option<String>,
     /// The library's reason for not doing as asked.
     pub fallback_reason: Option<String>,
+    #[serde(skip)]
     pub totals: Totals,
     /// The part of the time spent in the library itself, summed over ranks.
     pub own_seconds: f64,
@@ -70,11 +71,8 @@ impl SourceLine {
 impl std::fmt::Display for SourceLine {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         if let Some(function) = &self.function {
-            write!(
-                out,
-                "{function} {} ",
-                if self.line.is_none() && self.offset == 0 { "in" } else { "at" }
-            )?;
+            let place = if self.line.is_none() && self.offset == 0 { "in" } else { "at" };
+            write!(out, "{function} {place} ")?;
         }
         match (&self.file, self.line) {
             (Some(file), Some(line)) => write!(out, "{file}:{line}")?,

@@ -1,8 +1,9 @@
 //! Names many files by what they share: `12,000 files of 7 KiB in samples/ (*.npy)`.
 
-use std::collections::BTreeMap;
+use itertools::Itertools;
 
 use super::{base_name, bytes, plural};
+use crate::lists::Lists;
 
 /// More patterns than these are no shorter to read than the folder's listing.
 const MOST_PATTERNS: usize = 3;
@@ -33,19 +34,23 @@ pub fn common_folder<'a>(mut paths: impl Iterator<Item = &'a str>) -> &'a str {
     common
 }
 
-/// For each set of names that differ only in numbers, their name with a `*` for those that differ.
-fn patterns<'a>(names: impl Iterator<Item = &'a str>) -> Option<Vec<String>> {
-    let mut all = BTreeMap::<Vec<&[u8]>, Vec<&[u8]>>::new();
+/// Runs of digits and runs of anything else, in turn.
+fn pieces(name: &str) -> impl Iterator<Item = &[u8]> {
+    name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit())
+}
+
+/// Equal for names that differ only in their numbers.
+pub fn without_numbers(name: &str) -> Vec<u8> {
+    pieces(name).flat_map(|it| if it[0].is_ascii_digit() { &[0] } else { it }).copied().collect()
+}
+
+/// The common name of such names, with a `*` only for the numbers that differ.
+pub fn numbered_name<'a>(mut names: impl Iterator<Item = &'a str>) -> String {
+    let mut common = Vec::from_iter(pieces(names.next().unwrap_or_default()));
     for name in names {
-        let pieces = name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
-        let letters = pieces.clone().map(|it| if it[0].is_ascii_digit() { &[] } else { it });
-        let known = all.entry(letters.collect()).or_insert_with(|| pieces.clone().collect());
-        known.iter_mut().zip(pieces).filter(|it| *it.0 != it.1).for_each(|it| *it.0 = b"*");
-        if all.len() > MOST_PATTERNS {
-            return None;
-        }
+        common.iter_mut().zip(pieces(name)).filter(|it| *it.0 != it.1).for_each(|it| *it.0 = b"*");
     }
-    Some(all.values().map(|it| String::from_utf8_lossy(&it.concat()).into_owned()).collect())
+    String::from_utf8_lossy(&common.concat()).into_owned()
 }
 
 /// Each path comes with its size, if that is known. `noun` is `file`, or `path` for what may be none.
@@ -66,8 +71,10 @@ pub fn family(files: &[(&str, Option<u64>)], noun: &str) -> String {
         words += &format!(" in {name}/");
     }
     let shared = paths().map(ending).reduce(|a, b| if a == b { a } else { "" }).unwrap_or_default();
-    let patterns = patterns(paths().map(|it| &it[folder.len()..]));
-    match patterns.map_or_else(|| format!("*{shared}"), |it| it.join(", ")) {
+    let alike = paths().map(|it| &it[folder.len()..]).grouped(|name| without_numbers(name));
+    let is_short = alike.len() <= MOST_PATTERNS;
+    let mut patterns = alike.into_values().map(|names| numbered_name(names.into_iter()));
+    match if is_short { patterns.join(", ") } else { format!("*{shared}") } {
         pattern if pattern.contains(|it| !"*./".contains(it)) => format!("{words} ({pattern})"),
         _ => words,
     }

@@ -5,7 +5,7 @@ mod numbers;
 mod ranks;
 mod safe;
 
-pub(crate) use files::{common_folder, family, likeness};
+pub(crate) use files::{common_folder, family, likeness, numbered_name, without_numbers};
 pub(crate) use numbers::amount;
 pub use numbers::{bytes, count, date, instant, percent, plural, rate, ratio, seconds};
 pub use ranks::{rank_list, ranks};

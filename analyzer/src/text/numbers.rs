@@ -47,15 +47,7 @@ pub fn rate(bytes_per_second: f64) -> String {
 
 /// `1,234,567`.
 pub fn count(count: u64) -> String {
-    let digits = count.to_string();
-    let mut out = String::new();
-    for (index, digit) in digits.chars().enumerate() {
-        if index > 0 && (digits.len() - index).is_multiple_of(3) {
-            out.push(',');
-        }
-        out.push(digit);
-    }
-    out
+    indicatif::HumanCount(count).to_string()
 }
 
 /// `1 rank`, `4,096 ranks`, `2 processes`.

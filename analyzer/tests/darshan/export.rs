@@ -26,7 +26,7 @@ fn traced(rows: &[Row]) -> Run {
         event(Call::Fflush, 20, 0),
         event(Call::MpiFileIread, 7, 0),
     ];
-    let mut run = Run::default();
+    let mut run = Run::traced();
     (run.world_size, run.duration, run.started) = (2, SECOND, 1_700_000_000 * SECOND);
     run.hosts.push(Host { name: "node".into(), ..Host::default() });
     run.files.push(File { path: b"/a\xff".as_slice().into(), ..File::default() });

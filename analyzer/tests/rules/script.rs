@@ -56,7 +56,7 @@ impl Step {
 impl Script {
     /// Ranks of MPICH on one host with a core for each.
     pub fn new(ranks: u32) -> Self {
-        let mut run = Run::default();
+        let mut run = Run::traced();
         run.world_size = ranks;
         run.mpi_library = Some("MPICH Version: 4.0.2".into());
         run.hosts = vec![Host { name: "node0".into(), cores: ranks, ..Host::default() }];

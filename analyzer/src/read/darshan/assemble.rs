@@ -14,14 +14,13 @@ use super::tally::Counted;
 use super::{files, matching, rows};
 use crate::model::counters::{Activity, Extreme};
 use crate::model::{
-    Ending, File, FileId, FileSystem, Host, HostId, Knows, Layer, Origin, Process, ProcessId, Rank,
-    Run, Text,
+    Ending, File, FileId, FileSystem, Host, HostId, Layer, Origin, Process, ProcessId, Rank, Run,
+    Text,
 };
 
 pub fn run(mut logs: Vec<(&Path, Log)>) -> Result<Run, Problem> {
     let mut run = Run::default();
-    run.origin = Origin::Darshan;
-    run.knows = Knows { between_calls: false, nesting: false, hosts: false };
+    (run.origin, run.number) = (Origin::Darshan, 1);
     let places = arrange(&mut logs, &mut run)?;
     if let Some((path, log)) = logs.first() {
         (run.path, run.command) = (path.into(), log.job.command.clone());

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io;
+use std::path::Path;
 use std::sync::Arc;
 
 use iotrace_format::note::Note;
@@ -22,10 +23,10 @@ use super::{facts, limits, runs, standing, warnings};
 use crate::model::{Ending, Layer, Process, ProcessId, Rank, Run, RunSummary, Span, Text};
 use crate::read::Problem;
 
-pub fn build_run(loaded: Loaded, asked: Option<usize>) -> Result<Run, Problem> {
+pub fn build_run(loaded: Loaded, path: &Path, asked: Option<usize>) -> Result<Run, Problem> {
     let groups = groups(&loaded)?;
     let chosen = runs::choose(&groups, &loaded.processes, asked)?;
-    let mut run = one(&loaded, &groups[chosen], summaries(&loaded, &groups), chosen)?;
+    let mut run = one(&loaded, path, &groups[chosen], summaries(&loaded, &groups), chosen)?;
     if asked.is_none() {
         warnings::about_other_runs(&mut run);
     }
@@ -35,11 +36,12 @@ pub fn build_run(loaded: Loaded, asked: Option<usize>) -> Result<Run, Problem> {
 /// The runs from number `first` on. They share one list of all runs, which may be thousands long.
 pub fn each(
     loaded: Loaded,
+    path: &Path,
     first: usize,
 ) -> Result<impl ExactSizeIterator<Item = Result<Run, Problem>>, Problem> {
     let groups = groups(&loaded)?;
     let all = summaries(&loaded, &groups);
-    Ok((first - 1..groups.len()).map(move |at| one(&loaded, &groups[at], all.clone(), at)))
+    Ok((first - 1..groups.len()).map(move |at| one(&loaded, path, &groups[at], all.clone(), at)))
 }
 
 fn summaries(loaded: &Loaded, groups: &[runs::Group]) -> Arc<[RunSummary]> {
@@ -57,6 +59,7 @@ fn groups(Loaded { index, processes, .. }: &Loaded) -> Result<Vec<runs::Group>, 
 
 fn one(
     loaded: &Loaded,
+    path: &Path,
     group: &runs::Group,
     all: Arc<[RunSummary]>,
     chosen: usize,
@@ -64,9 +67,9 @@ fn one(
     let Loaded { index, processes, symbols, warnings } = loaded;
     let members = Vec::from_iter(group.members.iter().map(|&at| &processes[at]));
 
-    let mut run = Run::default();
+    let mut run = Run::traced();
+    (run.path, run.runs) = (path.to_owned(), all);
     run.program.symbols = symbols.clone();
-    run.runs = all;
     (run.number, run.world_size) = (chosen + 1, run.runs[chosen].ranks);
     run.command = run.runs[chosen].command.clone();
     run.is_torchrun = members[0].torch_world.is_some();
@@ -139,14 +142,8 @@ fn read_members(
         findings.push(overview);
     }
     let timelines = hosts::timelines(run, domains, members[0].started_wall());
-    let source = TraceSource {
-        pieces: index.pieces.clone(),
-        streams,
-        profiles,
-        timelines,
-        other_files,
-        unknown_file,
-    };
+    let pieces = index.pieces.clone();
+    let source = TraceSource { pieces, streams, profiles, timelines, other_files, unknown_file };
     check_totals(&source, &findings)?;
     for ((id, overview), standing) in run.process_ids().zip(findings).zip(standings) {
         place_in_time((run, id), members[id.index()], (overview, standing), &source);
@@ -155,11 +152,13 @@ fn read_members(
 }
 
 /// The processes, but for what only their calls can tell.
-fn describe<'a>(members: &[&Identity], domains: impl Iterator<Item = &'a Domain>) -> Vec<Process> {
+fn describe<'a>(
+    members: &[&'a Identity],
+    domains: impl Iterator<Item = &'a Domain>,
+) -> Vec<Process> {
     // Thousands of ranks have one command between them.
     let mut programs = FxHashMap::<_, (Arc<[Text]>, Arc<Text>)>::default();
-    let describe = |(identity, domain): (_, &Domain)| {
-        let identity: &Identity = identity;
+    let describe = |(identity, domain): (&'a Identity, &Domain)| {
         let note = &identity.process;
         let (command, executable) = programs
             .entry((&note.command, &note.executable))
@@ -207,10 +206,9 @@ fn read_notes(
             }
             let (process, mut table) =
                 (ProcessId::at(tables.len()), objects.add(run, notes, &facts));
-            run.processes[process.index()].overhead = facts::overhead(&facts).map(Box::new);
             standings.push(standing::Facts::gather(run, objects, &table, &facts));
             table.stacks = FxHashMap::default();
-            facts.into_iter().for_each(|fact| facts::add(run, process, &table, fact));
+            facts.into_iter().for_each(|fact| _ = facts::add(run, process, &table, fact));
             tables.push(table);
             Problem::check("files", run.files.len() as u64, limits::FILES)?;
         }

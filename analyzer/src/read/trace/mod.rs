@@ -14,14 +14,12 @@ mod build_run;
 mod clock;
 mod collect;
 mod facts;
-mod file_facts;
 mod frames;
 mod hosts;
 mod identity;
 mod index;
 mod load;
 mod look;
-mod mpi_facts;
 mod objects;
 mod overview;
 mod packed;
@@ -71,9 +69,7 @@ fn load(path: &Path) -> Result<load::Loaded, Problem> {
 }
 
 pub fn open(path: &Path, run: Option<usize>) -> Result<Run, Problem> {
-    let mut run = build_run::build_run(load(path)?, run)?;
-    run.path = path.to_owned();
-    Ok(run)
+    build_run::build_run(load(path)?, path, run)
 }
 
 /// Every run of a trace from number `first` on, for the price of one search of the file.
@@ -81,17 +77,13 @@ pub fn open_each(
     path: &Path,
     first: usize,
 ) -> Result<impl ExactSizeIterator<Item = Result<Run, Problem>>, Problem> {
-    let named = |mut run: Run| {
-        run.path = path.to_owned();
-        run
-    };
-    Ok(build_run::each(load(path)?, first)?.map(move |run| run.map(named)))
+    build_run::each(load(path)?, path, first)
 }
 
 pub fn from_bytes(bytes: Vec<u8>, run: Option<usize>) -> Result<Run, Problem> {
     let mut index = index::Index::default();
     index.add(piece::Piece::memory(bytes))?;
-    build_run::build_run(load::Loaded::new(index)?, run)
+    build_run::build_run(load::Loaded::new(index)?, Path::new(""), run)
 }
 
 #[cfg(test)]

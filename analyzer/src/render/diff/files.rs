@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::Amount;
 use super::pairing::{Pair, pair_paths};
-use crate::render::facts::is_helpers;
-use crate::render::facts::per_rank;
+use crate::lists::Lists;
+use crate::render::facts::{is_helpers, per_rank};
 use crate::render::groups::{self, FileGroup};
 use crate::report::{FileSummary, Report};
 use crate::text::base_name;
@@ -52,14 +52,13 @@ fn rows<'a>(old: &ByPath<'a>, new: &ByPath<'a>) -> Vec<FileGroup<'a>> {
 
 /// What one run has in each row, most time first.
 fn amounts(report: &Report, own: &ByPath, rows: &[FileGroup]) -> Vec<(String, Amount)> {
-    let mut amounts = Vec::from_iter(rows.iter().filter_map(|row| {
+    let amounts = rows.iter().filter_map(|row| {
         let files = row.files.iter().filter_map(|file| own.get(file.path.as_str()).copied());
         let group = FileGroup::new(row.name.clone(), files.collect());
         let (totals, seconds) = (group.totals(), per_rank(report, group.seconds));
         let bytes = totals.bytes_read.saturating_add(totals.bytes_written);
         let amount = Amount { seconds, calls: totals.calls, bytes };
         (!group.files.is_empty()).then_some((group.name, amount))
-    }));
-    amounts.sort_by(|a, b| b.1.seconds.total_cmp(&a.1.seconds));
-    amounts
+    });
+    amounts.most_first(|it| it.1.seconds)
 }

@@ -1,5 +1,7 @@
 //! The comparison in a few sentences, none of which claims what chance could explain.
 
+use itertools::Itertools;
+
 use super::{Change, Diff, FindingChange, OUTSIDE};
 use crate::render::facts::member;
 use crate::report::{Group, Severity};
@@ -78,14 +80,11 @@ impl Diff<'_> {
         after - before
     }
 
-    fn is_whole(&self) -> bool {
-        self.before.job.complete && self.after.job.complete
-    }
-
     /// Whether a change of some part is beyond the noise, and the run changed with it.
     fn moved_the_run(&self, change: f64) -> bool {
         let run = self.run_change();
-        let is_fair = self.is_whole() && self.unlike().is_empty();
+        let is_fair =
+            self.before.job.complete && self.after.job.complete && self.unlike().is_empty();
         // What a wait for a core hides is not proven either.
         let is_seen = run * (self.after.job.seconds - self.before.job.seconds) > 0.0;
         is_fair && is_seen && change * run > 0.0 && change.abs().min(run.abs()) > self.noise()
@@ -124,17 +123,10 @@ impl Diff<'_> {
             let is_more = self.io().is_some_and(|io| {
                 change.before.seconds > io.before.seconds || change.after.seconds > io.after.seconds
             });
-            let aside = if is_more && change.name != OUTSIDE {
-                ", waits and tracing included,"
-            } else {
-                ""
-            };
-            format!(
-                "Time {place}{}{aside} {} per {}.",
-                change.name,
-                moved(change),
-                member(self.after)
-            )
+            let has_aside = is_more && change.name != OUTSIDE;
+            let aside = if has_aside { ", waits and tracing included," } else { "" };
+            let (name, member) = (&change.name, member(self.after));
+            format!("Time {place}{name}{aside} {} per {member}.", moved(change))
         });
         match [io, call] {
             [None, None] => "No call's time changed by more than the noise.".into(),
@@ -157,13 +149,10 @@ impl Diff<'_> {
         }
         let data = self.likeness.other_data.as_ref();
         let data = data.map(|it| format!("The runs are taken to do the same work, though {it}."));
-        let labelled =
-            Vec::from_iter(self.findings.iter().map(|it| (self.fate(it), it.finding.rule)));
         let listed = FATES.map(|label| {
-            let alike = labelled.iter().filter(|it| it.0 == Some(label));
-            let mut rules = Vec::from_iter(alike.map(|it| it.1));
-            rules.dedup();
-            (!rules.is_empty()).then(|| format!("{label}: {}.", rules.join(", ")))
+            let alike = self.findings.iter().filter(|it| self.fate(it) == Some(label));
+            let rules = alike.map(|it| it.finding.rule).dedup().join(", ");
+            (!rules.is_empty()).then(|| format!("{label}: {rules}."))
         });
         let healthy = Verdict::of(self.after).tone == Tone::Healthy;
         let healthy = healthy.then(|| "The second run is healthy.".into());

@@ -122,13 +122,11 @@ fn other_data(runs: [&Report; 2]) -> Option<String> {
     if is_same([before, after]) || is_same(runs.map(|run| sum(run, moved))) {
         return None;
     }
-    let ways = ["wrote", "read"]
-        .into_iter()
-        .enumerate()
-        .filter(|&(way, _)| !is_same([before, after].map(|data| [data[way], 0])));
-    let clauses =
-        ways.map(|(way, verb)| format!("{verb} {} and {}", bytes(before[way]), bytes(after[way])));
-    Some(format!("they {}", Vec::from_iter(clauses).join(", and ")))
+    let ways = (0..2).filter(|&way| !is_same([before, after].map(|data| [data[way], 0])));
+    let verbs = ["wrote", "read"];
+    let clause =
+        |way: usize| format!("{} {} and {}", verbs[way], bytes(before[way]), bytes(after[way]));
+    Some(format!("they {}", Vec::from_iter(ways.map(clause)).join(", and ")))
 }
 
 /// A size is as a rule a number on the command line. Where one changed, only the cure of a cause that

@@ -11,6 +11,7 @@ use serde::Serialize;
 
 use super::facts::per_rank;
 use super::known;
+use crate::lists::Lists;
 use crate::report::{Finding, Layer, Report, Severity};
 use likeness::Likeness;
 use pairing::pair;
@@ -82,7 +83,7 @@ impl FindingChange<'_> {
 }
 
 /// A hint, setting, layout or argument that is not the same; `None` where it is not set.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 pub struct Difference {
     pub kind: &'static str,
     pub name: String,
@@ -141,10 +142,9 @@ fn changes(pairs: Vec<pairing::Pair<Amount>>) -> Vec<Change> {
         before: before.unwrap_or_default(),
         after: after.unwrap_or_default(),
     };
-    let mut changes: Vec<_> = pairs.into_iter().map(change).collect();
-    changes.retain(|change| [change.before, change.after] != [Amount::default(); 2]);
-    changes.sort_by(|a, b| b.seconds().abs().total_cmp(&a.seconds().abs()));
-    changes
+    let changes = pairs.into_iter().map(change);
+    let changes = changes.filter(|it| [it.before, it.after] != [Amount::default(); 2]);
+    changes.most_first(|it| it.seconds().abs())
 }
 
 fn time(seconds: f64) -> Amount {
@@ -215,12 +215,9 @@ fn findings<'a>(before: &'a Report, after: &'a Report) -> Vec<FindingChange<'a>>
     let by_rule = |report: &'a Report| {
         report.findings.iter().map(|finding| (finding.rule.to_owned(), finding)).collect()
     };
-    let mut changes: Vec<_> = pair(by_rule(before), by_rule(after))
-        .into_iter()
-        .filter_map(|(_, before, after)| {
+    let changes =
+        pair(by_rule(before), by_rule(after)).into_iter().filter_map(|(_, before, after)| {
             Some(FindingChange { finding: after.or(before)?, before, after })
-        })
-        .collect();
-    changes.sort_by(|a, b| b.seconds().abs().total_cmp(&a.seconds().abs()));
-    changes
+        });
+    changes.most_first(|it| it.seconds().abs())
 }

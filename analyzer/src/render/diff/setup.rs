@@ -1,6 +1,8 @@
 //! How the two runs were set up differently.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
 
 use super::Difference;
 use super::pairing::{pair, pair_files, pair_paths};
@@ -26,12 +28,10 @@ pub fn differences(before: &Report, after: &Report) -> Vec<Difference> {
     for (path, before, after) in pair_paths(top_files(before), top_files(after)) {
         let Some((before, after)) = before.zip(after) else { continue };
         let (place, sides) = (format!(" ({})", base_name(&path)), [before, after]);
-        let details = sides.map(|file| file.detail.as_deref().cloned().unwrap_or_default());
-        let [before, after] = details;
-        found.compare("hint asked for", &place, before.hints_requested, after.hints_requested);
-        found.compare("hint in effect", &place, before.hints_in_effect, after.hints_in_effect);
-        let [before, after] = sides.map(layout);
-        found.compare_known("layout", &place, before, after);
+        let [old, new] = sides.map(|file| file.detail.as_deref().cloned().unwrap_or_default());
+        found.compare("hint asked for", &place, old.hints_requested, new.hints_requested);
+        found.compare("hint in effect", &place, old.hints_in_effect, new.hints_in_effect);
+        found.compare_known("layout", &place, layout(before), layout(after));
     }
     let names = |all: &Datasets| Vec::from_iter(all.iter().map(|(name, _)| name.clone()));
     for (path, before, after) in pair_files(datasets(before), datasets(after), names) {
@@ -42,40 +42,30 @@ pub fn differences(before: &Report, after: &Report) -> Vec<Difference> {
         }
     }
     found.compare("job", "", job(before), job(after));
-    found.differences.sort_by_key(|it| KINDS.iter().position(|kind| *kind == it.kind));
-    found.differences
+    // A hint that changed alike on many files is listed once, with the top file.
+    let once = found.0.into_iter().unique_by(|(it, _)| it.clone());
+    let all = once.map(|(it, place)| Difference { name: it.name + &place, ..it });
+    all.sorted_by_key(|it| KINDS.iter().position(|kind| *kind == it.kind)).collect()
 }
 
+/// Each with the file or dataset that it is of.
 #[derive(Default)]
-struct Differences {
-    differences: Vec<Difference>,
-    /// A hint that changed alike on many files is listed once, with the top file.
-    seen: HashSet<(&'static str, String, Option<String>, Option<String>)>,
-}
+struct Differences(Vec<(Difference, String)>);
 
 impl Differences {
     fn compare(&mut self, kind: &'static str, place: &str, before: Pairs, after: Pairs) {
-        for (name, before, after) in pair(before, after) {
-            if before != after
-                && self.seen.insert((kind, name.clone(), before.clone(), after.clone()))
-            {
-                self.differences.push(Difference { kind, name: name + place, before, after });
-            }
-        }
+        let changed = pair(before, after).into_iter().filter(|(_, before, after)| before != after);
+        self.0.extend(changed.map(|(name, before, after)| {
+            (Difference { kind, name, before, after }, place.to_owned())
+        }));
     }
 
     /// Leaves out what only one run tells.
-    fn compare_known(
-        &mut self,
-        kind: &'static str,
-        place: &str,
-        mut before: Pairs,
-        mut after: Pairs,
-    ) {
+    fn compare_known(&mut self, kind: &'static str, place: &str, mut old: Pairs, mut new: Pairs) {
         let has = |pairs: &Pairs, name: &str| pairs.iter().any(|(own, _)| own == name);
-        before.retain(|(name, _)| has(&after, name));
-        after.retain(|(name, _)| has(&before, name));
-        self.compare(kind, place, before, after);
+        old.retain(|(name, _)| has(&new, name));
+        new.retain(|(name, _)| has(&old, name));
+        self.compare(kind, place, old, new);
     }
 }
 

@@ -85,10 +85,8 @@ pub fn findings(diff: &Diff) -> Table {
 }
 
 pub fn differences(diff: &Diff, limit: usize) -> Table {
-    let rows = diff
-        .differences
-        .iter()
-        .map(|it| row![&*it.name, it.kind, value(&it.before), value(&it.after)]);
+    let rows = diff.differences.iter();
+    let rows = rows.map(|it| row![&*it.name, it.kind, value(&it.before), value(&it.after)]);
     let columns = [("Name", Text), ("Kind", Text), ("Before", Text), ("After", Text)];
     Table::new("What differs", &columns, rows, limit)
 }

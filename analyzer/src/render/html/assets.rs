@@ -52,7 +52,7 @@ impl Assets {
         for report in reports {
             let packed = cells::pack(&report.timeline, CELLS_BUDGET / reports.len())?;
             runs.push(data::run(report, &packed, reports.len() == 1));
-            data.push(packed.blobs.join(" "));
+            data.push(Vec::from_iter(packed.blobs).join(" "));
         }
         let mut limit = MOST_ROWS;
         loop {

@@ -4,15 +4,15 @@
 //! hold the step from the previous cell's index. Then come the `width` highest bytes of each `f32`:
 //! seconds, bytes and calls in total, and where ranks share rows, the same three as peaks.
 
-use std::collections::HashMap;
 use std::io::{self, Write};
 
 use base64::Engine;
 use flate2::Compression;
 use flate2::write::ZlibEncoder;
+use indexmap::IndexSet;
 use rayon::prelude::*;
 
-use crate::report::{Heatmap, Timeline};
+use crate::report::{Cell, Heatmap, Timeline};
 
 const PLACE: usize = 3;
 
@@ -20,7 +20,7 @@ pub struct Packed {
     /// The report's columns in one of the page's.
     pub stride: usize,
     pub width: usize,
-    pub blobs: Vec<String>,
+    pub blobs: IndexSet<String>,
     /// For each map, its blob. A job with one file has every map twice.
     pub places: Vec<usize>,
 }
@@ -31,14 +31,8 @@ pub fn pack(timeline: &Timeline, budget: usize) -> io::Result<Packed> {
     loop {
         let encode = |map| squeeze(&planes(timeline, map, stride, width));
         let all: Vec<String> = timeline.maps.par_iter().map(encode).collect::<Result<_, _>>()?;
-        let (mut blobs, mut known) = (Vec::new(), HashMap::new());
-        let places = all.iter().map(|blob| {
-            *known.entry(blob).or_insert_with(|| {
-                blobs.push(blob.clone());
-                blobs.len() - 1
-            })
-        });
-        let places = places.collect();
+        let mut blobs = IndexSet::new();
+        let places = all.into_iter().map(|blob| blobs.insert_full(blob).0).collect();
         let size: usize = blobs.iter().map(String::len).sum();
         if size <= budget || stride >= timeline.columns {
             return Ok(Packed { stride, width, blobs, places });
@@ -52,15 +46,10 @@ pub fn pack(timeline: &Timeline, budget: usize) -> io::Result<Packed> {
 
 fn planes(timeline: &Timeline, map: &Heatmap, stride: usize, width: usize) -> Vec<u8> {
     let columns = timeline.columns.div_ceil(stride);
-    let mut cells: Vec<(usize, [f32; 6])> = map
-        .cells
-        .iter()
-        .map(|cell| {
-            let (total, peak) = (cell.total, cell.peak);
-            let index = usize::from(cell.row) * columns + usize::from(cell.column) / stride;
-            (index, [total.seconds, total.bytes, total.calls, peak.seconds, peak.bytes, peak.calls])
-        })
-        .collect();
+    let mut cells = Vec::from_iter(map.cells.iter().map(|&Cell { row, column, total, peak }| {
+        let index = usize::from(row) * columns + usize::from(column) / stride;
+        (index, [total.seconds, total.bytes, total.calls, peak.seconds, peak.bytes, peak.calls])
+    }));
     cells.sort_unstable_by_key(|(index, _)| *index);
     cells.dedup_by(|(index, values), (kept, sums)| {
         if index == kept {

@@ -82,12 +82,8 @@ fn totals(map: &Heatmap) -> Value {
 
 fn path(report: &Report) -> Vec<PathStep> {
     let rounded = |Interval { start, end }| Interval { start: instant(start), end: instant(end) };
-    report
-        .account
-        .path
-        .iter()
-        .map(|&it| PathStep { interval: rounded(it.interval), ..it })
-        .collect()
+    let steps = report.account.path.iter();
+    steps.map(|&it| PathStep { interval: rounded(it.interval), ..it }).collect()
 }
 
 fn spotlight(spotlight: &Spotlight, packed: &Packed) -> Value {

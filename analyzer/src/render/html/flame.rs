@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use crate::lists::Lists;
 use crate::report::SampledStack;
 use crate::text;
 
@@ -35,10 +36,9 @@ fn total(stacks: &[&SampledStack]) -> f64 {
 fn function(name: &str, stacks: &[&SampledStack], depth: usize, least: f64) -> Function {
     let alike = stacks.chunk_by(|a, b| a.functions.get(depth) == b.functions.get(depth));
     let wide = alike.filter(|alike| depth < DEEPEST && total(alike) >= least);
-    let mut calls = Vec::from_iter(wide.filter_map(|alike| {
-        Some(function(alike[0].functions.get(depth)?, alike, depth + 1, least))
-    }));
-    calls.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
+    let calls =
+        wide.filter_map(|it| Some(function(it[0].functions.get(depth)?, it, depth + 1, least)));
+    let calls = calls.most_first(|it| it.seconds.into());
     let name = text::printable(name).chars().take(LONGEST_NAME).collect();
     Function { name, seconds: total(stacks) as f32, calls }
 }

@@ -1,6 +1,5 @@
 //! Many jobs as one page. It carries the rows alone, and `web/js/jobs.js` sums those that are chosen.
 
-use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use askama::Template;
@@ -26,15 +25,10 @@ const MODULES: &str = web!(
 
 #[derive(Template)]
 #[template(path = "jobs.html")]
-struct JobsPage {
+struct JobsPage<'a> {
     assets: Assets,
-    headline: String,
-    detail: String,
+    survey: &'a Survey,
     warnings: Vec<String>,
-    has_jobs: bool,
-    has_files: bool,
-    has_repeats: bool,
-    has_skipped: bool,
 }
 
 /// `JobRow` of `web/js/job-types.d.ts`.
@@ -73,21 +67,8 @@ struct Own {
     page: Option<String>,
 }
 
-/// Sentences that many jobs have in common, each with its place in the page's list.
-#[derive(Default)]
-struct Words(FxHashMap<String, usize>);
-
-impl Words {
-    fn place(&mut self, text: &str) -> usize {
-        let next = self.0.len();
-        *self.0.entry(shown(text)).or_insert(next)
-    }
-
-    fn list(self) -> Vec<String> {
-        let by_place = BTreeMap::from_iter(self.0.into_iter().map(|(text, place)| (place, text)));
-        by_place.into_values().collect()
-    }
-}
+/// Sentences that many jobs have in common. A row has their places in this list.
+type Words = indexmap::IndexSet<String>;
 
 fn shown(text: &str) -> String {
     printable(text).into()
@@ -116,18 +97,18 @@ impl Row {
     }
 
     fn whole(job: &Job, page: Option<String>, words: &mut Words) -> Self {
-        let mut row = Self::bare(job);
+        let (mut row, mut place) = (Self::bare(job), |text: &str| words.insert_full(shown(text)).0);
         for (part, loss) in row.losses.iter_mut().zip(&job.findings) {
-            let summary = words.place(loss.summary.as_deref().unwrap_or_default());
-            part.words = Some([summary, words.place(&loss.what_to_try())]);
+            let summary = place(loss.summary.as_deref().unwrap_or_default());
+            part.words = Some([summary, place(&loss.what_to_try())]);
         }
         let own = Own {
             id: job.job_id.as_deref().map(shown),
             ranks: job.ranks,
             seconds: job.seconds as f32,
             complete: job.complete,
-            verdict: words.place(&job.verdict),
-            command: words.place(&job.command),
+            verdict: place(&job.verdict),
+            command: place(&job.command),
             report: shown(&job.report),
             page,
         };
@@ -182,19 +163,11 @@ pub fn write_jobs(
         jobs: Vec<Row>,
         words: Vec<String>,
     }
-    let data = Data { runs: [], tables, jobs: rows, words: words.list() };
+    let data = Data { runs: [], tables, jobs: rows, words: words.into_iter().collect() };
     let data = vec![squeeze(&serde_json::to_vec(&data)?)?];
-    let page = JobsPage {
-        assets: Assets { style: STYLE, script: super::assets::script(MODULES), data },
-        headline: jobs::headline(survey),
-        detail: shown(&jobs::detail(survey)),
-        warnings: super::summary::lines(survey.warnings.clone()),
-        has_jobs: survey.count() > 0,
-        has_files: !survey.totals.files.is_empty(),
-        has_repeats: !survey.repeats.is_empty(),
-        has_skipped: !survey.skipped.is_empty(),
-    };
-    page.write_into(&mut out)
+    let assets = Assets { style: STYLE, script: super::assets::script(MODULES), data };
+    let warnings = super::summary::lines(survey.warnings.clone());
+    JobsPage { assets, survey, warnings }.write_into(&mut out)
 }
 
 #[cfg(test)]

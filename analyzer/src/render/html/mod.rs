@@ -14,57 +14,50 @@ mod summary;
 use std::io::{self, Write};
 
 use askama::Template;
+use askama::filters::{Escaper, Html};
 
 use super::diff::{self, Diff};
 use super::facts::{self, Facts};
 use super::tables::Table;
 use super::{grid, tables};
-use crate::report::Report;
+use crate::report::{FileSummary, Report};
 use assets::Assets;
 pub(crate) use jobs::write_jobs;
 use summary::{Summary, shown};
 
 const DESCRIBED_FILES: usize = 4;
 
+/// What the templates do to all that they print; `askama.toml` names it.
+#[derive(Clone, Copy)]
+struct Shown;
+
+impl Escaper for Shown {
+    fn write_escaped_str<W: std::fmt::Write>(&self, out: W, text: &str) -> std::fmt::Result {
+        Html.write_escaped_str(out, &shown(text))
+    }
+}
+
 #[derive(Template)]
 #[template(path = "report.html")]
-struct ReportPage {
+struct ReportPage<'a> {
     assets: Assets,
-    run: Summary,
-    has: Sections,
-    files: Vec<FileFacts>,
-}
-
-/// The sections for which there is something to show.
-struct Sections {
-    heatmaps: bool,
-    code: bool,
-    close_ups: bool,
-    sizes: bool,
-    sizes_by_rank: bool,
-    offsets: bool,
-    tables: bool,
-    setup: bool,
-}
-
-struct FileFacts {
-    path: String,
-    sentence: Option<String>,
-    facts: Facts,
+    run: Summary<'a>,
+    /// The sections for which there is something to show.
+    has_code: bool,
+    has_sizes_by_rank: bool,
+    has_offsets: bool,
+    has_tables: bool,
+    has_setup: bool,
+    files: Vec<&'a FileSummary>,
 }
 
 #[derive(Template)]
 #[template(path = "diff.html")]
-struct DiffPage {
+struct DiffPage<'a> {
     assets: Assets,
-    tone: &'static str,
-    headline: String,
-    detail: String,
-    sides: [(&'static str, Summary); 2],
-    changed: Vec<String>,
+    diff: &'a Diff<'a>,
+    sides: [(&'static str, Summary<'a>); 2],
     warnings: Vec<String>,
-    has_heatmaps: bool,
-    has_sizes: bool,
 }
 
 pub fn write(report: &Report, mut out: impl Write) -> io::Result<()> {
@@ -79,8 +72,8 @@ pub fn write(report: &Report, mut out: impl Write) -> io::Result<()> {
             tables::hosts,
             tables::calls,
             |report: &Report, _| tables::layers(report),
-            super::code::page_faults,
-            super::code::functions,
+            tables::page_faults,
+            tables::functions,
             |report: &Report, _| tables::account(report),
             tables::datasets,
             tables::regions,
@@ -97,21 +90,17 @@ pub fn write(report: &Report, mut out: impl Write) -> io::Result<()> {
         let percentiles = filled([tables::percentiles(report)]);
         vec![("tables", details(limit)), ("setup", setup(limit)), ("percentiles", percentiles)]
     })?;
-    let has = Sections {
-        heatmaps: has_heatmaps(report),
-        code: report.findings.iter().any(|finding| !finding.code.is_empty()),
-        close_ups: !report.collectives.slowest.is_empty(),
-        sizes: !report.sizes.is_empty(),
-        sizes_by_rank: report
-            .sizes
-            .iter()
-            .any(|sizes| sizes.rows.iter().any(|row| !row.is_empty())),
-        offsets: data::plotted_files(report).next().is_some(),
-        tables: !details(1).is_empty(),
-        setup: !setup(1).is_empty(),
+    let page = ReportPage {
+        assets,
+        run: Summary::of(report, &[report]),
+        has_code: report.findings.iter().any(|finding| !finding.code.is_empty()),
+        has_sizes_by_rank: report.sizes.iter().flat_map(|it| &it.rows).any(|row| !row.is_empty()),
+        has_offsets: data::plotted_files(report).next().is_some(),
+        has_tables: !details(1).is_empty(),
+        has_setup: !setup(1).is_empty(),
+        files: facts::described_files(report).take(DESCRIBED_FILES).collect(),
     };
-    ReportPage { assets, run: Summary::of(report, &[report]), has, files: files(report) }
-        .write_into(&mut out)
+    page.write_into(&mut out)
 }
 
 pub fn write_diff(diff: &Diff, mut out: impl Write) -> io::Result<()> {
@@ -124,19 +113,9 @@ pub fn write_diff(diff: &Diff, mut out: impl Write) -> io::Result<()> {
             ("changes", diff::tables::changes(diff, limit)),
         ]
     })?;
-    let page = DiffPage {
-        assets,
-        tone: diff.tone().name(),
-        headline: shown(&diff.headline()),
-        detail: shown(&diff.detail()),
-        sides: [("Before", diff.before), ("After", diff.after)]
-            .map(|(side, run)| (side, Summary::of(run, &reports))),
-        changed: summary::lines(diff.main_differences()),
-        warnings: summary::lines(diff.warnings()),
-        has_heatmaps: reports.into_iter().any(has_heatmaps),
-        has_sizes: reports.iter().any(|report| !report.sizes.is_empty()),
-    };
-    page.write_into(&mut out)
+    let sides = [("Before", diff.before), ("After", diff.after)];
+    let sides = sides.map(|(side, run)| (side, Summary::of(run, &reports)));
+    DiffPage { assets, diff, sides, warnings: summary::lines(diff.warnings()) }.write_into(&mut out)
 }
 
 fn has_heatmaps(report: &Report) -> bool {
@@ -147,14 +126,7 @@ fn filled(tables: impl IntoIterator<Item = Table>) -> Vec<Table> {
     tables.into_iter().filter(|table| !table.rows.is_empty()).collect()
 }
 
-fn files(report: &Report) -> Vec<FileFacts> {
-    let described = facts::described_files(report).take(DESCRIBED_FILES).map(|file| {
-        let facts = facts::file(file).into_iter().filter(|(label, _)| *label != facts::IN_EFFECT);
-        FileFacts {
-            path: shown(&file.path),
-            sentence: facts::file_sentence(file).map(shown),
-            facts: facts.map(|(label, fact)| (label, shown(&fact))).collect(),
-        }
-    });
-    described.collect()
+/// Without the hints in effect, which have a table of their own.
+fn file_facts(file: &FileSummary) -> Facts {
+    facts::file(file).into_iter().filter(|(label, _)| *label != facts::IN_EFFECT).collect()
 }

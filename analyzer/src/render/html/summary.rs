@@ -10,38 +10,19 @@ const MOST_CHARACTERS: usize = 1500;
 const MOST_LINES: usize = 50;
 const OPERATIONS: usize = 3;
 
-pub struct Summary {
-    pub tone: &'static str,
-    pub headline: String,
-    pub detail: String,
-    pub command: String,
-    pub job: String,
-    pub member: &'static str,
-    pub basis: &'static str,
+pub struct Summary<'a> {
+    pub report: &'a Report,
+    pub verdict: Verdict,
     pub account: Vec<Slice>,
     /// The lengths of the two bars of slices, in per cent of the longest beside them.
     pub account_width: f32,
     pub parts_width: f32,
-    pub finer_parts: Option<String>,
     pub operations: Vec<String>,
-    pub findings: Vec<Card>,
     pub parts: Vec<Slice>,
-    pub sentence: Option<String>,
     pub layers: Vec<LayerBar>,
     pub idle: Vec<String>,
-    pub unended: Option<String>,
     pub warnings: Vec<String>,
     pub notes: Vec<String>,
-}
-
-pub struct Card {
-    pub severity: &'static str,
-    pub rule: &'static str,
-    pub cost: String,
-    pub percent: f32,
-    pub summary: String,
-    pub facts: Vec<String>,
-    pub advice: String,
 }
 
 /// One part of the run, or of the collective time.
@@ -64,45 +45,43 @@ pub struct LayerBar {
     pub max_percent: f32,
 }
 
-impl Summary {
+impl<'a> Summary<'a> {
     /// Its bars have one scale with those of `all` runs on the page.
-    pub fn of(report: &Report, all: &[&Report]) -> Self {
+    pub fn of(report: &'a Report, all: &[&Report]) -> Self {
         let most = |of: fn(&Report) -> f64| all.iter().map(|run| of(run)).fold(0.0, f64::max);
         let width = |of: fn(&Report) -> f64| percent_of(of(report), most(of));
         let longest = most(|run| run.job.seconds);
-        let Verdict { tone, headline, detail } = Verdict::of(report);
         let busy = report.layers.iter().filter(|layer| layer.idle_because.is_none());
+        let groups = report.account.groups().map(|(it, time)| (it.key(), it.title(), time));
+        let parts = report.collectives.split.parts();
+        let parts = parts.map(|(it, time)| (it.key(), it.title(), facts::per_rank(report, time)));
         Self {
-            tone: tone.name(),
-            headline: shown(&headline),
-            detail: shown(&detail),
-            command: shown(&facts::command(report)),
-            job: shown(&facts::job(report).join(" · ")),
-            member: facts::member(report),
-            basis: facts::account_basis(report),
+            report,
+            verdict: Verdict::of(report),
+            account: slices(&groups),
             account_width: width(|run| run.account.seconds()),
             parts_width: width(|run| facts::per_rank(run, run.collectives.split.seconds())),
-            unended: facts::unended_calls(report),
-            account: slices(
-                &report.account.groups().map(|(it, time)| (it.key(), it.title(), time)),
-            ),
-            finer_parts: facts::finer_parts(report),
-            operations: lines(tables::notable(report).take(OPERATIONS).map(operation).collect()),
-            findings: report.findings.iter().map(|finding| card(report, finding)).collect(),
-            parts: parts(report),
-            sentence: report.collectives.sentence.as_ref().map(|split| {
-                let inside = report.collectives.inside.as_ref();
-                shown(&inside.map_or(split.clone(), |work| format!("{split} {}", work.sentence)))
-            }),
+            operations: tables::notable(report).take(OPERATIONS).map(operation).collect(),
+            parts: if facts::split_matters(report) { slices(&parts) } else { Vec::new() },
             layers: busy.map(|layer| layer_bar(report, layer, longest)).collect(),
-            idle: lines(facts::idle_layers(report)),
+            idle: facts::idle_layers(report),
             warnings: lines(verdict::warnings(report)),
             notes: lines(verdict::notes(report)),
         }
     }
+
+    pub fn percent(&self, finding: &Finding) -> f32 {
+        percent_of(finding.seconds, self.report.job.seconds)
+    }
+
+    pub fn facts(&self, finding: &Finding) -> Vec<String> {
+        let places = [facts::finding(self.report, finding), facts::callers(finding)].concat();
+        let places = places.into_iter().map(|(label, fact)| format!("{label}: {fact}"));
+        lines(finding.evidence.iter().cloned().chain(places).collect())
+    }
 }
 
-/// Text with its control characters spelled out. The templates escape the markup.
+/// Text with its control characters spelled out.
 pub fn shown(text: &str) -> String {
     let text = text::printable(text);
     match text.char_indices().nth(MOST_CHARACTERS) {
@@ -114,7 +93,7 @@ pub fn shown(text: &str) -> String {
 pub fn lines(all: Vec<String>) -> Vec<String> {
     let more = all.len().checked_sub(MOST_LINES).filter(|&more| more > 0);
     let more = more.map(|more| format!("And {more} more, which --json lists."));
-    all.iter().take(MOST_LINES).map(|line| shown(line)).chain(more).collect()
+    all.into_iter().take(MOST_LINES).chain(more).collect()
 }
 
 /// A length for a bar.
@@ -126,28 +105,6 @@ fn operation(it: &Operation) -> String {
     let (all, in_calls) = (seconds(it.seconds), seconds(it.file_seconds));
     let part = if in_calls == all { "all".into() } else { format!("with {in_calls}") };
     format!("{} took {all}, {part} in file calls.", it.title())
-}
-
-fn card(report: &Report, finding: &Finding) -> Card {
-    let places = facts::finding(report, finding).into_iter().chain(facts::callers(finding));
-    let places = places.map(|(label, fact)| format!("{label}: {fact}"));
-    Card {
-        severity: finding.severity.name(),
-        rule: finding.rule,
-        cost: facts::cost(report, finding),
-        percent: percent_of(finding.seconds, report.job.seconds),
-        summary: shown(&finding.summary),
-        facts: lines(finding.evidence.iter().cloned().chain(places).collect()),
-        advice: shown(&finding.advice),
-    }
-}
-
-fn parts(report: &Report) -> Vec<Slice> {
-    if !facts::split_matters(report) {
-        return Vec::new();
-    }
-    let parts = report.collectives.split.parts();
-    slices(&parts.map(|(part, time)| (part.key(), part.title(), facts::per_rank(report, time))))
 }
 
 /// From the key, the title and the seconds of each.
@@ -171,12 +128,10 @@ fn layer_bar(report: &Report, layer: &LayerSummary, run: f64) -> LayerBar {
     LayerBar {
         name: layer.layer.title(),
         mean: is_measured.then(|| seconds(time.mean)),
-        slowest: if !is_measured {
-            "not timed in the log".into()
-        } else if time.max > 0.0 {
-            format!("{who}: {}", seconds(time.max))
-        } else {
-            String::new()
+        slowest: match is_measured {
+            true if time.max > 0.0 => format!("{who}: {}", seconds(time.max)),
+            true => String::new(),
+            false => "not timed in the log".into(),
         },
         mean_percent: percent_of(time.mean, run),
         max_percent: percent_of(time.max, run),

@@ -1,12 +1,14 @@
 //! The JSON form of the parts of the report that do not stand in it as they are.
 
-use serde_json::{Value, json};
+use serde::{Serialize, Serializer};
+use serde_json::{Map, Value, json};
 
 use crate::render::known::{self, KnownWork};
 use crate::report::{
-    CallSummary, Collectives, Dataset, FileDetail, HelperSummary, HostSummary, Job, LayerSummary,
-    Pairs, RankSummary, Report, Split, ThreadSummary, Totals, Work,
+    Account, CallSummary, Dataset, FileDetail, Finding, HelperSummary, HostSummary, Job,
+    LayerSummary, LibraryWork, Pairs, RankSummary, Report, Split, ThreadSummary, Totals, Work,
 };
+use crate::verdict::cost::bandwidth;
 
 pub fn job(job: &Job) -> Value {
     let applied = Value::from_iter(job.applied.iter().map(applied));
@@ -24,27 +26,6 @@ fn applied(hint: &crate::report::Applied) -> Value {
         "risk": hint.risk,
         "withheld": hint.withheld,
     })
-}
-
-pub fn collectives(all: &Collectives) -> Value {
-    let slowest = all.slowest.iter().map(|call| {
-        let own = json!({
-            "call": call.call,
-            "file": call.file,
-            "start": call.interval.start,
-            "end": call.interval.end,
-            "ranks": call.ranks,
-            "last_to_arrive": call.last_to_arrive,
-            "sentence": call.sentence,
-        });
-        merged(own, split(&call.split))
-    });
-    let slowest = Value::from_iter(slowest);
-    let inside = all.inside.as_ref().map(super::inside::library_work);
-    merged(
-        split(&all.split),
-        json!({ "count": all.count, "sentence": all.sentence, "slowest": slowest, "inside": inside }),
-    )
 }
 
 pub fn layer(report: &Report, layer: &LayerSummary) -> Value {
@@ -72,27 +53,15 @@ pub fn call(report: &Report, call: &CallSummary) -> Value {
 }
 
 pub fn file(detail: &FileDetail) -> Value {
-    let collectives = detail.collectives.as_ref().map(|all| {
-        let own = json!({
-            "count": all.count,
-            "sentence": all.sentence,
-            "ranks": all.ranks,
-            "aggregators": all.aggregators,
-            "aggregator_hosts": all.aggregator_hosts,
-            "concurrency": all.concurrency,
-            "inside": all.inside.as_ref().map(super::inside::library_work),
-        });
-        merged(split(&all.split), own)
-    });
     let stripes = detail.stripes.iter().map(|it| {
         let count = (it.count != u32::MAX).then_some(it.count);
         json!({ "from": it.from, "count": count, "size": it.size })
     });
     json!({
-        "collectives": collectives,
+        "collectives": detail.collectives,
         "hints_requested": pairs(&detail.hints_requested),
         "hints_in_effect": pairs(&detail.hints_in_effect),
-        "view": super::inside::view(detail),
+        "view": view(detail),
         "memory_type": detail.memory_type,
         "mpi_modes": detail.mpi_modes,
         "block_size": detail.block_size,
@@ -119,65 +88,134 @@ pub fn rank(report: &Report, rank: &RankSummary) -> Value {
         "waited_seconds": known::waited(report, rank),
         "all_io_seconds": rank.io,
     });
-    merged(own, work(report, rank.work, 1))
+    with_work(own, report, rank.work, 1)
 }
 
 pub fn host(report: &Report, host: &HostSummary) -> Value {
-    merged(
+    with_work(
         json!({ "name": host.name, "ranks": host.ranks, "cores": host.cores }),
-        work(report, host.work, host.ranks),
+        report,
+        host.work,
+        host.ranks,
     )
 }
 
 pub fn helper(report: &Report, helper: &HelperSummary) -> Value {
-    merged(
+    with_work(
         json!({ "program": helper.program, "processes": helper.processes }),
-        work(report, helper.work, 0),
+        report,
+        helper.work,
+        0,
     )
 }
 
 pub fn thread(report: &Report, thread: &ThreadSummary) -> Value {
-    merged(json!({ "thread": thread.ordinal, "ranks": thread.ranks }), work(report, thread.work, 0))
+    with_work(json!({ "thread": thread.ordinal, "ranks": thread.ranks }), report, thread.work, 0)
+}
+
+fn with_work(own: Value, report: &Report, work: Work, ranks: u32) -> Value {
+    merged(own, json!(KnownWork::of(report, work, ranks)))
 }
 
 pub fn dataset(report: &Report, dataset: &Dataset) -> Value {
-    let own = json!({
-        "name": dataset.name,
-        "file": dataset.file,
-        "layer": dataset.layer,
-        "shape": dataset.shape,
-        "element_size": dataset.element_size,
-        "layout": dataset.layout,
-        "chunk_shape": dataset.chunk_shape,
-        "chunks": dataset.chunks,
-        "chunk_cache": dataset.chunk_cache,
-        "filters": dataset.filters,
-        "transfer_requested": dataset.transfer_requested,
-        "transfer_used": dataset.transfer_used,
-        "fallback_reason": dataset.fallback_reason,
-        "own_seconds": Some(dataset.own_seconds).filter(|&seconds| seconds > 0.0),
-        "source": dataset.source,
-    });
+    let mut own = json!(dataset);
+    own["own_seconds"] = Some(dataset.own_seconds).filter(|&seconds| seconds > 0.0).into();
     merged(own, counts(report, &dataset.totals))
 }
 
-fn split(split: &Split) -> Value {
-    let parts = split.parts().map(|(part, seconds)| (part.key(), seconds));
-    [("seconds", split.seconds())].into_iter().chain(parts).collect()
+impl Serialize for Split {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        let parts = self.parts().map(|(part, seconds)| (part.key(), seconds));
+        out.collect_map([("seconds", self.seconds())].into_iter().chain(parts))
+    }
 }
 
-fn work(report: &Report, work: Work, ranks: u32) -> Value {
-    json!(KnownWork::of(report, work, ranks))
-}
-
-pub fn pairs(pairs: &Pairs) -> Value {
+fn pairs(pairs: &Pairs) -> Value {
     pairs.iter().cloned().collect()
 }
 
 /// One object with the members of both.
-pub fn merged(mut object: Value, more: Value) -> Value {
+fn merged(mut object: Value, more: Value) -> Value {
     if let (Some(object), Value::Object(more)) = (object.as_object_mut(), more) {
         object.extend(more);
     }
     object
+}
+
+/// Without the critical path, which only the report on one run has.
+pub fn account(account: &Account) -> Value {
+    let groups = account.groups().map(|(group, seconds)| (group.key().to_owned(), json!(seconds)));
+    let parts = account
+        .parts
+        .iter()
+        .map(|part| json!({ "name": part.key, "group": part.group, "seconds": part.seconds }));
+    let transfer = account.transfer.map(
+        |it| json!({ "seconds": it.seconds, "bytes": it.bytes, "bytes_per_second": bandwidth(it) }),
+    );
+    let finer = json!({
+        "parts": Value::from_iter(parts),
+        "transfer": transfer,
+        "library": account.library,
+        "unlisted": account.unlisted,
+        "unseen": account.unseen,
+        "noise": account.noise,
+    });
+    merged(Map::from_iter(groups).into(), finer)
+}
+
+pub fn finding(finding: &Finding) -> Value {
+    json!({
+        "rule": finding.rule,
+        "severity": finding.severity.name(),
+        "seconds": finding.seconds,
+        "ranks": finding.ranks,
+        "file": finding.file,
+        "summary": finding.summary,
+        "evidence": finding.evidence,
+        "advice": finding.advice,
+        "start": finding.interval.map(|interval| interval.start),
+        "end": finding.interval.map(|interval| interval.end),
+        "dataset": finding.dataset,
+        "source": finding.source,
+        "stack": finding.stack,
+        "code": finding.code,
+        "settings": pairs(&finding.settings),
+    })
+}
+
+fn view(detail: &FileDetail) -> Option<Value> {
+    let (view, pieces) = (detail.view?, detail.view_pieces);
+    Some(json!({
+        "piece": view.piece,
+        "gap": view.gap,
+        "pieces": pieces.map(|it| it.count),
+        "smallest": pieces.map(|it| it.smallest),
+        "largest": pieces.map(|it| it.largest),
+    }))
+}
+
+fn library_work(work: &LibraryWork) -> Value {
+    let (exchange, hottest) = (work.exchange, work.hottest.as_ref());
+    json!({
+        "rank": work.rank,
+        "seconds": work.seconds,
+        "rounds": exchange.and_then(|it| it.rounds).or(work.derived.map(|it| it.0)),
+        "bytes_sent": exchange.map(|it| it.bytes_sent).or(work.derived.map(|it| it.1)),
+        "derived": work.derived.is_some(),
+        "posting": exchange.map(|it| it.posting),
+        "waiting": exchange.map(|it| it.waiting),
+        "meeting": exchange.map(|it| it.meeting),
+        "datatypes": exchange.map(|it| it.datatypes),
+        "own_code": exchange.and_then(|it| it.own_code),
+        "sample_shares": (!work.shares.is_empty()).then(|| Value::from_iter(work.shares.iter().copied())),
+        "function": hottest.map(|it| &it.0),
+        "function_share": hottest.map(|it| it.1),
+        "sentence": work.sentence,
+    })
+}
+
+impl Serialize for LibraryWork {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        library_work(self).serialize(out)
+    }
 }

@@ -9,7 +9,7 @@ use crate::render::diff::{Change, Diff};
 use crate::report::Report;
 
 pub fn write_diff(diff: &Diff, mut out: impl Write) -> io::Result<()> {
-    let side = |report: &Report| json!({ "job": details::job(&report.job), "verdict": verdict(report), "account": account::account(&report.account) });
+    let side = |report: &Report| json!({ "job": details::job(&report.job), "verdict": verdict(report), "account": account(&report.account) });
     let changes = |changes: &[Change]| changes.iter().map(change).collect::<Value>();
     let findings = diff.findings.iter().map(|change| {
         json!({
@@ -45,11 +45,6 @@ pub fn write_diff(diff: &Diff, mut out: impl Write) -> io::Result<()> {
     writeln!(out, "{document:#}")
 }
 
-fn change(change: &Change) -> Value {
-    json!({
-        "name": change.name,
-        "change": change.seconds(),
-        "before": change.before,
-        "after": change.after,
-    })
+fn change(it: &Change) -> Value {
+    json!({ "name": it.name, "change": it.seconds(), "before": it.before, "after": it.after })
 }

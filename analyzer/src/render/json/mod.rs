@@ -1,9 +1,7 @@
 //! The report as JSON. It is the stable interface that `docs/json.md` describes.
 
-mod account;
 mod details;
 mod diff;
-mod inside;
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
@@ -14,7 +12,7 @@ use serde_json::{Value, json};
 
 use crate::report::{FileSummary, Report};
 use crate::verdict::{self, Verdict};
-use account::finding;
+use details::{account, finding};
 
 pub use diff::write_diff;
 
@@ -23,20 +21,8 @@ const SCHEMA: u32 = 1;
 
 #[derive(Serialize)]
 struct File<'a> {
-    path: &'a str,
-    seconds: f64,
-    ranks: u32,
-    file_system: Option<&'a str>,
-    #[serde(skip_serializing_if = "<[_]>::is_empty")]
-    open_flags: &'a [&'static str],
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    mapped: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    size: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    renamed_to: Option<&'a str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    temporaries: Option<std::num::NonZeroU64>,
+    #[serde(flatten)]
+    own: &'a FileSummary,
     #[serde(flatten)]
     layers: BTreeMap<&'static str, Value>,
     #[serde(flatten)]
@@ -49,14 +35,14 @@ pub fn write(report: &Report, mut out: impl Write) -> io::Result<()> {
     let mut json = serializer.serialize_map(None)?;
     json.serialize_entry("schema", &SCHEMA)?;
     json.serialize_entry("verdict", &verdict(report))?;
-    json.serialize_entry("account", &account::account(&report.account))?;
+    json.serialize_entry("account", &account(&report.account))?;
     json.serialize_entry("operations", &report.operations)?;
     json.serialize_entry("steps", &report.steps)?;
     json.serialize_entry("job", &details::job(&report.job))?;
     json.serialize_entry("findings", &Value::from_iter(report.findings.iter().map(finding)))?;
     json.serialize_entry("warnings", &verdict::warnings(report))?;
     json.serialize_entry("notes", &verdict::notes(report))?;
-    json.serialize_entry("collectives", &details::collectives(&report.collectives))?;
+    json.serialize_entry("collectives", &report.collectives)?;
     json.serialize_entry("layers", &Value::from_iter(layers))?;
     json.serialize_entry("nestings", &report.nestings)?;
     json.serialize_entry("calls", &List(report, &report.calls, details::call))?;
@@ -93,17 +79,5 @@ fn verdict(report: &Report) -> Value {
 
 fn file<'a>(report: &Report, file: &'a FileSummary) -> File<'a> {
     let layers = file.layers.iter().map(|(layer, it)| (layer.key(), details::counts(report, it)));
-    File {
-        path: &file.path,
-        seconds: file.seconds,
-        ranks: file.ranks,
-        file_system: file.file_system.as_deref(),
-        open_flags: &file.open_flags,
-        mapped: file.mapped,
-        size: file.size,
-        renamed_to: file.renamed_to.as_deref(),
-        temporaries: std::num::NonZeroU64::new(file.temporaries),
-        layers: layers.collect(),
-        detail: file.detail.as_deref().map(details::file),
-    }
+    File { own: file, layers: layers.collect(), detail: file.detail.as_deref().map(details::file) }
 }

@@ -9,9 +9,12 @@ use std::collections::HashMap;
 use super::facts::{TRIFLE, is_helpers, shape, storage, transfer};
 use super::groups::{self, FileGroup};
 use super::known;
-use crate::report::{Layer, Pairs, Report, Spread};
+use crate::lists::Lists;
+use crate::report::{Dataset, Layer, Pairs, Report, Spread, Totals};
 use Format::{Bytes, Count, Id, Path, Seconds, Share, Text, Tree};
-pub use operations::{notable, notable_operations, notable_steps, operations, steps};
+pub use operations::{
+    functions, notable, notable_operations, notable_steps, operations, page_faults, steps,
+};
 pub(crate) use value::row;
 pub use value::{Format, Table, Value};
 pub use work::{helpers, hosts, ranks, threads};
@@ -168,7 +171,7 @@ fn file_table<'a>(
             totals.opens,
             totals.stats,
             totals.failed,
-            super::file_facts::flags(&group.files),
+            super::facts::flags(&group.files),
             layers.join(", "),
             first.file_system.clone(),
         ]
@@ -176,7 +179,7 @@ fn file_table<'a>(
     Table::new(title, &columns, rows, limit).because("a mapped file is read with no call")
 }
 
-pub fn datasets(report: &Report, limit: usize) -> Table {
+pub fn datasets<'a>(report: &'a Report, limit: usize) -> Table {
     let columns = [
         ("Dataset", Path),
         ("Time", Seconds),
@@ -192,17 +195,12 @@ pub fn datasets(report: &Report, limit: usize) -> Table {
         ("Source", Path),
     ];
     // Datasets of one name in a series of files are one row, with the layout of the costliest.
-    let mut series = std::collections::BTreeMap::<_, Vec<_>>::new();
-    for dataset in &report.datasets {
-        let files = dataset.file.replace(|it: char| it.is_ascii_digit(), "");
-        series.entry((&dataset.name, files)).or_default().push(dataset);
-    }
-    let mut series = Vec::from_iter(
-        series
-            .into_values()
-            .map(|all| (all.iter().map(|it| &it.totals).sum::<crate::report::Totals>(), all)),
-    );
-    series.sort_by(|a, b| b.0.seconds().total_cmp(&a.0.seconds()));
+    let series = report
+        .datasets
+        .iter()
+        .grouped(|it| (&it.name, it.file.replace(|it: char| it.is_ascii_digit(), "")));
+    let sum = |all: Vec<&'a Dataset>| (all.iter().map(|it| &it.totals).sum::<Totals>(), all);
+    let series = series.into_values().map(sum).most_first(|(totals, _)| totals.seconds());
     let rows = series.iter().map(|(totals, all)| {
         let dataset = all[0];
         let files = match all.iter().filter(|it| it.file != dataset.file).count() {
@@ -241,9 +239,7 @@ fn region_tree(title: &'static str, report: &Report, by_thread: bool, limit: usi
     let io = [("File calls: min", Seconds), ("mean", Seconds), ("max", Seconds), ("of run", Share)];
     let columns = [&[("Region", Tree), ("Thread", Id)][..], &all, &io, &[("Entered", Count)]];
     let spread = |time: Spread| row![time.min, time.mean, time.max, time.mean / report.job.seconds];
-    let regions =
-        Vec::from_iter(report.regions.iter().filter(|it| it.thread.is_some() == by_thread));
-    let rows = regions.into_iter().map(|region| {
+    let rows = report.regions.iter().filter(|it| it.thread.is_some() == by_thread).map(|region| {
         let name = "  ".repeat(region.depth.min(16) as usize) + &region.name;
         let (all, io) = (spread(region.seconds), spread(region.io_seconds));
         [row![name, region.thread], all, io, row![region.count]].concat()

@@ -1,8 +1,9 @@
-//! The tables of operations and of a script's steps.
+//! The tables of the program's side: its operations, steps, functions and page faults.
 
-use super::Format::{Path, Seconds, Share, Text};
+use super::Format::{Bytes, Count, Id, Path, Seconds, Share, Text};
 use super::{Table, row};
-use crate::report::{Operation, Report, Step};
+use crate::lists::Lists;
+use crate::report::{HotFunction, Operation, Report};
 use crate::text;
 
 /// An operation, or all steps together, with less than this share of the run is not on the first screen.
@@ -40,8 +41,7 @@ pub fn notable_steps(report: &Report, limit: usize) -> Table {
 
 /// The longest ones, in order of time.
 pub fn steps(report: &Report, limit: usize) -> Table {
-    let mut steps: Vec<&Step> = report.steps.iter().collect();
-    steps.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
+    let mut steps = report.steps.iter().most_first(|it| it.seconds);
     let shown = limit.min(steps.len());
     steps[..shown].sort_by(|a, b| a.start.total_cmp(&b.start));
     let files = |paths: &[String], bytes| {
@@ -56,4 +56,37 @@ pub fn steps(report: &Report, limit: usize) -> Table {
     let columns =
         [("Step", Text), ("Time", Seconds), ("I/O", Seconds), ("Read", Text), ("Wrote", Text)];
     Table::new("Steps", &columns, rows, limit)
+}
+
+fn name(hot: &HotFunction) -> &str {
+    let unnamed = if hot.work == "kernel" { "(in the kernel, or not known)" } else { "(no name)" };
+    hot.function.as_deref().unwrap_or(unnamed)
+}
+
+pub fn functions(report: &Report, limit: usize) -> Table {
+    let most = if report.job.ranks > 0 { "Most on rank" } else { "Most in process" };
+    let what = [("Function", Text), ("CPU time", Seconds), ("Work", Text), ("Under", Text)];
+    let columns = [&what[..], &[("Library", Text), (most, Id), ("There", Seconds)]].concat();
+    let rows = report.functions.iter().map(|hot| {
+        let under = hot.entry.clone().filter(|_| hot.entry != hot.function);
+        let rank = hot.max_rank.filter(|_| report.ranks.len() > 1);
+        let there = rank.map(|_| hot.max_seconds);
+        row![name(hot), hot.seconds, hot.work, under, hot.library.clone(), rank, there]
+    });
+    Table::new("Functions", &columns, rows, limit)
+}
+
+pub fn page_faults(report: &Report, limit: usize) -> Table {
+    let columns = [
+        ("File", Text),
+        ("Time", Seconds),
+        ("Faults", Count),
+        ("Fetched", Bytes),
+        ("Touched in", Text),
+    ];
+    let rows = report.page_faults.iter().map(|it| {
+        let (file, source) = (it.path.as_deref(), it.source.as_ref().map(ToString::to_string));
+        row![file.unwrap_or("(not known)"), it.seconds, it.faults, it.bytes_fetched, source]
+    });
+    Table::new("Page faults", &columns, rows, limit)
 }

@@ -51,13 +51,14 @@ impl Format {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, derive_more::From)]
 #[serde(untagged)]
 pub enum Value {
     Empty,
     #[serde(serialize_with = "unknown")]
     Unknown,
     Text(String),
+    #[from(u64, u32)]
     Whole(u64),
     /// Before and after.
     Pair(u64, u64),
@@ -87,18 +88,6 @@ impl From<String> for Value {
 impl From<&str> for Value {
     fn from(text: &str) -> Self {
         text.to_owned().into()
-    }
-}
-
-impl From<u64> for Value {
-    fn from(whole: u64) -> Self {
-        Self::Whole(whole)
-    }
-}
-
-impl From<u32> for Value {
-    fn from(whole: u32) -> Self {
-        Self::Whole(whole.into())
     }
 }
 
@@ -164,11 +153,8 @@ impl Table {
                 rows.iter_mut().for_each(|row| drop(row.remove(index)));
             }
         }
-        let remark = if unknown.is_empty() {
-            String::new()
-        } else {
-            format!("Unknown in part or whole: {}.", unknown.join(", "))
-        };
+        let remark = format!("Unknown in part or whole: {}.", unknown.join(", "));
+        let remark = if unknown.is_empty() { String::new() } else { remark };
         Self { title, columns, rows, omitted, remark, finer: None }
     }
 

@@ -2,8 +2,9 @@
 
 use super::value::Format::{self, Bytes, Count, Id, Seconds, Text};
 use super::value::{Table, Value, row};
+use crate::lists::Lists;
 use crate::render::known::{self, KnownWork};
-use crate::report::{RankSummary, Report};
+use crate::report::Report;
 
 /// A table whose rows have columns of their own, then those of a [`KnownWork`].
 fn work_table(
@@ -39,9 +40,7 @@ pub fn ranks(report: &Report, limit: usize) -> Table {
         ("For children", Seconds),
         ("I/O", Seconds),
     ];
-    let mut ranks: Vec<_> = report.ranks.iter().collect();
-    let time = |rank: &RankSummary| rank.work.io_seconds.max(rank.io.unwrap_or(0.0));
-    ranks.sort_by(|a, b| time(b).total_cmp(&time(a)));
+    let ranks = report.ranks.iter().most_first(|it| it.work.io_seconds.max(it.io.unwrap_or(0.0)));
     let rows = ranks.into_iter().map(|rank| {
         let host = rank.host.and_then(|host| report.hosts.get(host)).map(|host| &*host.name);
         let state = (!rank.ended).then_some("not ended");
@@ -55,8 +54,7 @@ pub fn ranks(report: &Report, limit: usize) -> Table {
 }
 
 pub fn hosts(report: &Report, limit: usize) -> Table {
-    let mut hosts: Vec<_> = report.hosts.iter().collect();
-    hosts.sort_by(|a, b| b.work.io_seconds.total_cmp(&a.work.io_seconds));
+    let hosts = report.hosts.iter().most_first(|it| it.work.io_seconds);
     let rows = hosts.into_iter().map(|host| {
         (row![&*host.name, host.ranks, host.cores], KnownWork::of(report, host.work, host.ranks))
     });

@@ -41,7 +41,7 @@ pub fn show(page: &mut Page, report: &Report) {
         let weight = if group == Group::Io { BOLD } else { PLAIN };
         legend.push([(style, mark.to_owned()), (weight, words)]);
     }
-    page.pieces(&bar);
+    page.line(&bar);
     page.items(&legend);
     if page.options.full {
         page.table(&tables::account(report));

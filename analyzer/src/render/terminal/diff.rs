@@ -1,11 +1,11 @@
 //! A comparison of two runs as text.
 
-use super::page::{BOLD, CYAN, DIM, PLAIN, Page, YELLOW};
+use super::page::{BOLD, CYAN, PLAIN, Page, YELLOW};
 use super::{Options, findings};
 use crate::render::diff::{Diff, tables};
 use crate::render::facts::member;
 use crate::report::Finding;
-use crate::text::{count, seconds};
+use crate::text::seconds;
 
 pub fn render_diff(diff: &Diff, options: Options) -> String {
     let mut page = Page::new(options);
@@ -53,7 +53,5 @@ fn differences(page: &mut Page, diff: &Diff, top: usize) {
         let change = format!("{}: {before} -> {after}", difference.name);
         page.hanging((CYAN, &format!("  {:16}", difference.kind)), (PLAIN, &change));
     }
-    if let Some(more @ 1..) = diff.differences.len().checked_sub(most) {
-        page.paragraph(2, DIM, &format!("and {} more; --top N shows more", count(more as u64)));
-    }
+    page.omitted(diff.differences.len().saturating_sub(most), "more");
 }

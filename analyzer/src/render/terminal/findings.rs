@@ -78,10 +78,8 @@ fn details(page: &mut Page, report: &Report, finding: &Finding, depth: Depth) {
         Depth::Advice => (0, Vec::new()),
         Depth::Evidence(most) => {
             // A bare address, as in every Python program, tells the reader nothing.
-            let is_named = finding
-                .source
-                .as_ref()
-                .is_some_and(|it| it.function.is_some() || it.line.is_some());
+            let is_named =
+                finding.source.iter().any(|it| it.function.is_some() || it.line.is_some());
             let mut facts = facts::finding(report, finding);
             facts.retain(|(label, _)| is_named || *label != facts::SOURCE);
             (most, facts)

@@ -1,8 +1,10 @@
 //! Rank-by-time heatmaps in characters, readable without colour.
 
 use anstyle::Style;
+use itertools::Itertools;
 
 use super::page::{BOLD, CYAN, DIM, PLAIN, Page};
+use crate::lists::Lists;
 use crate::render::grid::{self, Grid, Selection};
 use crate::render::{Measure, facts, known, ticks};
 use crate::report::{Band, Interval, Layer, Report};
@@ -60,7 +62,7 @@ impl Shades {
                 row.split_at(known.get(at).map_or(row.len(), |&it| it.min(row.len())));
             let rest = self.marks(rest, repeat).into_iter();
             let rest = rest.map(|(style, marks)| (style, marks.replace(self.marks[0], UNKNOWN)));
-            page.pieces(
+            page.line(
                 &[vec![(PLAIN, label.clone())], self.marks(sure, repeat), rest.collect()].concat(),
             );
         }
@@ -138,17 +140,15 @@ pub fn show(page: &mut Page, report: &Report, most_layers: usize, most_rows: usi
 
 /// At most `most` of the main layers, the topmost first. MPI-IO is never without POSIX.
 fn busiest_layers(report: &Report, most: usize) -> Vec<Layer> {
-    let mut layers = grid::main_layers(report);
+    let layers = grid::main_layers(report);
     let has_mpiio = layers.contains(&Layer::MpiIo);
     let weight = |layer: Layer| match layer {
         _ if grid::shows_hang(report, layer) => f64::INFINITY,
         Layer::MpiIo | Layer::Posix if has_mpiio => f64::MAX,
         _ => report.layer(layer).map_or(0.0, |summary| summary.seconds.max),
     };
-    layers.sort_by(|&a, &b| weight(b).total_cmp(&weight(a)));
-    layers.truncate(most);
-    layers.sort_unstable();
-    layers
+    let busiest = layers.into_iter().most_first(|&layer| weight(layer));
+    busiest.into_iter().take(most).sorted().collect()
 }
 
 fn axis(page: &mut Page, margin: usize, interval: Interval, width: usize) {

@@ -7,7 +7,7 @@ use super::page::{BOLD, CYAN, DIM, PLAIN, Page, YELLOW, shorten};
 use crate::jobs::{Job, Survey, Total, UNKNOWN};
 use crate::render::jobs;
 use crate::render::tables::{Format, Table, row};
-use crate::text::{amount, count};
+use crate::text::amount;
 
 /// Columns for a program's or a user's name, which leaves room for the figures.
 const NAME_WIDTH: usize = 24;
@@ -54,9 +54,7 @@ pub fn render_jobs(survey: &Survey, options: Options) -> io::Result<String> {
     for skipped in survey.skipped.iter().take(top) {
         page.hanging((PLAIN, "  - "), (PLAIN, &format!("{}: {}", skipped.source, skipped.reason)));
     }
-    if let more @ 1.. = survey.skipped.len().saturating_sub(top) {
-        page.paragraph(2, DIM, &format!("and {} more; --top N shows more", count(more as u64)));
-    }
+    page.omitted(survey.skipped.len().saturating_sub(top), "more");
     Ok(page.finish())
 }
 

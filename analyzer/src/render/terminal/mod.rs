@@ -107,17 +107,10 @@ fn job(page: &mut Page, label: &str, report: &Report) {
 }
 
 fn layers(page: &mut Page, report: &Report) {
-    let table = tables::layers(report);
     page.heading("Time per layer", &format!("per {}", facts::member(report)));
-    if !table.rows.is_empty() {
-        page.table(&table);
-    }
-    let sentences = report
-        .nestings
-        .iter()
-        .map(|it| facts::nesting(report, it))
-        .chain(facts::idle_layers(report))
-        .chain(facts::unended_calls(report));
+    page.table(&tables::layers(report));
+    let nestings = report.nestings.iter().map(|it| facts::nesting(report, it));
+    let sentences = nestings.chain(facts::idle_layers(report)).chain(facts::unended_calls(report));
     sentences.for_each(|sentence| page.paragraph(2, PLAIN, &sentence));
     page.section(&tables::calls(report, page.options.top), "time is summed over processes");
 }
@@ -134,8 +127,8 @@ fn files(page: &mut Page, report: &Report) {
 
 fn program(page: &mut Page, report: &Report) {
     let top = page.options.top;
-    page.section(&super::code::page_faults(report, top), "those that waited for storage");
-    page.section(&super::code::functions(report, top), "from samples, summed over processes");
+    page.section(&tables::page_faults(report, top), "those that waited for storage");
+    page.section(&tables::functions(report, top), "from samples, summed over processes");
     page.section(&tables::datasets(report, top), "time is summed over ranks");
     for dataset in report.datasets.iter().take(top.div_ceil(3)) {
         page.blank();

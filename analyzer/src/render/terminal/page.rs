@@ -34,17 +34,13 @@ impl Page {
     }
 
     /// One line of styled pieces, which the caller has made to fit.
-    pub fn line(&mut self, pieces: &[(Style, &str)]) {
-        for &(style, text) in pieces.iter().filter(|(_, text)| !text.is_empty()) {
-            let style = if self.options.color { style } else { PLAIN };
-            let _ = write!(self.out, "{style}{}{style:#}", printable(text));
+    pub fn line(&mut self, pieces: &[(Style, impl AsRef<str>)]) {
+        for (style, text) in pieces.iter().filter(|(_, text)| !text.as_ref().is_empty()) {
+            let style = if self.options.color { *style } else { PLAIN };
+            let _ = write!(self.out, "{style}{}{style:#}", printable(text.as_ref()));
         }
         self.out.truncate(self.out.trim_end_matches(' ').len());
         self.out.push('\n');
-    }
-
-    pub fn pieces(&mut self, pieces: &[(Style, String)]) {
-        self.line(&Vec::from_iter(pieces.iter().map(|(style, text)| (*style, text.as_str()))));
     }
 
     pub fn blank(&mut self) {
@@ -83,12 +79,12 @@ impl Page {
         let mut line = Vec::new();
         for item in items {
             if !line.is_empty() && width(&line) + GAP + width(item) > self.options.width {
-                self.pieces(&std::mem::take(&mut line));
+                self.line(&std::mem::take(&mut line));
             }
             line.push((PLAIN, " ".repeat(GAP)));
             line.extend_from_slice(item);
         }
-        self.pieces(&line);
+        self.line(&line);
     }
 
     /// Labelled lines, with their text lined up.
@@ -109,6 +105,9 @@ impl Page {
     }
 
     pub fn table(&mut self, table: &Table) {
+        if table.rows.is_empty() {
+            return;
+        }
         let titles = table.columns.iter().map(|(title, _)| (*title).to_owned()).collect();
         let mut lines: Vec<Vec<String>> = vec![titles];
         lines.extend(table.rows.iter().map(|row| {
@@ -125,11 +124,19 @@ impl Page {
             }
             self.line(&[(if index == 0 { DIM } else { PLAIN }, line.trim_end())]);
         }
-        if table.omitted > 0 {
-            let more = count(table.omitted as u64);
-            self.paragraph(2, DIM, &format!("and {more} more; --top N shows more rows"));
-        }
+        self.omitted(table.omitted, "more rows");
         self.paragraph(2, DIM, &table.remark);
+    }
+
+    /// Ends a list that `--top` has cut short.
+    pub fn omitted(&mut self, more: usize, what: &str) {
+        if more > 0 {
+            self.paragraph(
+                2,
+                DIM,
+                &format!("and {} more; --top N shows {what}", count(more as u64)),
+            );
+        }
     }
 
     /// Drops columns from the right until the rest fit, then squeezes the widest text.

@@ -3,6 +3,7 @@
 use super::findings::{self, Depth};
 use super::page::{DIM, PLAIN, Page};
 use super::{Options, account, heatmaps, sizes};
+use crate::lists::Lists;
 use crate::render::facts;
 use crate::render::tables::{self, Table};
 use crate::report::{Report, Severity};
@@ -113,19 +114,14 @@ fn within(report: &Report, options: Options, room: &Room, files: &Table) -> Stri
 /// The main layer against the calls beneath it, and where the time in collectives went.
 fn nesting(page: &mut Page, report: &Report) {
     let split = report.collectives.split;
-    let mut parts = Vec::from(split.parts());
-    parts.retain(|(_, time)| *time > 0.0 && *time >= facts::MINOR * split.seconds());
-    parts.sort_by(|a, b| b.1.total_cmp(&a.1));
-    let parts = parts
-        .iter()
-        .map(|(part, time)| format!("{} {}", percent(time / split.seconds()), part.title()));
+    let is_main = |&(_, time): &(_, f64)| time > 0.0 && time >= facts::MINOR * split.seconds();
+    let parts = split.parts().into_iter().filter(is_main).most_first(|it| it.1);
+    let parts =
+        parts.iter().map(|it| format!("{} {}", percent(it.1 / split.seconds()), it.0.title()));
     let shares = (facts::split_matters(report) && split.unattributed < split.seconds())
         .then(|| format!("Collective file calls: {}.", Vec::from_iter(parts).join(", ")));
-    let inside = report
-        .collectives
-        .inside
-        .as_ref()
-        .filter(|_| split.library >= MUCH_IN_MPI * split.seconds());
+    let is_much = split.library >= MUCH_IN_MPI * split.seconds();
+    let inside = report.collectives.inside.as_ref().filter(|_| is_much);
     // With no I/O at all, the reasons are all that there is to say.
     let idle = report.files.is_empty().then(|| facts::idle_layers(report).join(" "));
     page.blank();

@@ -29,10 +29,7 @@ pub fn show(page: &mut Page, report: &Report) {
         by_rank(page, report, sizes);
         page.blank();
     }
-    let percentiles = tables::percentiles(report);
-    if !percentiles.rows.is_empty() {
-        page.table(&percentiles);
-    }
+    page.table(&tables::percentiles(report));
 }
 
 /// The requests that took longest: in the first finding's layer, or else at the file system.
@@ -42,10 +39,8 @@ pub fn main_histogram(page: &mut Page, report: &Report, most_rows: usize) {
         let totals = report.layer(sizes.layer).map(|it| it.totals).unwrap_or_default();
         let reads = sizes.direction == Direction::Read;
         let lowest = matches!(sizes.layer, Layer::Posix | Layer::Stdio);
-        (
-            (blamed == Some(sizes.layer), lowest),
-            if reads { totals.read_seconds } else { totals.write_seconds },
-        )
+        let seconds = if reads { totals.read_seconds } else { totals.write_seconds };
+        ((blamed == Some(sizes.layer), lowest), seconds)
     };
     let all = report.sizes.iter().map(|sizes| (weight(sizes), sizes));
     if let Some((_, sizes)) = all.max_by(|(a, _), (b, _)| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1))) {
@@ -86,7 +81,7 @@ fn histogram(page: &mut Page, sizes: &Sizes, buckets: &[SizeBucket]) {
 
     let title = format!("  {:<20}", grid::sizes_title(sizes));
     let titles = format!(" {:>11} {:room$}{}", "calls", "", second("bytes"));
-    page.line(&[(BOLD, &title), (DIM, titles.trim_end())]);
+    page.line(&[(BOLD, &*title), (DIM, titles.trim_end())]);
     for bucket in buckets {
         let share = |measure, all: f64| bar(page, grid::weight(bucket, measure) / all, room);
         let (calls, moved) = (share(Measure::Calls, all_calls), share(Measure::Bytes, all_bytes));
@@ -150,7 +145,7 @@ fn by_rank(page: &mut Page, report: &Report, sizes: &Sizes) {
             line.extend(shades.marks(&grid[row][..columns], cell));
             line.push((PLAIN, " ".repeat(width + GAP - cell * columns)));
         }
-        page.pieces(&line);
+        page.line(&line);
     }
     for ((measure, _), shades) in maps.iter().zip(&shades) {
         page.paragraph(4, DIM, &format!("{}: {}", measure.title(), shades.legend("none")));
