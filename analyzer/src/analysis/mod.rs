@@ -6,6 +6,8 @@
 
 mod scan;
 
+use rustc_hash::FxHashMap;
+
 use self::scan::{Found, Scanner};
 use crate::access::bursts::Burst;
 use crate::access::extents::Extents;
@@ -13,10 +15,9 @@ use crate::access::stripes::Stripes;
 use crate::access::versions::{Ties, Versions};
 use crate::access::writers;
 use crate::hang;
-use crate::model::{Call, Run};
+use crate::model::{Call, DatasetId, Run};
 use crate::report::{Layer, Sizes, Writers};
 use crate::source::Sources;
-use crate::tables::datasets::Datasets;
 use crate::tables::heat::{Cells, merge_cells};
 use crate::tables::lanes::Lanes;
 use crate::tables::regions::Regions;
@@ -40,7 +41,7 @@ pub struct Analysis {
     pub threads: Threads,
     pub cells: Cells,
     pub sizes: Vec<Sizes>,
-    pub datasets: Datasets,
+    pub datasets: FxHashMap<DatasetId, Tally>,
     pub regions: Regions,
     /// In order of time.
     pub bursts: Vec<Burst>,
@@ -64,8 +65,8 @@ impl Analysis {
             progress.step(50, batches.len());
         });
         let (mut found, collectors): (Vec<_>, Vec<_>) =
-            scanners.into_iter().map(|scanner| (scanner.found, scanner.collector)).unzip();
-        let tracks = found.iter_mut().flat_map(|it| std::mem::take(&mut it.tracks)).collect();
+            scanners.into_iter().map(|it| ((it.found, it.sums), it.collector)).unzip();
+        let tracks = found.iter_mut().flat_map(|it| std::mem::take(&mut it.0.tracks)).collect();
         let timeline = Timeline::of(&setting, tracks, collectors, sources, progress);
         let mut all = Self {
             lanes,
@@ -77,10 +78,10 @@ impl Analysis {
             ..Self::default()
         };
         let (mut sizes, mut writers) = (SizeTables::default(), writers::Parts::default());
-        for mut part in found {
+        for (mut part, sums) in found {
             sizes.merge(std::mem::take(&mut part.sizes));
             writers.merge(std::mem::take(&mut part.writers));
-            all.add(part);
+            all.add(part, sums);
         }
         crate::tables::faults::draw(run, &all.lanes, &all.timeline, &mut all.cells);
         all.writers = writers.finish(run);
@@ -93,7 +94,7 @@ impl Analysis {
         all
     }
 
-    fn add(&mut self, mut part: Found) {
+    fn add(&mut self, mut part: Found, mut sums: Self) {
         for (process, totals) in part.processes {
             self.processes[process.index()] = totals;
         }
@@ -107,18 +108,18 @@ impl Analysis {
         for (call, tally) in &mut self.calls {
             tally.merge(&part.calls[usize::from(call.code())]);
         }
-        for (ordinal, (ranks, effort)) in part.threads {
+        for (ordinal, (ranks, effort)) in sums.threads {
             let (all_ranks, all_effort) = self.threads.entry(ordinal).or_default();
             *all_ranks += ranks;
             all_effort.merge(&effort);
         }
-        self.datasets.merge(part.datasets);
-        self.regions.merge(part.regions);
-        self.stripes.merge(part.stripes);
-        self.extents.merge(part.extents);
-        self.versions.merge(part.versions);
-        self.call_count += part.call_count;
-        merge_cells(&mut self.cells, part.cells);
-        self.bursts.append(&mut part.bursts);
+        sums.datasets.iter().for_each(|(id, it)| self.datasets.entry(*id).or_default().merge(it));
+        self.regions.merge(sums.regions);
+        self.stripes.merge(sums.stripes);
+        self.extents.merge(sums.extents);
+        self.versions.merge(sums.versions);
+        self.call_count += sums.call_count;
+        merge_cells(&mut self.cells, sums.cells);
+        self.bursts.append(&mut sums.bursts);
     }
 }

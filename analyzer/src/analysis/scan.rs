@@ -2,22 +2,24 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::access::bursts::{Burst, Bursts};
-use crate::access::extents::{self, Extents};
-use crate::access::stripes::{self, Stripes};
-use crate::access::versions::{self, Ties, Versions};
+use super::Analysis;
+use crate::access::bursts::Bursts;
+use crate::access::extents::{self};
+use crate::access::stripes::{self};
+use crate::access::versions::{self, Ties};
 use crate::access::{SMALL_REQUEST, writers};
 use crate::keyed::Keyed;
-use crate::model::{Call, Event, FileId, Nanos, ProcessId, Repeats, Row, Run, Scope, Sink, Span};
+use crate::model::{
+    self, Call, Event, FileId, Nanos, Object, ProcessId, Repeats, Row, Run, Scope, Sink, Span,
+};
 use crate::report::{Direction, Layer};
 use crate::tables::calls::{Calls, LAYERS};
-use crate::tables::datasets::Datasets;
-use crate::tables::heat::{Cells, Heat};
+use crate::tables::heat::Heat;
 use crate::tables::lanes::{Batch, Lanes};
-use crate::tables::regions::{self, Regions};
+use crate::tables::regions::{self};
 use crate::tables::sizes::SizeTables;
 use crate::tables::streak::{self, Kind, SLOTS, Streak};
-use crate::tables::totals::{Effort, ProcessTotals, Tally, Threads};
+use crate::tables::totals::{Effort, ProcessTotals, Tally};
 use crate::timeline::collective::Collector;
 use crate::timeline::{Recorder, Setting, Track};
 
@@ -26,7 +28,7 @@ const BURSTS: usize = 1_000_000;
 /// Threads of a process past this many are shown as one.
 const THREADS: u32 = 256;
 
-/// What a worker found.
+/// What a worker found, but for what has its final shape in an [`Analysis`].
 #[derive(Default)]
 pub struct Found {
     pub processes: Vec<(ProcessId, ProcessTotals)>,
@@ -35,17 +37,7 @@ pub struct Found {
     pub file_use: FxHashMap<FileId, (Nanos, u32)>,
     /// By the call's code; helpers are left out.
     pub calls: Vec<Tally>,
-    /// The calls of all processes, helpers too.
-    pub call_count: u64,
-    pub threads: Threads,
-    pub cells: Cells,
     pub sizes: SizeTables,
-    pub bursts: Vec<Burst>,
-    pub datasets: Datasets,
-    pub regions: Regions,
-    pub stripes: Stripes,
-    pub extents: Extents,
-    pub versions: Versions,
     pub tracks: Vec<Track>,
     pub writers: writers::Parts,
 }
@@ -54,6 +46,7 @@ pub struct Scanner<'a> {
     run: &'a Run,
     lanes: &'a Lanes,
     pub found: Found,
+    pub sums: Analysis,
     pub collector: Collector,
     kinds: Vec<Option<Kind>>,
     streaks: [Option<Streak>; SLOTS],
@@ -90,6 +83,7 @@ impl<'a> Scanner<'a> {
             run,
             lanes,
             found: Found { calls: vec![Tally::default(); kinds.len()], ..Found::default() },
+            sums: Analysis::default(),
             collector: Collector::default(),
             kinds,
             streaks: Default::default(),
@@ -126,7 +120,7 @@ impl<'a> Scanner<'a> {
         self.users.clear();
         self.found.sizes.end_row(batch.row);
         if let Some(row) = batch.row {
-            self.heat.end_row(row, &mut self.found.cells);
+            self.heat.end_row(row, &mut self.sums.cells);
         }
     }
 
@@ -160,7 +154,7 @@ impl<'a> Scanner<'a> {
     }
 
     fn add(&mut self, calls: &Calls, thread: u32) {
-        self.found.call_count += calls.count;
+        self.sums.call_count += calls.count;
         self.threads.at(thread).add(calls);
         if self.counted {
             self.found.calls[usize::from(calls.call.code())].add(calls);
@@ -175,6 +169,23 @@ impl<'a> Scanner<'a> {
         }
     }
 
+    /// What its library does inside a call on a dataset is not counted again.
+    #[inline(always)]
+    fn add_to_dataset(
+        &mut self,
+        on: Object,
+        parent: Option<Call>,
+        calls: impl Fn() -> Option<Calls>,
+    ) {
+        if let Object::Dataset(id) = on
+            && parent
+                .is_none_or(|it| !matches!(it.layer(), model::Layer::Hdf5 | model::Layer::Pnetcdf))
+            && let Some(calls) = calls()
+        {
+            self.sums.datasets.entry(id).or_default().add(&calls);
+        }
+    }
+
     fn end_process(&mut self, id: ProcessId) {
         let (run, process, lane) = (self.run, self.run.process(id), self.lanes.lane(id));
         self.collector.end_process();
@@ -185,17 +196,17 @@ impl<'a> Scanner<'a> {
         self.heat.end_process(lane.is_some());
         self.end_threads(process.pid, lane.is_some());
 
-        let found = &mut self.found;
+        let (found, sums) = (&mut self.found, &mut self.sums);
         found.tracks.extend(self.recorder.take().map(Recorder::finish));
         found.processes.push((id, std::mem::take(&mut self.totals)));
-        found.bursts.extend(self.bursts.end_process(id).filter(|_| process.rank.is_some()));
-        self.extents.end_process(process.rank.is_some(), &mut found.extents);
-        self.versions.end_process(&mut found.versions);
+        sums.bursts.extend(self.bursts.end_process(id).filter(|_| process.rank.is_some()));
+        self.extents.end_process(process.rank.is_some(), &mut sums.extents);
+        self.versions.end_process(&mut sums.versions);
         self.writers.end_process(process, &mut found.writers);
-        self.stripes.iter_mut().for_each(|it| it.end_process(run, id, &mut found.stripes));
+        self.stripes.iter_mut().for_each(|it| it.end_process(run, id, &mut sums.stripes));
         let regions = self.regions.as_mut().map(std::mem::take);
         if let Some((regions, label)) = regions.zip(self.lanes.label(id)) {
-            regions.finish(run, id, label, &mut found.regions);
+            regions.finish(run, id, label, &mut sums.regions);
         }
         let is_alone = run.world_size > 0 && !run.is_torchrun;
         for (file, outer) in self.used.drain() {
@@ -214,7 +225,7 @@ impl<'a> Scanner<'a> {
         threads.sort_unstable_by_key(|&(thread, _)| (thread != pid, thread));
         let first = u32::from(threads.first().is_some_and(|&(thread, _)| thread != pid));
         for (ordinal, (_, effort)) in (first..).zip(threads) {
-            let (ranks, sum) = self.found.threads.entry(ordinal.min(THREADS)).or_default();
+            let (ranks, sum) = self.sums.threads.entry(ordinal.min(THREADS)).or_default();
             *ranks += u32::from(ordinal <= THREADS);
             sum.merge(&effort);
         }
@@ -246,7 +257,8 @@ impl Sink for Scanner<'_> {
             return;
         };
         self.extents.event(event, inside);
-        self.found.datasets.event(event, inside);
+        let parent = inside.last().map(|scope| scope.call);
+        self.add_to_dataset(event.object, parent, || Calls::of_event(event, &[]));
         self.stripes.iter_mut().for_each(|stripes| stripes.event(self.run, event));
         let nanos = if kind.is_span { self.in_flight(event, kind.layer) } else { event.duration() };
         match &mut self.streaks[kind.slot] {
@@ -303,7 +315,7 @@ impl Sink for Scanner<'_> {
         if let Some(calls) = Calls::of_row(row).filter(|_| self.keeps(row.file, row.first)) {
             self.collector.row(row);
             self.extents.row(row);
-            self.found.datasets.row(row);
+            self.add_to_dataset(row.object, row.parent, || Some(calls));
             self.stripes.iter_mut().for_each(|stripes| stripes.row(self.run, row));
             self.heat.add(&calls);
             self.add(&calls, 0);

@@ -28,7 +28,7 @@ impl<'a> Case<'a> {
         let dataset = self.run.program.dataset(id);
         let first =
             dataset.selections[usize::from(is_write)].as_deref().filter(|it| !it.is_rough)?;
-        let all = self.analysis.datasets.0.get(&id)?.totals();
+        let all = self.analysis.datasets.get(&id)?.totals();
         let (calls, asked) =
             if is_write { (all.writes, all.bytes_written) } else { (all.reads, all.bytes_read) };
         let calls = calls as f64 / first.processes as f64;

@@ -42,7 +42,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Outcome {
     args.forms.check(args.input.paths())?;
-    let report = input::report(&args.input.open()?, args.forms.has_page());
+    let report = input::report(&args.input.open()?, args.forms.html.is_some());
     let (measure, threads, full) = (args.measure, args.threads, args.full);
     let options = terminal::Options { measure, threads, full, ..args.look.options() };
     args.forms.emit(

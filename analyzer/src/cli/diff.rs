@@ -83,7 +83,7 @@ fn reports(args: &Args) -> Result<(Report, Report)> {
         (_, chosen) => chosen,
     };
     let before = open(&args.before, number, "--before-run")?;
-    let details = args.forms.has_page();
+    let details = args.forms.html.is_some();
     Ok((input::report(&before, details), input::report(&after, details)))
 }
 

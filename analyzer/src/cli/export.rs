@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use anyhow::{bail, ensure};
 
 use super::input::Shareable;
-use super::{Outcome, output, progress, tell};
+use super::{Outcome, output, progress, warn};
 use crate::export;
 
 const EXAMPLES: &str = "\
@@ -61,6 +61,6 @@ pub fn run(args: Args) -> Outcome {
         })
     };
     if on_screen { write() } else { progress::show("Exporting", || Some(run.passes()), write) }?;
-    run.warnings().for_each(|warning| tell(&format!("iotrace: warning: {warning}")));
+    run.warnings().for_each(warn);
     Ok(ExitCode::SUCCESS)
 }

@@ -4,12 +4,9 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, bail, ensure};
-use clap::builder::PossibleValuesParser;
-use globset::Glob;
 
-use super::{Outcome, output, progress, tell};
-use crate::causes;
-use crate::jobs::{self, Choice, Day, Progress, Shard, Store, Survey, table};
+use super::{Outcome, output, progress, tell, warn};
+use crate::jobs::{self, Choice, Shard, Store, Survey, table};
 use crate::model::Run;
 use crate::render::{self, html, terminal};
 use crate::text::plural;
@@ -38,26 +35,8 @@ pub struct Args {
     /// Also write a row for each job to FILE.csv or FILE.parquet
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// Only jobs that started on or after this day in UTC, such as 2024-02-29
-    #[arg(long, value_name = "DAY", help_heading = "Filters")]
-    since: Option<Day>,
-    /// Only jobs that started on or before this day
-    #[arg(long, value_name = "DAY", help_heading = "Filters")]
-    until: Option<Day>,
-    /// Only this user's jobs, by name or number; may be repeated
-    #[arg(long, value_name = "USER", value_delimiter = ',', help_heading = "Filters")]
-    user: Vec<String>,
-    /// Only programs whose name matches, such as 'wrf*'; may be repeated
-    #[arg(long, value_name = "GLOB", help_heading = "Filters")]
-    program: Vec<Glob>,
-    /// Only losses to this rule, such as few-aggregators, and their jobs; may be repeated
-    #[arg(long, value_name = "RULE", value_delimiter = ',', help_heading = "Filters")]
-    #[arg(value_parser = PossibleValuesParser::new(causes::ALL.iter().map(|rule| rule.name)))]
-    #[arg(hide_possible_values = true)]
-    cause: Vec<String>,
-    /// Only jobs that used this type of file system, such as lustre, and their losses on it; may be repeated
-    #[arg(long, value_name = "TYPE", value_delimiter = ',', help_heading = "Filters")]
-    file_system: Vec<String>,
+    #[command(flatten)]
+    choice: Choice,
     /// Read only part K of N, counted from 1
     #[arg(long, value_name = "K/N", help_heading = "Large archives")]
     shard: Option<Shard>,
@@ -84,19 +63,13 @@ pub fn run(args: Args) -> Outcome {
         return Ok(ExitCode::SUCCESS);
     }
     args.check()?;
-    let choice = Choice {
-        since: args.since,
-        until: args.until,
-        users: args.user.clone(),
-        programs: args.program.iter().map(Glob::compile_matcher).collect(),
-        causes: args.cause.clone(),
-        file_systems: args.file_system.clone(),
-    };
+    let choice = args.choice.clone();
     let max_size = args.max_size.map(|mib| (mib as u64).saturating_mul(1 << 20));
     let options = jobs::Options { choice, shard: args.shard, max_size, write_page };
-    let (store, done) = (args.store()?, Progress::default());
-    let survey = || jobs::survey(&args.paths, options, store, &done);
-    let survey = progress::show("Analyzing", || Some(done.share()), survey).context(
+    let store = args.store()?;
+    let survey =
+        progress::count("Analyzing", |done| jobs::survey(&args.paths, options, store, done));
+    let survey = survey.context(
         "cannot keep the results so far; give --cache a folder with room, or use --no-cache",
     )?;
 
@@ -131,16 +104,15 @@ impl Args {
         let is_file = |path: &&Path| {
             !output::is_stdout(path) && !path.symlink_metadata().is_ok_and(|it| !it.is_file())
         };
-        let Some(page) = self.forms.page().filter(is_file) else { return Vec::new() };
+        let Some(page) = self.forms.html.as_deref().filter(is_file) else { return Vec::new() };
         let name = format!("{}-pages", page.file_stem().unwrap_or_default().to_string_lossy());
-        let (folder, done) = (page.with_file_name(&name), Progress::default());
-        let write = || jobs::pages::write(survey, &folder, self.pages, &done);
-        let pages = progress::show("Writing pages", || Some(done.share()), write);
+        let folder = page.with_file_name(&name);
+        let pages = progress::count("Writing pages", |done| {
+            jobs::pages::write(survey, &folder, self.pages, done)
+        });
         let folder = folder.display();
         let pages = pages.unwrap_or_else(|error| {
-            tell(&format!(
-                "iotrace: warning: no job has its own page; cannot write {folder}: {error}"
-            ));
+            warn(&format!("no job has its own page; cannot write {folder}: {error}"));
             Vec::new()
         });
         if let count @ 1.. = pages.iter().flatten().count() {
@@ -153,7 +125,8 @@ impl Args {
         if self.paths.iter().all(|path| path.try_exists().is_ok_and(|exists| !exists)) {
             bail!("{}: no such file or folder", self.paths[0].display());
         }
-        let is_forward = self.since.zip(self.until).is_none_or(|(since, until)| since <= until);
+        let is_forward =
+            self.choice.since.zip(self.choice.until).is_none_or(|(from, to)| from <= to);
         ensure!(is_forward, "--since must not lie after --until");
         if let Some(path) = &self.output {
             let is_known = matches!(&*output::extension(path), "csv" | "parquet");
@@ -172,8 +145,8 @@ impl Args {
         if let Some(folder) = folder.filter(|_| !self.no_cache) {
             match Store::cache(&folder, (archive(&self.paths), self.shard)) {
                 Ok(store) => return Ok(store),
-                Err(error) => tell(&format!(
-                    "iotrace: warning: reading every file, since the cache in {} is in use or \
+                Err(error) => warn(&format!(
+                    "reading every file, since the cache in {} is in use or \
                      cannot be written ({error}); --cache names another folder",
                     folder.display()
                 )),

@@ -120,3 +120,7 @@ fn whole_number(typed: &str) -> Result<usize, &'static str> {
 fn tell(message: &str) {
     let _ = writeln!(io::stderr(), "{}", crate::text::printable(message));
 }
+
+fn warn(warning: &str) {
+    tell(&format!("iotrace: warning: {warning}"));
+}

@@ -22,18 +22,10 @@ pub struct Forms {
     json: bool,
     /// Write one self-contained HTML page, and print only the verdict
     #[arg(long, value_name = "FILE")]
-    html: Option<PathBuf>,
+    pub html: Option<PathBuf>,
 }
 
 impl Forms {
-    pub fn has_page(&self) -> bool {
-        self.html.is_some()
-    }
-
-    pub fn page(&self) -> Option<&Path> {
-        self.html.as_deref()
-    }
-
     pub fn check(&self, inputs: &[PathBuf]) -> Result<()> {
         let Some(path) = &self.html else { return Ok(()) };
         ensure!(

@@ -45,3 +45,10 @@ pub fn show<T>(
         work()
     })
 }
+
+/// The same for work that counts its own steps.
+pub fn count<T>(label: &'static str, work: impl FnOnce(&ProgressBar) -> T) -> T {
+    let steps = ProgressBar::hidden();
+    let share = || Some(steps.position() as f64 / steps.length().unwrap_or(0).max(1) as f64);
+    show(label, share, || work(&steps))
+}

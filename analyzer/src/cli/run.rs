@@ -8,7 +8,7 @@ use std::process::{ExitCode, ExitStatus};
 use anyhow::{Result, bail, ensure};
 use rustix::fs::Access;
 
-use super::{Outcome, input, output, progress, tell};
+use super::{Outcome, input, output, progress, tell, warn};
 use crate::launch::{self, Ended, Plan, Role, Wait, library};
 use crate::model::Run;
 use crate::render::terminal;
@@ -142,10 +142,6 @@ fn not_started(program: &Path, error: &std::io::Error) -> ExitCode {
     ExitCode::from(127)
 }
 
-fn warn(warning: &str) {
-    tell(&format!("iotrace: warning: {}", text::printable(warning)));
-}
-
 /// Brings all that there is of the trace into its file, and says whether that could be done.
 fn pack(plan: &Plan, quiet: bool) -> bool {
     let is_collected = read::collect(&plan.trace).is_ok();
@@ -163,14 +159,11 @@ fn store_symbols(plan: &Plan, is_collected: bool, quiet: bool) {
 
 /// Says whether there was a trace to judge.
 fn conclude(plan: &Plan, status: ExitStatus, quiet: bool) -> bool {
-    let gathered = progress::show(
-        "Gathering",
-        || None,
-        || {
-            pack(plan, quiet);
-            launch::own_run(plan)
-        },
-    );
+    let gather = || {
+        pack(plan, quiet);
+        launch::own_run(plan)
+    };
+    let gathered = progress::show("Gathering", || None, gather);
     match &gathered {
         Ok(Some(run)) => give_verdict(plan, run, status, quiet),
         _ if quiet => {}
@@ -225,11 +218,8 @@ fn give_verdict(plan: &Plan, run: &Run, status: ExitStatus, quiet: bool) {
     } else {
         let mut brief = terminal::brief(&report);
         if let Some(cure) = report.findings.first().filter(|_| plan.role == Role::Job) {
-            brief = drivers::Setup::of(run, None).with_command(
-                &brief,
-                &cure.settings,
-                &text::printable(&plan.typed),
-            );
+            let command = text::printable(&plan.typed);
+            brief = drivers::Setup::of(run, None).with_command(&brief, &cure.settings, &command);
         }
         brief.lines().for_each(|line| tell(&format!("iotrace: {line}")));
     }

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{Outcome, output, tell, whole_number};
+use super::{Outcome, output, tell, warn, whole_number};
 use crate::launch::{self, Plan, Role, library};
 use crate::report::Pairs;
 use crate::tune::{Job, Stop, show, wishes};
@@ -82,7 +82,7 @@ pub fn run(args: Args) -> Outcome {
         );
     }
     doubts.dedup();
-    doubts.iter().for_each(|it| tell(&format!("iotrace: warning: {}", text::printable(it))));
+    doubts.iter().for_each(|it| warn(it));
     if args.dry_run {
         return list(&args, &wishes, &plan, notice).map(|()| ExitCode::SUCCESS);
     }

@@ -34,15 +34,8 @@ pub fn applied(run: &Run, writers: &Writers) -> Vec<Applied> {
         let no_effect = no_effect(run, writers, added);
         // A value that MPI lowered, such as a count of aggregators, may still have changed things.
         let risk = risks::in_run(run, writers, added);
-        Applied {
-            pattern,
-            key,
-            value,
-            files,
-            no_effect,
-            risk,
-            withheld: withheld(run, writers, added),
-        }
+        let withheld = withheld(run, writers, added);
+        Applied { pattern, key, value, files, no_effect, risk, withheld }
     };
     run.added_hints.iter().map(row).collect()
 }
@@ -60,10 +53,10 @@ fn withheld(run: &Run, writers: &Writers, added: &AddedHint) -> Option<String> {
 
 fn no_effect(run: &Run, writers: &Writers, added: &AddedHint) -> Option<String> {
     let (hint, job) = (&added.hint, Setup::of(run, None));
+    let which = hint.pattern.as_ref().map_or(String::new(), |it| format!(" named {it}"));
     if hint::is_variable(&hint.key) {
         return keys::doubt(hint).or_else(|| job.why_variable_failed(hint));
     } else if hint.key == hint::ACCESS {
-        let which = hint.pattern.as_ref().map_or(String::new(), |it| format!(" named {it}"));
         let unused = format!(
             "No traced file{which} was opened for reading, or a later hint took its place."
         );
@@ -78,7 +71,6 @@ fn no_effect(run: &Run, writers: &Writers, added: &AddedHint) -> Option<String> 
     } else if added.files.is_empty() {
         let library = if hint::PROPERTIES.contains(&&*hint.key) { "HDF5" } else { "MPI-IO" };
         let how = if keys::is_for_writing(&hint.key) { " for writing" } else { "" };
-        let which = hint.pattern.as_ref().map_or(String::new(), |it| format!(" named {it}"));
         let unused = format!("No traced file{which} was opened{how} through {library}.");
         return keys::doubt(hint).or(Some(unused));
     }

@@ -45,7 +45,10 @@ pub enum Lever {
     OtherBarrier,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// It displays as the end of a sentence. The line can be had in no other way, so it never lacks
+/// its condition.
+#[derive(Clone, Debug, PartialEq, Eq, derive_more::Display)]
+#[display("`{line}`.{proviso}")]
 pub struct Offer {
     /// As `iotrace run --hint` takes them. Empty if they are safe only under a condition, which
     /// a person has to check.
@@ -61,13 +64,6 @@ impl Offer {
     pub fn of_variable(name: &str, value: &str) -> Self {
         let settings = vec![pair(name, value)];
         Self { line: super::lines::export_line(&settings), settings, proviso: String::new() }
-    }
-}
-
-/// The end of a sentence. The line can be had in no other way, so it never lacks its condition.
-impl std::fmt::Display for Offer {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(out, "`{}`.{}", self.line, self.proviso)
     }
 }
 
@@ -111,11 +107,8 @@ impl Setup<'_> {
             .then(|| format!("That is safe only if {}.", conditions.join(", and ")));
         let sentences = condition.as_deref().into_iter().chain(risks::remarks(&settings));
         let (proviso, line) = (sentences.flat_map(|it| [" ", it]).collect(), self.line(&settings));
-        Some(Offer {
-            settings: if condition.is_none() { settings } else { Pairs::new() },
-            line,
-            proviso,
-        })
+        let settings = if condition.is_none() { settings } else { Pairs::new() };
+        Some(Offer { settings, line, proviso })
     }
 
     /// The hint on how the files of a pattern are read, unless the job had it.

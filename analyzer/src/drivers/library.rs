@@ -27,7 +27,7 @@ pub type Release = [u32; 3];
 
 impl Vendor {
     pub fn of(run: &Run) -> Self {
-        let line = first_line(run);
+        let line = first_line(run).to_lowercase();
         NAMES.iter().find(|(name, _)| line.contains(name)).map_or(Self::Unknown, |row| row.1)
     }
 }
@@ -41,8 +41,8 @@ pub fn release(run: &Run) -> Release {
 }
 
 /// Later lines hold the options of the build, which may name any vendor.
-fn first_line(run: &Run) -> String {
+pub fn first_line(run: &Run) -> String {
     let text = run.mpi_library.as_ref().map(ToString::to_string).unwrap_or_default();
     let line = text.trim().lines().next().unwrap_or_default();
-    line.split(", package").next().unwrap_or_default().to_lowercase()
+    line.split(", package").next().unwrap_or_default().to_owned()
 }

@@ -23,7 +23,7 @@ mod setup;
 pub(crate) use effect::{applied, doubt};
 pub(crate) use keys::{PNETCDF_HINTS, is_for_pnetcdf, makes_moot};
 pub(crate) use levers::{Lever, Offer};
-pub(crate) use library::Vendor;
+pub(crate) use library::{Vendor, first_line};
 pub(crate) use risks::{known_beforehand, needs_check, objection};
 pub(crate) use setup::Setup;
 

@@ -3,15 +3,14 @@
 //! Findings, the trials of `tune` and the warnings on the user's own hints all ask here. A setting
 //! is judged on every file that it reaches, and together with the job's other settings.
 
-use std::collections::BTreeMap;
-
 use iotrace_format::file_system::LOCAL;
 use iotrace_format::hint::{self, Hint};
 
 use super::keys::{self, NO_ROMIO_SIEVE, OFF, OMPIO_SIEVE, ON, is_among};
 use super::library::Vendor;
 use super::setup::{Driver, Io, Setup};
-use crate::model::{AddedHint, FileId, MpiFile, Run, program::Dataset};
+use crate::lists::Lists;
+use crate::model::{AddedHint, FileId, Run, program::Dataset};
 use crate::report::{Pairs, Writers, Written};
 use crate::text;
 
@@ -92,10 +91,11 @@ const REMARKS: [(&str, &str); 2] = [
 /// File systems of several hosts on which a lock holds against them all.
 const SURE_LOCKS: [&str; 2] = ["ceph", "gpfs"];
 
-/// Why a setting is not shown to be safe.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+/// Why a setting is not shown to be safe. It displays as sentences.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, derive_more::Display)]
 pub(super) enum Doubt {
     /// It is safe if this clause holds, which the user can know and the trace cannot.
+    #[display("It is safe only if {_0}.")]
     Unless(&'static str),
     /// In sentences.
     Unsafe(String),
@@ -135,10 +135,7 @@ pub(super) fn in_run(run: &Run, writers: &Writers, added: &AddedHint) -> Option<
             && (written.was_sieved || matches!(risk, EarlyRead | EarlyJointRead { .. } | Buffer))
     };
     let on_files = || doubts(run, writers, &Pairs::new(), &risks, is_reached).into_iter().max();
-    known_beforehand(&added.hint).or_else(|| match on_files()? {
-        Doubt::Unless(clause) => Some(format!("It is safe only if {clause}.")),
-        Doubt::Unsafe(why) => Some(why),
-    })
+    known_beforehand(&added.hint).or_else(|| Some(on_files()?.to_string()))
 }
 
 /// Adds the setting that makes the others safe, where one does and takes nothing from their cure.
@@ -163,10 +160,7 @@ pub(crate) fn objection(run: &Run, writers: &Writers, settings: &Pairs) -> Optio
     let bare = |(key, value): &(String, String)| {
         (key.rsplit(':').next().unwrap_or(key).to_owned(), value.clone())
     };
-    Some(match against(run, writers, &settings.iter().map(bare).collect()).pop()? {
-        Doubt::Unless(clause) => format!("It is safe only if {clause}."),
-        Doubt::Unsafe(why) => why,
-    })
+    Some(against(run, writers, &settings.iter().map(bare).collect()).pop()?.to_string())
 }
 
 pub(super) fn remarks(settings: &Pairs) -> impl Iterator<Item = &str> {
@@ -193,8 +187,7 @@ fn doubts(
     if risks.is_empty() {
         return Vec::new();
     }
-    let mut opens: BTreeMap<FileId, Vec<&MpiFile>> = BTreeMap::new();
-    run.mpi_files.iter().for_each(|open| opens.entry(open.file).or_default().push(open));
+    let opens = run.mpi_files.iter().grouped(|open| open.file);
     let job = Setup::of(run, None).after(further);
     let on_unseen = |risk| job.doubt(risk, None).filter(|_| writers.is_partial);
     let on_files = |risk: Risk| {
@@ -323,7 +316,8 @@ impl Setup<'_> {
     /// The library keeps the cache from such a dataset where it can, so in a run that had the hint
     /// only one that has got it counts.
     fn lossy(&self, writers: &Writers) -> Option<Doubt> {
-        let gets_it = |it: &Dataset| self.is_further(hint::CHUNK_CACHE) || self.got_cache(it);
+        let gets_it =
+            |it: &Dataset| self.further(hint::CHUNK_CACHE).is_some() || self.got_cache(it);
         let (dataset, filter) = lossy_written(self.run, writers).find(|it| gets_it(it.0))?;
         Some(Doubt::Unsafe(format!(
             "Dataset {} in {} has the filter {filter}, so its stored values can depend on the size of the cache.",

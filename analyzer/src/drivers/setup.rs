@@ -77,12 +77,8 @@ impl<'a> Setup<'a> {
         Self { io: setup.find_io(), ..setup }
     }
 
-    fn further(&self, key: &str) -> Option<&'a str> {
+    pub(super) fn further(&self, key: &str) -> Option<&'a str> {
         self.further.iter().rfind(|pair| pair.0 == key).map(|pair| &*pair.1)
-    }
-
-    pub(super) fn is_further(&self, key: &str) -> bool {
-        self.further(key).is_some()
     }
 
     fn find_io(&self) -> Io {
@@ -110,8 +106,8 @@ impl<'a> Setup<'a> {
     fn find_driver(&self) -> Driver {
         let named = self.reported("romio_filesystem_type").map(|name| name.to_lowercase());
         // Cray's has one name on every file system, and Intel's would choose anew.
-        let named =
-            named.filter(|name| !name.starts_with("cray") && !self.is_further("I_MPI_FILESYSTEM"));
+        let named = named
+            .filter(|name| !name.starts_with("cray") && self.further("I_MPI_FILESYSTEM").is_none());
         let is_on = |name| self.variable(name).is_some_and(|it| is_among(ON, &it));
         let name = match &named {
             Some(name) => name.split(':').next().unwrap_or_default(),
@@ -149,7 +145,17 @@ impl<'a> Setup<'a> {
 
     /// False for a Darshan log, whose offers are those of ROMIO, the most common.
     pub fn merges_collectives(&self) -> bool {
-        self.merges(true)
+        if self.io != Io::Ompio {
+            return self
+                .hint("romio_cb_write")
+                .is_none_or(|way| !way.eq_ignore_ascii_case("disable"));
+        }
+        let chosen = self.variable("OMPI_MCA_fcoll").unwrap_or_default();
+        let may_go_alone = match chosen.strip_prefix('^') {
+            Some(excluded) => !excluded.contains("individual"),
+            None => chosen.is_empty() || chosen.contains("individual"),
+        };
+        chosen != "individual" && !(may_go_alone && self.ranks() <= FEW_RANKS)
     }
 
     /// Whether it does so because the user turned that on for this run.
@@ -159,19 +165,6 @@ impl<'a> Setup<'a> {
             Io::Ompio => self.variable("OMPI_MCA_fcoll").is_some() && self.merges_collectives(),
             _ => is_added("romio_cb_write") || is_added("romio_cb_read"),
         }
-    }
-
-    pub(super) fn merges(&self, write: bool) -> bool {
-        if self.io != Io::Ompio {
-            let key = if write { "romio_cb_write" } else { "romio_cb_read" };
-            return self.hint(key).is_none_or(|way| !way.eq_ignore_ascii_case("disable"));
-        }
-        let chosen = self.variable("OMPI_MCA_fcoll").unwrap_or_default();
-        let may_go_alone = match chosen.strip_prefix('^') {
-            Some(excluded) => !excluded.contains("individual"),
-            None => chosen.is_empty() || chosen.contains("individual"),
-        };
-        chosen != "individual" && !(may_go_alone && self.ranks() <= FEW_RANKS)
     }
 
     /// A variable of the job's environment.

@@ -67,7 +67,7 @@ impl<W: Write + Send> Table<W> {
     pub fn new(
         out: W,
         name: &str,
-        columns: &[(&str, Type)],
+        columns: &[(impl std::fmt::Display, Type)],
         properties: WriterPropertiesBuilder,
         group_rows: usize,
     ) -> io::Result<Self> {

@@ -22,7 +22,7 @@ pub fn write(run: &Run, mut out: impl Write) -> io::Result<()> {
                     text.push_str(&digits.format(1_000_000_000 + nanos % 1_000_000_000)[1..]);
                 }
                 Cell::Name(name) => text.push_str(name),
-                Cell::Peers(peers) => text.push_str(&peers.to_string()),
+                Cell::Peers(aux, offset) => text.push_str(&table::peers(aux, offset)),
                 Cell::Text(list, at) => text.push_str(&texts[list as usize][at]),
             }
             text.push(',');

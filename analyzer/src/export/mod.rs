@@ -4,7 +4,6 @@ pub(crate) mod columns;
 pub mod csv;
 pub mod darshan;
 pub mod parquet;
-mod peers;
 pub mod perfetto;
 mod stays;
 mod table;

@@ -28,7 +28,9 @@ pub fn write(run: &Run, out: impl Write + Send) -> io::Result<()> {
                 Cell::Name(name) => {
                     column.text(names.entry(name).or_insert_with(|| name.into()).clone())
                 }
-                Cell::Peers(peers) => column.text(peers.to_string().into_bytes().into()),
+                Cell::Peers(aux, offset) => {
+                    column.text(table::peers(aux, offset).into_bytes().into())
+                }
                 Cell::Text(list, at) => column.text(texts[list as usize][at].clone()),
             }
         }

@@ -2,10 +2,10 @@
 
 use std::io;
 
+use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
 use super::columns::Type;
-use super::peers::Peers;
 use super::stays::{self, Stays};
 use super::{check_whole, layer_key};
 use crate::model::{
@@ -65,7 +65,8 @@ pub enum Cell {
     Name(&'static str),
     /// A list of [`texts`], and a place in it.
     Text(List, usize),
-    Peers(Peers),
+    /// A message call's `aux` and offset, for [`peers`].
+    Peers(u64, Option<u64>),
 }
 
 #[derive(Clone, Copy)]
@@ -84,16 +85,15 @@ pub enum List {
 
 /// The job's text as a format wants it, by [`List`].
 pub fn texts<T>(run: &Run, prepare: impl Fn(&Text) -> T) -> [Vec<T>; 8] {
-    let targets = |all: &[u32]| Vec::from_iter(all.iter().map(u32::to_string)).join("|");
-    let hints = |at| Vec::from_iter(added_hints(run, FileId::at(at))).join("|");
-    let modes = |it: &MpiFile| Vec::from_iter(it.mode.unwrap_or_default().names()).join("|");
+    let hints = |at| added_hints(run, FileId::at(at)).join("|");
+    let modes = |it: &MpiFile| it.mode.unwrap_or_default().names().join("|");
     [
         run.files.iter().map(|file| prepare(&file.path)).collect(),
         run.hosts.iter().map(|host| prepare(&host.name)).collect(),
         run.program.datasets.iter().map(|dataset| prepare(&dataset.title().into())).collect(),
         stays::names(run).iter().map(&prepare).collect(),
         run.files.iter().map(|file| prepare(&file.opened.names().join("|").into())).collect(),
-        run.files.iter().map(|file| prepare(&targets(&file.targets).into())).collect(),
+        run.files.iter().map(|file| prepare(&file.targets.iter().join("|").into())).collect(),
         (0..run.files.len()).map(|at| prepare(&hints(at).into())).collect(),
         run.mpi_files.iter().map(|file| prepare(&modes(file).into())).collect(),
     ]
@@ -102,6 +102,11 @@ pub fn texts<T>(run: &Run, prepare: impl Fn(&Text) -> T) -> [Vec<T>; 8] {
 fn added_hints(run: &Run, file: FileId) -> impl Iterator<Item = String> {
     let added = run.added_hints.iter().filter(move |added| added.files.contains(&file));
     added.map(|added| format!("{}={}", added.hint.key, added.hint.value))
+}
+
+/// Such as `1|5`.
+pub fn peers(aux: u64, offset: Option<u64>) -> String {
+    iotrace_format::event::unpack_peers(aux, offset).sorted().join("|")
 }
 
 /// One row, in the order of [`COLUMNS`].
@@ -190,6 +195,7 @@ impl<'a> RowMaker<'a> {
         };
         let moved = matches!(op, Op::Read | Op::Write | Op::Communicate);
         let has_length = !moved && (event.bytes > 0 || call.op() == Op::Resize);
+        let has_peers = call.is_message() && event.aux != 0;
         let has_host = !process.shared && !run.host(process.host).name.is_empty();
         let file = event.file.map(|id| (id.index(), run.file(id)));
         let flagged = file.filter(|(_, file)| file.opened != OpenFlags::default());
@@ -230,7 +236,7 @@ impl<'a> RowMaker<'a> {
             text(List::Targets, placed.map(|(at, _)| at)),
             integer(opened.and_then(|(_, file)| file.sieve_buffer)),
             integer(chunk_cache),
-            Peers::of(event).map_or(Cell::Unknown, Cell::Peers),
+            if has_peers { Cell::Peers(event.aux, event.offset) } else { Cell::Unknown },
             text(List::Datasets, dataset),
             text(List::Regions, self.stays.around(event).map(|region| region.index())),
             integer((call == Call::WaitChild && event.aux != 0).then_some(event.aux)),

@@ -1,46 +1,27 @@
 //! Which jobs are wanted: by date, user, program, cause and file system, and by shard.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::str::FromStr;
 
-use chrono::{DateTime, Datelike, Days, NaiveDate};
-use globset::GlobMatcher;
+use chrono::{DateTime, Datelike, NaiveDate};
+use clap::builder::PossibleValuesParser;
+use globset::{Glob, GlobMatcher};
 use serde::{Deserialize, Serialize};
 
 use super::store::key;
 use super::users::Users;
 use super::{Job, UNKNOWN};
-use crate::text;
+use crate::lists::Lists;
+use crate::{causes, text};
 
-/// A day in UTC.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Day(NaiveDate);
-
-impl Day {
-    pub fn of(unix_seconds: f64) -> Option<Self> {
-        Some(Self(DateTime::from_timestamp(unix_seconds as i64, 0)?.date_naive()))
-    }
-
-    /// The Monday of its week.
-    pub fn monday(self) -> Self {
-        let since = Days::new(self.0.weekday().num_days_from_monday().into());
-        Self(self.0.checked_sub_days(since).unwrap_or(self.0))
-    }
+/// The day in UTC of a time in seconds since 1970.
+pub fn day(started: Option<f64>) -> Option<NaiveDate> {
+    Some(DateTime::from_timestamp(started? as i64, 0)?.date_naive())
 }
 
-impl FromStr for Day {
-    type Err = &'static str;
-
-    fn from_str(typed: &str) -> Result<Self, Self::Err> {
-        let day = typed.parse().ok().filter(|day: &NaiveDate| day.year() >= 1000);
-        day.map(Self).ok_or("give a day as year, month and day, such as 2024-02-29")
-    }
-}
-
-impl std::fmt::Display for Day {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.0.fmt(out)
-    }
+fn parse_day(typed: &str) -> Result<NaiveDate, &'static str> {
+    let day = typed.parse().ok().filter(|day: &NaiveDate| day.year() >= 1000);
+    day.ok_or("give a day as year, month and day, such as 2024-02-29")
 }
 
 /// What the filters look at, which a log tells without being read whole.
@@ -53,21 +34,41 @@ pub struct Label {
     pub program: String,
 }
 
-/// An empty list lets all through.
+// An empty list lets all through.
+#[derive(Clone, clap::Args)]
 pub struct Choice {
-    pub since: Option<Day>,
-    pub until: Option<Day>,
-    /// Names or numbers.
+    /// Only jobs that started on or after this day in UTC, such as 2024-02-29
+    #[arg(long, value_name = "DAY", value_parser = parse_day, help_heading = "Filters")]
+    pub since: Option<NaiveDate>,
+    /// Only jobs that started on or before this day
+    #[arg(long, value_name = "DAY", value_parser = parse_day, help_heading = "Filters")]
+    pub until: Option<NaiveDate>,
+    /// Only this user's jobs, by name or number; may be repeated
+    #[arg(long = "user", value_name = "USER", value_delimiter = ',', help_heading = "Filters")]
     pub users: Vec<String>,
+    /// Only programs whose name matches, such as 'wrf*'; may be repeated
+    #[arg(long = "program", value_name = "GLOB", help_heading = "Filters")]
+    #[arg(value_parser = |typed: &str| Glob::new(typed).map(|glob| glob.compile_matcher()))]
     pub programs: Vec<GlobMatcher>,
+    /// Only losses to this rule, such as few-aggregators, and their jobs; may be repeated
+    #[arg(long = "cause", value_name = "RULE", value_delimiter = ',', help_heading = "Filters")]
+    #[arg(value_parser = PossibleValuesParser::new(causes::ALL.iter().map(|rule| rule.name)))]
+    #[arg(hide_possible_values = true)]
     pub causes: Vec<String>,
+    /// Only jobs that used this type of file system, such as lustre, and their losses on it; may be repeated
+    #[arg(
+        long = "file-system",
+        value_name = "TYPE",
+        value_delimiter = ',',
+        help_heading = "Filters"
+    )]
     pub file_systems: Vec<String>,
 }
 
 impl Choice {
     /// By date and program. Who a user is shows only when all jobs are known.
     pub fn may_keep(&self, label: &Label) -> bool {
-        let day = label.started.and_then(Day::of);
+        let day = day(label.started);
         let names = || label.program.split(' ').chain([&*label.program]);
         self.since.is_none_or(|since| day >= Some(since))
             && self.until.is_none_or(|until| day.is_some_and(|day| day <= until))
@@ -137,14 +138,11 @@ impl FromStr for Shard {
 
 /// A warning for each set of shards that lacks some.
 pub fn missing_shards(shards: &[Shard]) -> Vec<String> {
-    let mut sets = BTreeMap::<_, BTreeSet<_>>::new();
-    for shard in shards {
-        sets.entry(shard.of.min(Shard::MOST)).or_default().insert(shard.number);
-    }
-    let warning = |(of, found): (u32, BTreeSet<u32>)| {
+    let warning = |(of, found): (u32, Vec<&Shard>)| {
+        let found = BTreeSet::from_iter(found.iter().map(|shard| shard.number));
         let missing = Vec::from_iter((1..=of).filter(|number| !found.contains(number)));
         let list = (!missing.is_empty()).then(|| text::rank_list(&missing))?;
         Some(format!("The totals are too low: of {of} shards, these are missing: {list}."))
     };
-    sets.into_iter().filter_map(warning).collect()
+    shards.iter().grouped(|it| it.of.min(Shard::MOST)).into_iter().filter_map(warning).collect()
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::choice::{Day, Label};
+use super::choice::{Label, day};
 use crate::model::{Origin, Run, Text};
 use crate::report::{FileSummary, Report, Totals};
 use crate::text::{self, base_name};
@@ -21,6 +21,7 @@ const FILES: usize = 5;
 /// Programs whose first argument says more than their own name.
 const INTERPRETERS: [&str; 7] = ["python", "sh", "bash", "perl", "ruby", "julia", "Rscript"];
 
+/// New fields go last, since scripts count the columns of CSV.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Job {
     /// The trace, or the log with most ranks.
@@ -116,7 +117,7 @@ impl Job {
             user,
             uid,
             job_id: run.job_id.as_ref().map(Text::to_string),
-            date: started.and_then(Day::of).map(|day| day.to_string()),
+            date: day(started).map(|day| day.to_string()),
             started,
             seconds: tidy(job.seconds),
             io_seconds: tidy(report.account.io),
@@ -161,11 +162,8 @@ impl Job {
 
     /// The file systems in whose totals it counts.
     pub fn places(&self) -> BTreeSet<&str> {
-        self.file_systems
-            .iter()
-            .map(String::as_str)
-            .chain(self.findings.iter().map(Loss::place))
-            .collect()
+        let used = self.file_systems.iter().map(String::as_str);
+        used.chain(self.findings.iter().map(Loss::place)).collect()
     }
 
     pub fn label(&self) -> Label {

@@ -25,12 +25,12 @@ use std::collections::BTreeSet;
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use indicatif::ProgressBar;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-pub use choice::{Choice, Day, Shard};
+pub use choice::{Choice, Shard};
 pub use job::{Job, Loss, UNKNOWN};
 pub use repeats::Repeat;
 pub use store::Store;
@@ -57,24 +57,6 @@ pub struct Skipped {
 impl Skipped {
     fn new(path: &std::path::Path, reason: impl ToString) -> Self {
         Self { source: crate::text::path(path), reason: reason.to_string() }
-    }
-}
-
-/// How many of how many inputs are done.
-#[derive(Default)]
-pub struct Progress([AtomicUsize; 2]);
-
-impl Progress {
-    pub fn share(&self) -> f64 {
-        self.0[0].load(Relaxed) as f64 / self.0[1].load(Relaxed).max(1) as f64
-    }
-
-    fn start(&self, total: usize) {
-        self.0[1].store(total, Relaxed);
-    }
-
-    fn advance(&self) {
-        self.0[0].fetch_add(1, Relaxed);
     }
 }
 
@@ -153,7 +135,7 @@ pub fn survey(
     paths: &[PathBuf],
     options: Options,
     store: Store,
-    progress: &Progress,
+    progress: &ProgressBar,
 ) -> io::Result<Survey> {
     crate::threads::start();
     let choice = &options.choice;
@@ -167,15 +149,15 @@ pub fn survey(
             harvest.add(job, place, outcome.was_cached, choice);
         }
         harvest.skipped.extend(outcome.skipped);
-        progress.advance();
+        progress.inc(1);
     };
-    progress.start(traces.len() + logs.len());
+    progress.set_length((traces.len() + logs.len()) as u64);
     judge::judge_all(&traces, &options, &store, take)?;
     // By now all logins are known, so the logs of other users need not be read.
     let is_wanted = |uid| choice.keeps_number(uid, &harvest.lock().users);
     let logs = logs.into_iter().filter(|(uid, _)| uid.is_none_or(is_wanted));
     let logs = Vec::from_iter(logs.map(|(_, input)| input));
-    progress.start(traces.len() + logs.len());
+    progress.set_length((traces.len() + logs.len()) as u64);
     judge::judge_all(&logs, &options, &store, take)?;
     drop((traces, logs));
 

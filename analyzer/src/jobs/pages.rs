@@ -3,9 +3,11 @@
 use std::path::Path;
 use std::{fs, io};
 
+use indicatif::ProgressBar;
+
+use super::Survey;
 use super::store::{build, key};
 use super::worker::{Task, Worker};
-use super::{Progress, Survey};
 
 /// Gives for each of the first `most` jobs the name of its page, unless its files are gone.
 ///
@@ -15,11 +17,11 @@ pub fn write(
     survey: &Survey,
     folder: &Path,
     most: usize,
-    progress: &Progress,
+    progress: &ProgressBar,
 ) -> io::Result<Vec<Option<String>>> {
     let (build, mut names) = (build()?, Vec::new());
     let mut worker = Worker::new(rayon::current_num_threads(), survey.options.write_page);
-    progress.start(most.min(survey.count()));
+    progress.set_length(most.min(survey.count()) as u64);
     for job in survey.jobs().take(most) {
         let job = Box::new(job?);
         let shown = (&job.sources, job.run, &job.fingerprint, job.seconds.to_bits(), &job.verdict);
@@ -31,7 +33,7 @@ pub fn write(
             let _ = worker.ask(Task::Page { job, to: path.clone().into() }, &mut drop);
         }
         names.push(path.exists().then_some(name));
-        progress.advance();
+        progress.inc(1);
     }
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
         let name = entry.file_name().into_string().ok();

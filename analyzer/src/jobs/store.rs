@@ -4,7 +4,7 @@
 //! in JSON. A line that is cut off or damaged is not found again, and so is made anew.
 
 use std::fs::{DirBuilder, File};
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash, Hasher};
 use std::io::{self, BufRead, BufReader};
 use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
 use std::path::Path;
@@ -21,9 +21,7 @@ const PREFIX: usize = 34;
 
 /// The same in every process of one build.
 pub fn key(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
 }
 
 /// Tells this build from others, which may judge otherwise.

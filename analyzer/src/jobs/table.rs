@@ -4,13 +4,14 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
 
+use itertools::Itertools;
 use parquet::file::metadata::KeyValue;
 use parquet::file::properties::WriterProperties;
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::record::{Field, Row};
 use serde::ser::{Error, SerializeMap, SerializeSeq};
 use serde::{Deserialize, Serialize, Serializer};
-use serde_json::Value;
+use serde_json::{Map, Value, json};
 
 use super::{Job, Shard, Skipped, Survey};
 use crate::export::columns::{Table, Type};
@@ -21,43 +22,23 @@ const SCHEMA: u32 = 1;
 const METADATA: &str = "iotrace.jobs";
 const GROUP_ROWS: usize = 4096;
 
-/// The fields of [`Job`]. New ones go last, since scripts count the columns of CSV.
-const COLUMNS: [(&str, Type); 32] = [
-    ("source", Type::Text),
-    ("run", Type::Integer),
-    ("core_hours_lost", Type::Real),
-    ("seconds_lost", Type::Real),
-    ("cause", Type::Text),
-    ("severity", Type::Text),
-    ("verdict", Type::Text),
-    ("advice", Type::Text),
-    ("program", Type::Text),
-    ("user", Type::Text),
-    ("uid", Type::Integer),
-    ("job_id", Type::Text),
-    ("date", Type::Text),
-    ("started", Type::Real),
-    ("seconds", Type::Real),
-    ("io_seconds", Type::Real),
-    ("ranks", Type::Integer),
-    ("cores", Type::Integer),
-    ("core_hours", Type::Real),
-    ("bytes_read", Type::Integer),
-    ("bytes_written", Type::Integer),
-    ("complete", Type::Flag),
-    ("command", Type::Text),
-    ("report", Type::Text),
-    ("sources", Type::Text),
-    ("findings", Type::Text),
-    ("file_systems", Type::Text),
-    ("files", Type::Text),
-    ("settings", Type::Text),
-    ("core_hours_curable", Type::Real),
-    ("core_hours_unexplained", Type::Real),
-    ("fingerprint", Type::Text),
-];
-/// The columns that hold lists, written as JSON.
-const LISTS: std::ops::Range<usize> = 24..29;
+/// A column for each field of [`Job`].
+fn columns() -> io::Result<Vec<(String, Type)>> {
+    // The other fields that may be unknown hold text.
+    let fields = cells(Job { uid: Some(0), started: Some(0.0), ..Job::default() })?;
+    let column = |(name, value): (String, Value)| match value {
+        Value::Number(number) if number.is_f64() => (name, Type::Real),
+        Value::Number(_) => (name, Type::Integer),
+        Value::Bool(_) => (name, Type::Flag),
+        _ => (name, Type::Text),
+    };
+    Ok(fields.into_iter().map(column).collect())
+}
+
+/// A cell holds such a value as JSON.
+fn is_list(value: &Value) -> bool {
+    value.is_array() || value.is_object()
+}
 
 /// What a Parquet file says besides its jobs.
 #[derive(Serialize, Deserialize)]
@@ -95,18 +76,18 @@ pub fn write_json(survey: &Survey, mut out: impl Write) -> io::Result<()> {
     writeln!(out)
 }
 
-/// A job's values in the order of [`COLUMNS`].
-fn cells(job: io::Result<Job>) -> io::Result<[Value; COLUMNS.len()]> {
-    let mut fields = serde_json::to_value(job?)?;
-    let mut cells = COLUMNS.map(|(name, _)| fields[name].take());
-    cells[LISTS].iter_mut().for_each(|list| *list = list.to_string().into());
+fn cells(job: Job) -> io::Result<Map<String, Value>> {
+    let Value::Object(mut cells) = serde_json::to_value(job)? else {
+        unreachable!("it is a struct")
+    };
+    cells.values_mut().filter(|it| is_list(it)).for_each(|list| *list = list.to_string().into());
     Ok(cells)
 }
 
 pub fn write_csv(survey: &Survey, mut out: impl Write) -> io::Result<()> {
-    writeln!(out, "{}", COLUMNS.map(|(name, _)| name).join(","))?;
+    writeln!(out, "{}", columns()?.iter().map(|(name, _)| name).join(","))?;
     for job in survey.jobs() {
-        let line = cells(job)?.map(|cell| match cell {
+        let mut line = cells(job?)?.into_values().map(|cell| match cell {
             Value::Null => String::new(),
             Value::String(text) => field(&text.into()),
             number => number.to_string(),
@@ -121,9 +102,11 @@ pub fn write_parquet(survey: &Survey, out: impl Write + Send) -> io::Result<()> 
     let about = About { shard: survey.options.shard, skipped, warnings };
     let about = KeyValue::new(METADATA.into(), serde_json::to_string(&about)?);
     let properties = WriterProperties::builder().set_key_value_metadata(Some(vec![about]));
-    let mut table = Table::new(out, "jobs", &COLUMNS, properties, GROUP_ROWS)?;
+    let columns = columns()?;
+    let mut table = Table::new(out, "jobs", &columns, properties, GROUP_ROWS)?;
     for job in survey.jobs() {
-        for ((column, cell), (_, kind)) in table.columns.iter_mut().zip(cells(job)?).zip(COLUMNS) {
+        let cells = cells(job?)?.into_values().zip(&columns);
+        for (column, (cell, (_, kind))) in table.columns.iter_mut().zip(cells) {
             match (cell, kind) {
                 (Value::String(text), _) => column.text(text.into_bytes().into()),
                 (Value::Bool(flag), _) => column.flag(flag),
@@ -147,17 +130,18 @@ pub fn read_parquet(path: &Path, mut visit: impl FnMut(Job)) -> Result<About, St
     let mut pairs = file.metadata().file_metadata().key_value_metadata().into_iter().flatten();
     let about = pairs.find(|pair| pair.key == METADATA).and_then(|pair| pair.value.as_ref());
     let about = about.ok_or("`iotrace jobs` did not write this Parquet file")?;
+    let blank = json!(Job::default());
     for row in file.get_row_iter(None).map_err(|_| DAMAGED)? {
-        visit(row.ok().and_then(job).ok_or(DAMAGED)?);
+        visit(row.ok().and_then(|row| job(row, &blank)).ok_or(DAMAGED)?);
     }
     Ok(serde_json::from_str(about).map_err(|_| DAMAGED)?)
 }
 
-fn job(row: Row) -> Option<Job> {
+/// `blank` is any job, and tells which fields are lists.
+fn job(row: Row, blank: &Value) -> Option<Job> {
     let fields = row.into_columns().into_iter().map(|(name, field)| {
-        let is_list = COLUMNS[LISTS].iter().any(|(list, _)| *list == name);
         let value = match field {
-            Field::Str(list) if is_list => serde_json::from_str(&list).ok()?,
+            Field::Str(list) if is_list(&blank[&name]) => serde_json::from_str(&list).ok()?,
             Field::Str(text) => text.into(),
             Field::Long(integer) => integer.into(),
             Field::Double(real) => real.into(),

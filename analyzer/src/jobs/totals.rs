@@ -2,10 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use chrono::Weekday;
 use serde::Serialize;
 
 use super::job::{File, Loss, UNKNOWN, tidy};
-use super::{Day, Job};
+use super::{Job, choice};
+use crate::lists::Lists;
 
 const BUSIEST: usize = 100;
 /// Past twice this many files the least busy are forgotten.
@@ -105,7 +107,9 @@ impl Sums {
         self.all.add(job, |_| true);
         self.programs.of(Some(&job.program)).add(job, |_| true);
         self.users.of(job.user.as_deref()).add(job, |_| true);
-        let week = job.started.and_then(Day::of).map(|day| day.monday().to_string());
+        let monday =
+            choice::day(job.started).and_then(|it| it.week(Weekday::Mon).checked_first_day());
+        let week = monday.map(|day| day.to_string());
         self.weeks.of(week.as_deref()).add(job, |_| true);
         for rule in BTreeSet::from_iter(job.findings.iter().map(|loss| &loss.rule)) {
             self.causes.of(Some(rule)).add(job, |loss| loss.rule == *rule);
@@ -145,7 +149,5 @@ impl Sums {
 }
 
 fn busiest(files: BTreeMap<String, Busy>, most: usize) -> impl Iterator<Item = (String, Busy)> {
-    let mut files = Vec::from_iter(files);
-    files.sort_by(|(_, a), (_, b)| b.file.seconds.total_cmp(&a.file.seconds));
-    files.into_iter().take(most)
+    files.into_iter().most_first(|(_, busy)| busy.file.seconds).into_iter().take(most)
 }

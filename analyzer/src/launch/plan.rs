@@ -39,7 +39,7 @@ pub struct Plan {
     pub(super) library: PathBuf,
     pub(crate) patience: Patience,
     words: Vec<OsString>,
-    variables: Variables,
+    pub(super) variables: Variables,
 }
 
 impl Plan {
@@ -116,10 +116,6 @@ impl Plan {
     /// For after the job, if the trace's file system did not answer before it.
     pub(crate) fn look_again(&mut self) {
         self.trace = in_folder(self.trace.clone(), &self.patience);
-    }
-
-    pub(super) fn variables(&self) -> &Variables {
-        &self.variables
     }
 
     pub fn command(&self) -> Command {

@@ -22,7 +22,7 @@ impl Relay {
     /// It inherits the held signals.
     pub fn start(plan: &Plan) -> Option<Self> {
         let mut command = Command::new(std::env::current_exe().ok()?);
-        command.arg0("iotrace relay").arg("--version").envs(plan.variables());
+        command.arg0("iotrace relay").arg("--version").envs(&plan.variables);
         command.env("LD_PRELOAD", &plan.library).env(names::IS_RELAY, "1");
         let mut relay = Self(Aside::start(|| command.exec().to_string().into()).ok()?);
         (relay.0.first_byte(STARTING) == Some(b'\n')).then_some(relay)

@@ -1,8 +1,6 @@
 //! Turns the report's sparse heatmaps into dense grids of a given size.
 
-use crate::report::{
-    Band, Direction, Heatmap, Layer, Load, Report, SizeBucket, Sizes, Spotlight, Timeline,
-};
+use crate::report::{Band, Direction, Heatmap, Layer, Load, Report, SizeBucket, Sizes, Timeline};
 use crate::text;
 
 /// A heatmap takes much room, so another layer has one only from this share of MPI-IO's or POSIX's time.
@@ -68,6 +66,8 @@ pub struct Selection {
     pub layer: Layer,
     pub direction: Option<Direction>,
     pub measure: Measure,
+    /// How many of their columns make one.
+    pub stride: usize,
 }
 
 /// Values by row, then column.
@@ -79,34 +79,31 @@ pub fn bands(rows: &[Band], most: usize) -> Vec<Band> {
     joined.map(|rows| Band { first: rows[0].first, last: rows[rows.len() - 1].last }).collect()
 }
 
-/// The busiest rank's value in each cell, on the rows of [`bands`] and in steps of `stride` columns.
-pub fn peaks(timeline: &Timeline, selection: Selection, most_rows: usize, stride: usize) -> Grid {
-    let grid = add_up(&timeline.maps, selection, (timeline.rows.len(), timeline.columns), stride);
-    join_rows(&grid, most_rows, f64::max)
+/// The busiest rank's value in each cell, on the rows of [`bands`].
+pub fn peaks(timeline: &Timeline, selection: Selection, most_rows: usize) -> Grid {
+    join_rows(
+        &add_up(timeline, &timeline.maps, timeline.rows.len(), selection),
+        most_rows,
+        f64::max,
+    )
 }
 
-/// A row for each blamed rank alone, in steps of `stride` columns.
-pub fn spotlights(timeline: &Timeline, selection: Selection, stride: usize) -> Grid {
-    let row = |it: &Spotlight| add_up(&it.maps, selection, (1, timeline.columns), stride);
-    timeline.spotlights.iter().flat_map(row).collect()
+/// A row for each blamed rank alone.
+pub fn spotlights(timeline: &Timeline, selection: Selection) -> Grid {
+    timeline.spotlights.iter().flat_map(|it| add_up(timeline, &it.maps, 1, selection)).collect()
 }
 
-fn add_up(
-    maps: &[Heatmap],
-    selection: Selection,
-    (rows, columns): (usize, usize),
-    stride: usize,
-) -> Grid {
-    let mut grid = vec![vec![0.0; columns.div_ceil(stride)]; rows];
+/// `rows` is how many the maps have.
+fn add_up(timeline: &Timeline, maps: &[Heatmap], rows: usize, selection: Selection) -> Grid {
+    let Selection { layer, direction, measure, stride } = selection;
+    let mut grid = vec![vec![0.0; timeline.columns.div_ceil(stride)]; rows];
     let maps = maps.iter().filter(|map| {
-        map.layer == selection.layer
-            && map.file.is_none()
-            && selection.direction.is_none_or(|direction| direction == map.direction)
+        map.layer == layer && map.file.is_none() && direction.is_none_or(|it| it == map.direction)
     });
     for cell in maps.flat_map(|map| &map.cells) {
         let row = grid.get_mut(usize::from(cell.row));
         if let Some(value) = row.and_then(|row| row.get_mut(usize::from(cell.column) / stride)) {
-            *value += selection.measure.of(cell.peak);
+            *value += measure.of(cell.peak);
         }
     }
     grid
@@ -137,10 +134,8 @@ pub fn shows_hang(report: &Report, layer: Layer) -> bool {
     let Some(lost) = report.job.hang.as_ref().and_then(|hang| hang.lost) else { return false };
     let column =
         (lost.start.midpoint(lost.end) - interval.start) / interval.seconds() * *columns as f64;
-    maps.iter()
-        .filter(|map| map.layer == layer)
-        .flat_map(|map| &map.cells)
-        .any(|cell| cell.column == column as u16)
+    let mut cells = maps.iter().filter(|map| map.layer == layer).flat_map(|map| &map.cells);
+    cells.any(|cell| cell.column == column as u16)
 }
 
 /// One of the two things that a size bucket counts.
@@ -172,6 +167,16 @@ fn join_rows(grid: &Grid, most: usize, join: fn(f64, f64) -> f64) -> Grid {
 
 pub fn largest<'a>(grids: impl IntoIterator<Item = &'a Grid>) -> f64 {
     grids.into_iter().flatten().flatten().copied().fold(0.0, f64::max)
+}
+
+/// Whose value a cell of these rows shows.
+pub fn whose(report: &Report, bands: &[Band]) -> String {
+    let is_joined = bands.iter().any(|band| band.first != band.last);
+    format!(
+        "{} {}",
+        if is_joined { "each row's busiest" } else { "a" },
+        super::facts::member(report)
+    )
 }
 
 /// `POSIX writes`.

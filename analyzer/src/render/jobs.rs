@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::tables::{Format, Table, Value, row};
+use super::tables::{Format, Table, cells, row};
 use crate::jobs::{Repeat, Survey, Total};
 use crate::text::{self, amount, percent, plural};
 
@@ -17,11 +17,8 @@ pub fn headline(survey: &Survey) -> String {
         (true, false) => ", all with a known cure".into(),
         (false, true) => ", all unexplained".into(),
         (true, true) => {
-            format!(
-                ": {} with a known cure, and {} unexplained",
-                amount(curable),
-                amount(unexplained)
-            )
+            let [curable, unexplained] = [curable, unexplained].map(amount);
+            format!(": {curable} with a known cure, and {unexplained} unexplained")
         }
     };
     let (used, share) = (amount(all.core_hours), percent(lost / all.core_hours));
@@ -33,10 +30,8 @@ pub fn detail(survey: &Survey) -> String {
     let leader = |what: &str, list: &[Total]| {
         let first = list.first().filter(|first| first.core_hours_curable > 0.0)?;
         let (hours, jobs) = (amount(first.core_hours_curable), plural(first.jobs, "job"));
-        Some(format!(
-            "The {what} with most to cure is {} ({hours} core-hours in {jobs}).",
-            first.name
-        ))
+        let name = &first.name;
+        Some(format!("The {what} with most to cure is {name} ({hours} core-hours in {jobs})."))
     };
     let only = [("to", &choice.causes), ("on", &choice.file_systems)].into_iter();
     let only = only.filter(|(_, names)| !names.is_empty());
@@ -50,7 +45,7 @@ pub fn detail(survey: &Survey) -> String {
             .then(|| "Name traces, Darshan logs or folders of them, or widen the filters.".into()),
         (skipped > 0).then(|| format!("Skipped in whole or part: {}.", plural(skipped, "file"))),
     ];
-    Vec::from_iter(sentences.into_iter().flatten()).join(" ")
+    crate::verdict::sentences(sentences)
 }
 
 /// The headline, the detail and any warnings, as unwrapped lines.
@@ -60,40 +55,35 @@ pub fn brief(survey: &Survey) -> String {
 }
 
 pub fn files(survey: &Survey, limit: usize) -> Table {
-    let columns = [
-        ("File", Format::Path),
-        ("Time", Format::Seconds),
-        ("Jobs", Format::Count),
-        ("Read", Format::Bytes),
-        ("Written", Format::Bytes),
-    ];
     let rows = survey.totals.files.iter().map(|busy| {
-        let file = &busy.file;
-        row![&*file.path, file.seconds, busy.jobs, file.bytes_read, file.bytes_written]
+        cells! {
+            "File", Path: &*busy.file.path;
+            "Time", Seconds: busy.file.seconds;
+            "Jobs", Count: busy.jobs;
+            "Read", Bytes: busy.file.bytes_read;
+            "Written", Bytes: busy.file.bytes_written;
+        }
     });
-    Table::new("Busiest files", &columns, rows, limit)
+    Table::of("Busiest files", rows, limit)
 }
 
 /// With `is_wide` it also tells of the runs that stand out.
 pub fn repeats(survey: &Survey, limit: usize, is_wide: bool) -> Table {
-    let columns = [
-        ("Program", Format::Text),
-        ("User", Format::Text),
-        ("Runs", Format::Count),
-        ("Median", Format::Seconds),
-        ("Spread", Format::Seconds),
-        ("Shortest", Format::Seconds),
-        ("Longest", Format::Seconds),
-        ("Stands out", Format::Text),
-        ("Its report", Format::Path),
-    ];
-    let row = |it: &Repeat| -> Vec<Value> {
+    let rows = survey.repeats.iter().map(|it| {
         let (odd, report) = odd_run(it).filter(|_| is_wide).unzip();
-        let times = [it.median_seconds, it.spread_seconds, it.min_seconds, it.max_seconds];
-        let [median, spread, min, max] = times;
-        row![&*it.program, it.user.clone(), it.runs as u64, median, spread, min, max, odd, report]
-    };
-    Table::new("Repeated runs", &columns, survey.repeats.iter().map(row), limit)
+        cells! {
+            "Program", Text: &*it.program;
+            "User", Text: it.user.clone();
+            "Runs", Count: it.runs as u64;
+            "Median", Seconds: it.median_seconds;
+            "Spread", Seconds: it.spread_seconds;
+            "Shortest", Seconds: it.min_seconds;
+            "Longest", Seconds: it.max_seconds;
+            "Stands out", Text: odd;
+            "Its report", Path: report;
+        }
+    });
+    Table::of("Repeated runs", rows, limit)
 }
 
 /// A sentence on the run that stands out, and the command for its report.

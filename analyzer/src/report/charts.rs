@@ -87,7 +87,7 @@ pub struct Cell {
 }
 
 /// A call is shared among the columns that it spans, in proportion.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, derive_more::AddAssign)]
 pub struct Load {
     pub bytes: f32,
     pub calls: f32,

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use super::charts::spread;
 use crate::case::Case;
 use crate::causes::Diagnosis;
-use crate::model::{Layer, Unseen, seconds};
+use crate::lists::Lists;
+use crate::model::{Layer, Process, Unseen, seconds};
 use crate::report::{Account, AccountPart, Group, Interval, PathStep, Transfer, limits};
 use crate::source::Sign;
 use crate::timeline::{Activity, Doing, Kind};
@@ -82,11 +84,12 @@ fn headings(case: &Case, it: &Activity) -> [(Heading, f64); 2] {
 pub fn account(case: &Case, diagnosis: &Diagnosis) -> (Account, Vec<f64>) {
     let (run, timeline) = (case.run, case.timeline);
     let as_it_was = vec![1.0; timeline.activities.len()];
-    let (mut sums, mut path) =
-        (BTreeMap::<Heading, f64>::new(), Vec::<(PathStep, [f64; 5])>::new());
+    let (mut sums, mut path) = (BTreeMap::<Heading, f64>::new(), Vec::new());
     let mut on_path = vec![0.0; as_it_was.len()];
     let shortest = seconds(run.duration) / (limits::PATH_STEPS - 1) as f64;
-    let mut path_io = vec![0.0; if run.knows.between_calls { limits::PATH_STEPS } else { 0 }];
+    let steps = if run.knows.between_calls { limits::PATH_STEPS } else { 0 };
+    let mut path_io = vec![0.0; steps];
+    let per_second = steps as f64 / seconds(run.duration);
     for leg in timeline.replay(&as_it_was).path() {
         let mut groups = [0.0; 5];
         leg.parts().for_each(|(at, nanos)| on_path[at] += nanos);
@@ -99,16 +102,13 @@ pub fn account(case: &Case, diagnosis: &Diagnosis) -> (Account, Vec<f64>) {
             if heading.0 == Group::Io {
                 let own = timeline.activities[at].span;
                 let span = if own.overlap(leg.span) > 0 { own.within(leg.span) } else { leg.span };
-                spread(&mut path_io, seconds(run.duration), span.interval(), nanos / 1e9);
+                let Interval { start, end } = span.interval();
+                spread(&mut path_io, (start * per_second, end * per_second), nanos / 1e9);
             }
         }
         let rank = case.analysis.lanes.label(case.rank_above(leg.process));
-        extend_path(
-            &mut path,
-            PathStep { rank, interval: leg.span.interval(), group: Group::Unknown },
-            groups,
-            shortest,
-        );
+        let step = PathStep { rank, interval: leg.span.interval(), group: Group::Unknown };
+        extend_path(&mut path, step, groups, shortest);
     }
     // A log's slowest ranks may add up to more than the run.
     let (whole, known) = (seconds(run.duration), sums.values().sum::<f64>());
@@ -121,14 +121,11 @@ pub fn account(case: &Case, diagnosis: &Diagnosis) -> (Account, Vec<f64>) {
         () => (Group::Unknown, "waiting", "waiting"),
     };
     *sums.entry(rest).or_default() += (whole - known).max(0.0);
-    let part = |((group, key, title), sum): (Heading, f64)| AccountPart {
-        group,
-        key,
-        title,
-        seconds: sum * scale,
-    };
-    let mut parts = Vec::from_iter(sums.into_iter().map(part).filter(|part| part.seconds > 0.0));
-    parts.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
+    let parts =
+        sums.into_iter().map(|(heading, sum)| (heading, sum * scale)).filter(|it| it.1 > 0.0);
+    let parts =
+        parts.map(|((group, key, title), seconds)| AccountPart { group, key, title, seconds });
+    let parts = parts.most_first(|part| part.seconds);
     let sum = |group| {
         parts.iter().filter(|part| part.group == group).fold(0.0, |sum, part| sum + part.seconds)
     };
@@ -149,29 +146,13 @@ pub fn account(case: &Case, diagnosis: &Diagnosis) -> (Account, Vec<f64>) {
         library: (time_in(is_librarys) / 1e9).min(io),
         own_work: (time_in(|it| it.kind == Kind::Operation) / 1e9).min(io),
         unlisted: diagnosis.unlisted.clamp(0.0, io),
-        path: if run.knows.between_calls {
-            path.into_iter().map(|step| step.0).take(limits::PATH_STEPS).collect()
-        } else {
-            Vec::new()
-        },
+        path: path.into_iter().map(|step| step.0).take(steps).collect(),
         path_io,
         unseen: unseen(case),
         noise: START + CHANCE.0 * computing + CHANCE.1 * (whole - computing),
         parts,
     };
     (account, on_path)
-}
-
-/// Shares out `time` evenly over an interval, among equal slices of the `whole` run.
-fn spread(slices: &mut [f64], whole: f64, within: Interval, time: f64) {
-    let per_second = slices.len() as f64 / whole;
-    let (from, to) = (within.start * per_second, within.end * per_second);
-    for (at, slice) in
-        slices.iter_mut().enumerate().take((to as usize).saturating_add(1)).skip(from as usize)
-    {
-        let covered = to.min(at as f64 + 1.0) - from.max(at as f64);
-        *slice += if to > from { time * covered / (to - from) } else { time };
-    }
 }
 
 /// Joins a leg to the step before if both are alike, or if that step is still too short to draw.
@@ -184,12 +165,8 @@ fn extend_path(
     const GROUPS: [Group; 5] =
         [Group::Io, Group::Computing, Group::Communication, Group::Tracer, Group::Unknown];
     let main = |groups: &[f64; 5]| {
-        GROUPS
-            .into_iter()
-            .zip(groups)
-            .max_by(|a, b| a.1.total_cmp(b.1))
-            .map(|it| it.0)
-            .unwrap_or_default()
+        let most = GROUPS.into_iter().zip(groups).max_by(|a, b| a.1.total_cmp(b.1));
+        most.map(|it| it.0).unwrap_or_default()
     };
     let joins = |last: &mut (PathStep, _)| {
         last.0.interval.seconds() < shortest
@@ -273,10 +250,7 @@ fn unseen(case: &Case) -> Vec<String> {
             super::faults::unmeasured_mappings(case) > 0,
             "the job mapped files into memory with mmap",
         ),
-        (
-            run.processes.iter().any(|process| process.lost_calls > 0 || process.damaged),
-            "some calls are missing from the trace",
-        ),
+        (run.processes.iter().any(Process::lacks_calls), "some calls are missing from the trace"),
         (!run.counters.incomplete.is_empty(), "the log ran out of room for records"),
     ];
     reasons.extend(others.into_iter().filter(|it| it.0).map(|it| it.1));

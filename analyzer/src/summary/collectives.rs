@@ -98,6 +98,7 @@ pub fn of_file(case: &Case, file: FileId, series: &[&Series]) -> FileCollectives
 fn close_up(case: &Case, slow: &Slow) -> CloseUp {
     let (file, cost) = (case.run.file_of(slow.key.0), &slow.cost);
     let subject = format!("{} on {}", slow.call.name(), case.name(file));
+    let delays = Vec::from_iter(case.timeline.delays(slow.key..=slow.key));
     CloseUp {
         call: slow.call.name().to_owned(),
         file: file.map(|file| case.path(file)).unwrap_or_default(),
@@ -105,13 +106,7 @@ fn close_up(case: &Case, slow: &Slow) -> CloseUp {
         ranks: cost.ranks,
         aggregators: cost.writers,
         split: cost.parts.split(),
-        sentence: sentence(
-            case,
-            &subject,
-            &cost.parts,
-            cost.shown as usize,
-            &Vec::from_iter(case.timeline.delays(slow.key..=slow.key)),
-        ),
+        sentence: sentence(case, &subject, &cost.parts, cost.shown as usize, &delays),
         last_to_arrive: case.ranks([slow.last]).pop().filter(|_| cost.ranks > 1),
         rows: slow.rows.clone(),
     }
@@ -136,17 +131,13 @@ fn sentence(case: &Case, subject: &str, parts: &Parts, ranks: usize, delays: &[&
             words += &format!(" That rank lagged the typical one by {}.", text::seconds(lag));
         }
     }
-    if matters(parts.peer_io) {
-        words += &format!(" Waiting for other ranks' I/O took {}.", time(parts.peer_io));
-    }
-    if matters(parts.library) {
-        words += &format!(" The MPI library's own work took {}.", time(parts.library));
-    }
-    if matters(parts.unattributed) {
-        words += &format!(
-            " Calls that could not be matched across ranks took {}.",
-            time(parts.unattributed)
-        );
+    let others = [
+        ("Waiting for other ranks' I/O", parts.peer_io),
+        ("The MPI library's own work", parts.library),
+        ("Calls that could not be matched across ranks", parts.unattributed),
+    ];
+    for (what, nanos) in others.into_iter().filter(|it| matters(it.1)) {
+        words += &format!(" {what} took {}.", time(nanos));
     }
     words
 }

@@ -3,11 +3,14 @@
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
+
 use super::{collectives, job};
 use crate::case::Case;
 use crate::drivers::Setup;
-use crate::model::{FileId, MpiFile, Run, seconds};
-use crate::report::{FileDetail, FileSummary, FileView, Layer, limits};
+use crate::lists::Lists;
+use crate::model::{Component, FileId, MpiFile, Op, Run, seconds};
+use crate::report::{FileDetail, FileSummary, FileView, Layer, Stripes, limits};
 use crate::tables::counted;
 use crate::tables::details::Detail;
 use crate::tables::totals::{self, FileTotals};
@@ -60,46 +63,41 @@ pub fn detailed<'a>(case: &Case, named: impl Iterator<Item = &'a str>) -> Vec<Fi
 }
 
 pub fn files(case: &Case, detailed: &[FileId], details: Vec<Detail>) -> Vec<FileSummary> {
-    let run = case.run;
-    let mut extra: BTreeMap<FileId, Box<FileDetail>> = BTreeMap::new();
-    for Detail { file, accesses, .. } in details {
-        extra.entry(file).or_default().accesses = accesses;
-    }
-    for mpi_file in &run.mpi_files {
-        describe(extra.entry(mpi_file.file).or_default(), run, mpi_file);
-    }
-    let (summed, mut series) = (counted::files(run), BTreeMap::<_, Vec<_>>::new());
-    for own in &case.timeline.collectives.series {
-        series.entry(run.file_of(own.object)).or_default().push(own);
-    }
+    let (run, summed) = (case.run, counted::files(case.run));
+    let mut accesses = BTreeMap::from_iter(details.into_iter().map(|it| (it.file, it.accesses)));
+    let opens = run.mpi_files.iter().grouped(|open| open.file);
+    let series = case.timeline.collectives.series.iter().grouped(|it| run.file_of(it.object));
     let Joined { totals: all, temporaries } = Joined::of(case);
     let summary = |(at, file): (usize, FileId)| {
+        let (facts, totals) = (run.file(file), &all[file.index()]);
         let own = temporaries.get(&file).map_or(&[][..], Vec::as_slice);
         let names = || [&file].into_iter().chain(own).copied();
-        let (totals, system) =
-            (&all[file.index()], names().find_map(|name| run.file(name).file_system.as_ref()));
-        let mut detail = extra.remove(&file);
-        if let Some(series) = series.get(&Some(file)) {
-            detail.get_or_insert_default().collectives =
-                Some(collectives::of_file(case, file, series));
-        }
-        let has_collectives = run.file(file).partly_collective.contains(&true);
-        if let Some(layers) = summed.get(&file).filter(|it| has_collectives && it.is_whole(run)) {
-            let all = detail.get_or_insert_default().collectives.get_or_insert_default();
-            (all.ranks, all.aggregators) =
-                (layers.ranks(), layers.movers(run).map(|it| it.0).collect());
-            all.aggregators.sort_unstable();
-        }
+        let system = names().find_map(|name| run.file(name).file_system.as_ref());
+        let is_detailed = accesses.contains_key(&file) || opens.contains_key(&file);
         let with_source = at < super::program::WITH_SOURCE || detailed.contains(&file);
-        super::program::describe(case, file, with_source, &mut detail);
-        let facts = run.file(file);
-        if !facts.targets.is_empty() || facts.sieve_buffer.is_some() {
-            let detail = detail.get_or_insert_default();
-            (detail.targets, detail.sieve_buffer) = (facts.targets.clone(), facts.sieve_buffer);
+        let sites = run.program.sites_of(Some(file)).iter().filter(|it| it.call.op() == Op::Open);
+        let stripes = |it: &Component| Stripes {
+            from: it.start,
+            count: it.stripe_count,
+            size: it.stripe_size,
+        };
+        let mut detail = FileDetail {
+            collectives: series.get(&Some(file)).map(|it| collectives::of_file(case, file, it)),
+            stripes: facts.layout.iter().map(stripes).collect(),
+            targets: facts.targets.clone(),
+            sieve_buffer: facts.sieve_buffer,
+            opened_at: with_source.then(|| case.sources.busiest(sites)).flatten(),
+            accesses: accesses.remove(&file).unwrap_or_default(),
+            ..opens.get(&file).map(|opens| describe(run, opens)).unwrap_or_default()
+        };
+        let has_collectives = facts.partly_collective.contains(&true);
+        if let Some(layers) = summed.get(&file).filter(|it| has_collectives && it.is_whole(run)) {
+            let all = detail.collectives.get_or_insert_default();
+            all.ranks = layers.ranks();
+            all.aggregators = layers.movers(run).map(|it| it.0).sorted().collect();
         }
-        if let Some(detail) = &mut detail {
-            detail.block_size = system.map(|system| system.block_size).filter(|&size| size > 0);
-        }
+        let is_detailed = is_detailed || detail != FileDetail::default();
+        detail.block_size = system.map(|system| system.block_size).filter(|&size| size > 0);
         FileSummary {
             path: case.path(file),
             layers: totals.layers.iter().map(|(layer, tally)| (*layer, tally.totals())).collect(),
@@ -111,12 +109,10 @@ pub fn files(case: &Case, detailed: &[FileId], details: Vec<Detail>) -> Vec<File
             size: names().map(|it| case.analysis.extents.size(run, it)).max().filter(|&it| it > 0),
             renamed_to: Some(case.lasting(file)).filter(|&it| it != file).map(|it| case.path(it)),
             temporaries: own.len() as u64,
-            detail,
+            detail: is_detailed.then(|| Box::new(detail)),
         }
     };
-    let mut files = Vec::from_iter(totals::by_time(&all).into_iter().enumerate().map(summary));
-    files.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
-    files
+    totals::by_time(&all).into_iter().enumerate().map(summary).most_first(|file| file.seconds)
 }
 
 /// A log does not say which calls lay inside which, so the layer that took longest holds the others.
@@ -129,17 +125,29 @@ fn outermost(run: &Run, file: &FileTotals) -> f64 {
         + file.layer(Layer::Stdio).seconds()
 }
 
-fn describe(detail: &mut FileDetail, run: &Run, mpi_file: &MpiFile) {
-    // Of several opens, the one with hints of the user's is the one that they will ask about.
-    let hints = mpi_file.hints.iter().rev().max_by_key(|hints| hints.requested.len());
-    if let Some(hints) = hints.filter(|_| detail.hints_requested.is_empty()) {
-        detail.hints_requested = job::pairs(&hints.requested);
-        let (setup, reported) = (Setup::of_open(run, mpi_file), job::pairs(&hints.effective));
-        let in_effect =
-            |(key, value): (String, String)| setup.corrected(&key, value).map(|value| (key, value));
-        detail.hints_in_effect = reported.into_iter().filter_map(in_effect).collect();
+/// What MPI was told of a file, in all its `opens`.
+fn describe(run: &Run, opens: &[&MpiFile]) -> FileDetail {
+    let view = opens.iter().flat_map(|open| &open.views).find(|view| view.piece > 0);
+    let modes = opens.iter().filter_map(|open| open.mode).flat_map(|mode| mode.names());
+    let buffers = opens.iter().flat_map(|open| &open.buffers).map(|it| it.1);
+    let mut detail = FileDetail {
+        view: view.map(|view| FileView { piece: view.piece, gap: view.gap }),
+        view_pieces: view.and_then(|view| view.pieces),
+        memory_type: buffers.max_by_key(|it| it.pieces),
+        mpi_modes: modes.sorted().dedup().collect(),
+        ..FileDetail::default()
+    };
+    for open in opens {
+        // Of several opens, the one with hints of the user's is the one that they will ask about.
+        let hints = open.hints.iter().rev().max_by_key(|hints| hints.requested.len());
+        if let Some(hints) = hints.filter(|_| detail.hints_requested.is_empty()) {
+            detail.hints_requested = job::pairs(&hints.requested);
+            let (setup, reported) = (Setup::of_open(run, open), job::pairs(&hints.effective));
+            let in_effect = |(key, value): (String, String)| {
+                setup.corrected(&key, value).map(|value| (key, value))
+            };
+            detail.hints_in_effect = reported.into_iter().filter_map(in_effect).collect();
+        }
     }
-    if let Some(view) = mpi_file.views.iter().find(|view| view.piece > 0) {
-        detail.view.get_or_insert(FileView { piece: view.piece, gap: view.gap });
-    }
+    detail
 }

@@ -1,12 +1,11 @@
-//! Adds what is known of MPI files from the inside: open modes, views' pieces, and the library's work.
+//! Adds what the MPI library did inside the collectives of the files on which it took longest.
 
 use std::collections::{BTreeMap, BTreeSet};
-
-use rustc_hash::FxHashMap;
 
 use super::rounds::Rounds;
 use crate::case::Case;
 use crate::drivers::Setup;
+use crate::lists::Lists;
 use crate::model::{
     Call, Event, FileId, Inside, Layer, MpiFile, Nanos, Op, ProcessId, Rank, Row, Run, Sample,
     Scope, Sink, seconds,
@@ -28,30 +27,15 @@ const WORTH_SAYING: f64 = 0.02;
 /// Adds to a report whose files are there.
 pub fn add(report: &mut Report, case: &Case) {
     let run = case.run;
-    let mut opens = FxHashMap::<String, Vec<&MpiFile>>::default();
-    for open in &run.mpi_files {
-        opens.entry(run.file(open.file).path.to_string()).or_default().push(open);
-    }
-    let mut slow = Vec::new();
-    for file in &mut report.files {
-        let Some((opens, detail)) = opens.get(&file.path).zip(file.detail.as_mut()) else {
-            continue;
-        };
-        detail.mpi_modes =
-            opens.iter().filter_map(|open| open.mode).flat_map(|it| it.names()).collect();
-        detail.mpi_modes.sort_unstable();
-        detail.mpi_modes.dedup();
-        let view = opens.iter().flat_map(|open| &open.views).find(|view| view.piece > 0);
-        detail.view_pieces = view.and_then(|view| view.pieces);
-        let buffers = opens.iter().flat_map(|open| &open.buffers);
-        detail.memory_type = buffers.map(|it| it.1).max_by_key(|it| it.pieces);
-        slow.extend(detail.collectives.as_mut().map(|all| (all, opens)));
-    }
     // The sums are those of the whole run.
     if run.filter().is_active() {
         return;
     }
-    slow.sort_by(|a, b| b.0.split.library.total_cmp(&a.0.split.library));
+    let opens = run.mpi_files.iter().grouped(|open| case.path(open.file));
+    let files = report.files.iter_mut();
+    let slow =
+        files.filter_map(|it| it.detail.as_mut()?.collectives.as_mut().zip(opens.get(&it.path)));
+    let mut slow = slow.most_first(|it| it.0.split.library);
     for (all, opens) in slow.iter_mut().take(MOST_FILES) {
         all.inside = library_work(case, opens, &all.aggregators);
     }
@@ -231,8 +215,7 @@ fn shares(sources: &Sources, samples: &[Sample]) -> Vec<(Part, f64)> {
 
 /// The parts that are worth saying, the largest first.
 fn listed(parts: &[(Part, f64)], whole: f64, amount: fn(f64) -> String) -> Option<String> {
-    let mut parts = Vec::from_iter(parts.iter().filter(|(_, it)| *it > WORTH_SAYING * whole));
-    parts.sort_by(|a, b| b.1.total_cmp(&a.1));
+    let parts = parts.iter().filter(|it| it.1 > WORTH_SAYING * whole).most_first(|it| it.1);
     let said = parts.iter().map(|(part, it)| format!("{} {}", amount(*it), part.words()));
     (!parts.is_empty()).then(|| Vec::from_iter(said).join(", "))
 }
@@ -253,13 +236,9 @@ fn sentence(work: &LibraryWork, shares: &[(Part, f64)], file: &str) -> String {
             words += &format!(" Of that, ROMIO spent {parts}.");
         }
         if exchange.bytes_sent > 0 {
-            let rounds =
-                exchange.rounds.map(|rounds| format!(" in {}", text::plural(rounds, "round")));
-            words += &format!(
-                " The ranks exchanged {}{}.",
-                text::bytes(exchange.bytes_sent),
-                rounds.unwrap_or_default()
-            );
+            let rounds = exchange.rounds.map(|it| format!(" in {}", text::plural(it, "round")));
+            let (bytes, rounds) = (text::bytes(exchange.bytes_sent), rounds.unwrap_or_default());
+            words += &format!(" The ranks exchanged {bytes}{rounds}.");
         }
     }
     if let Some((rounds, bytes)) = work.derived {

@@ -1,7 +1,9 @@
 //! What ran, where, and how it ended.
 
+use itertools::Itertools;
+
 use crate::case::Case;
-use crate::model::{self, Ending, Origin, seconds};
+use crate::model::{self, Ending, Origin, Run, seconds};
 use crate::report::{Job, Pairs};
 
 pub fn job(case: &Case) -> Job {
@@ -22,7 +24,7 @@ pub fn job(case: &Case) -> Job {
         ranks: run.world_size,
         processes: real().count() as u64,
         cores: Some(cores.fold(0, u32::saturating_add)).filter(|&cores| cores > 0),
-        mpi_library: run.mpi_library.as_ref().map(|text| library_name(&text.to_string())),
+        mpi_library: run.mpi_library.as_ref().map(|_| library_name(run)),
         calls: case.analysis.call_count,
         complete: run.is_complete(),
         running,
@@ -52,11 +54,8 @@ pub fn pairs(pairs: &model::Pairs) -> Pairs {
     pairs.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect()
 }
 
-/// The name and version, without the build details that follow them.
-fn library_name(text: &str) -> String {
-    let line = text.trim().lines().next().unwrap_or_default();
-    let name = line.split(", package").next().unwrap_or_default();
-    let words =
-        name.split_whitespace().filter(|word| !matches!(*word, "Version:" | "Version" | ":"));
-    words.collect::<Vec<_>>().join(" ")
+/// The name and version.
+fn library_name(run: &Run) -> String {
+    let line = crate::drivers::first_line(run);
+    line.split_whitespace().filter(|word| !matches!(*word, "Version:" | "Version" | ":")).join(" ")
 }

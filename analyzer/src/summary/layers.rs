@@ -2,7 +2,8 @@
 
 use super::tallies;
 use crate::case::Case;
-use crate::model::{Nanos, Origin, Unseen, seconds};
+use crate::lists::Lists;
+use crate::model::{Nanos, Origin, Process, Unseen, seconds};
 use crate::report::{CallSummary, Layer, LayerSummary, Nesting, Spread};
 use crate::tables::calls::layer_of;
 use crate::tables::totals::{NESTINGS, ProcessTotals, Tally};
@@ -47,7 +48,7 @@ pub fn layers(case: &Case) -> Vec<LayerSummary> {
 
 fn why_idle(case: &Case, layer: Layer) -> &'static str {
     let run = case.run;
-    let any = |test: fn(&crate::model::Process) -> bool| run.processes.iter().any(test);
+    let any = |test: fn(&Process) -> bool| run.processes.iter().any(test);
     let no_world = layer == Layer::MpiIo && (run.world_size == 0 || run.is_torchrun);
     let by_helpers = || case.analysis.files.iter().any(|file| file.layer(layer).calls > 0);
     let is_static = |unseen: &Unseen| matches!(unseen, Unseen::StaticProgram(_));
@@ -72,9 +73,7 @@ fn why_idle(case: &Case, layer: Layer) -> &'static str {
         }
         () if by_helpers() => "only processes that are not ranks made such calls",
         () if run.filter().is_active() => "no such call passes the filters",
-        () if any(|process| process.damaged || process.lost_calls > 0) => {
-            "the part of the trace that is whole has no such call"
-        }
+        () if any(Process::lacks_calls) => "the part of the trace that is whole has no such call",
         () if layer == Layer::MpiIo => {
             "the program used MPI, but finished no MPI-IO call on a traced file"
         }
@@ -119,7 +118,5 @@ pub fn calls(case: &Case) -> Vec<CallSummary> {
             seconds: seconds(tally.nanos()),
         })
     };
-    let mut calls: Vec<_> = case.analysis.calls.iter().filter_map(summary).collect();
-    calls.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
-    calls
+    case.analysis.calls.iter().filter_map(summary).most_first(|call| call.seconds)
 }

@@ -1,12 +1,11 @@
 //! Fills a [`Report`] from a run: measures it, applies the rules, and puts both into words.
 
 mod account;
+mod charts;
 mod code;
 mod collectives;
 mod faults;
 mod files;
-mod heatmaps;
-mod hints;
 mod inside;
 mod job;
 mod layers;
@@ -17,17 +16,18 @@ mod program;
 mod promises;
 mod ranks;
 mod rounds;
-mod sizes;
 mod tallies;
 mod warnings;
+
+use itertools::Itertools;
 
 use crate::analysis::Analysis;
 use crate::case::Case;
 use crate::model::Run;
 use crate::report::{Finding, Heatmap, Report, Spotlight, limits};
 use crate::source::Sources;
-use crate::tables::heat::Cells;
-use crate::tables::{details, spotlight};
+use crate::tables::details;
+use crate::tables::heat::{self, Cells};
 use crate::work::{OnProgress, Progress};
 
 /// How to analyze a run.
@@ -103,11 +103,11 @@ fn report(run: &Run, options: &Options, is_shown: bool) -> Report {
         calls: layers::calls(&case),
         collectives: collectives::overall(&case),
         timeline: match is_shown {
-            true => heatmaps::timeline(&case, maps, spotlights(run, &analysis, &findings)),
+            true => charts::timeline(&case, maps, spotlights(run, &analysis, &findings)),
             false => Default::default(),
         },
         findings,
-        sizes: sizes::sizes(&case, sizes),
+        sizes: charts::sizes(&case, sizes),
         files: files::files(&case, &detailed, details),
         ranks: ranks::ranks(&case),
         hosts: ranks::hosts(&case),
@@ -125,7 +125,7 @@ fn report(run: &Run, options: &Options, is_shown: bool) -> Report {
     report.warnings.extend(crate::hang::mismatches(run));
     report.notes.extend(log_notes::notes(&case, &report));
     ranks::add_bytes_from_heatmap(&case, &mut report);
-    hints::add_sentences(&mut report);
+    warnings::add_hints(&mut report);
     if is_shown {
         code::add(&mut report, run, &sources, |process| analysis.lanes.label(process));
         inside::add(&mut report, &case);
@@ -140,15 +140,10 @@ fn spotlights(run: &Run, analysis: &Analysis, findings: &[Finding]) -> Vec<Spotl
         return Vec::new();
     }
     let pointed = findings.iter().filter(|finding| finding.ranks.len() <= limits::SPOTLIGHTS);
-    let mut ranks: Vec<u32> = Vec::new();
-    for rank in pointed.flat_map(|finding| &finding.ranks) {
-        let shown = analysis.lanes.labels.binary_search(rank).is_ok();
-        if shown && !ranks.contains(rank) && ranks.len() < limits::SPOTLIGHTS {
-            ranks.push(*rank);
-        }
-    }
-    let maps = |rank| heatmaps(spotlight::cells(run, &analysis.lanes, rank), None).collect();
-    ranks.into_iter().map(|rank| Spotlight { rank, maps: maps(rank) }).collect()
+    let is_shown = |rank: &u32| analysis.lanes.labels.binary_search(rank).is_ok();
+    let ranks = pointed.flat_map(|finding| finding.ranks.clone()).filter(is_shown).unique();
+    let maps = |rank| heatmaps(heat::of_rank(run, &analysis.lanes, rank), None).collect();
+    ranks.take(limits::SPOTLIGHTS).map(|rank| Spotlight { rank, maps: maps(rank) }).collect()
 }
 
 fn heatmaps(cells: Cells, file: Option<String>) -> impl Iterator<Item = Heatmap> {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::case::Case;
+use crate::lists::Lists;
 use crate::model::{FileId, seconds};
 use crate::report::{Operation, Step, limits};
 use crate::text;
@@ -23,9 +24,8 @@ pub fn operations(case: &Case, on_path: &[f64]) -> Vec<Operation> {
             sums.1 += if it.doing.is_io() && it.doing.stack.is_none() { time } else { 0.0 };
         }
     }
-    let mut times = Vec::from_iter(times);
-    times.retain(|it| it.1.0 >= LISTED * seconds(case.run.duration));
-    times.sort_by(|a, b| b.1.0.total_cmp(&a.1.0));
+    let listed = times.into_iter().filter(|it| it.1.0 >= LISTED * seconds(case.run.duration));
+    let times = listed.most_first(|it| it.1.0);
     let uses = timeline.operations.uses(&timeline.activities, &timeline.families);
     let mut all = Vec::<Operation>::new();
     for (number, (seconds, file_seconds)) in times.into_iter().take(limits::OPERATIONS) {
@@ -54,8 +54,7 @@ pub fn operations(case: &Case, on_path: &[f64]) -> Vec<Operation> {
                 .map(|it| case.names_of(Some(it.0), &case.moved_by(number, it.1, |_| true)).words),
         });
     }
-    all.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
-    all
+    all.into_iter().most_first(|it| it.seconds)
 }
 
 pub fn steps(case: &Case) -> Vec<Step> {
@@ -68,10 +67,8 @@ pub fn steps(case: &Case) -> Vec<Step> {
             files.entry(case.lasting(file)).or_default().add(Volume::of(it), 1.0);
         }
         let [(read, bytes_read), (written, bytes_written)] = [0, 1].map(|way| {
-            let mut moved = Vec::from_iter(
-                files.iter().map(|it| (*it.0, it.1.bytes[way])).filter(|it| it.1 > 0.0),
-            );
-            moved.sort_by(|a, b| b.1.total_cmp(&a.1));
+            let moved = files.iter().map(|it| (*it.0, it.1.bytes[way])).filter(|it| it.1 > 0.0);
+            let moved = moved.most_first(|it| it.1);
             let paths = moved.iter().take(limits::STEP_FILES).map(|it| case.path(it.0));
             (paths.collect(), moved.iter().map(|it| it.1).sum::<f64>() as u64)
         });

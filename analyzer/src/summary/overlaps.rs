@@ -337,7 +337,7 @@ impl Writer<'_> {
         let Seen { mut writes, mut orderings, summed_locks, .. } = self.seen;
         let process = self.run.process(self.process);
         // Without MPI, processes meet in ways that are not traced.
-        if process.rank.is_none() || process.damaged || process.lost_calls > 0 {
+        if process.rank.is_none() || process.lacks_calls() {
             orderings.push((Span::new(0, Nanos::MAX), None));
         }
         orderings.sort_unstable_by_key(|it| it.0);

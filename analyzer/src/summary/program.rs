@@ -1,12 +1,14 @@
-//! The tables of datasets and regions, and each file's stripes and place of opening.
+//! The tables of datasets and regions.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
+
 use crate::case::Case;
 use crate::model::program::{Mode, Storage};
-use crate::model::{Call, DatasetId, FileId, Object, Op, RegionId};
-use crate::report::{Dataset, FileDetail, Layer, Region, Stripes};
+use crate::model::{DatasetId, Object, Op, RegionId};
+use crate::report::{Dataset, Layer, Region};
 use crate::tables::totals::Tally;
 use crate::timeline::Kind;
 
@@ -20,7 +22,7 @@ pub fn datasets(case: &Case) -> Vec<Dataset> {
     {
         *own.entry(it.doing.dataset).or_insert(0.0) += it.nanos / 1e9;
     }
-    let mut all = Vec::from_iter(&case.analysis.datasets.0);
+    let mut all = Vec::from_iter(&case.analysis.datasets);
     all.sort_unstable_by_key(|&(id, tally)| (Reverse(tally.nanos()), id));
     let summary = |(at, (&id, tally))| Dataset {
         own_seconds: own.get(&Some(id)).copied().unwrap_or(0.0),
@@ -41,10 +43,8 @@ fn dataset(case: &Case, id: DatasetId, tally: &Tally, with_source: bool) -> Data
         Storage::Record => (Layer::Pnetcdf, Some("record")),
     };
     let modes = |name: fn(Mode) -> &'static str| {
-        let mut names = Vec::from_iter(dataset.modes.iter().copied().map(name));
-        names.sort_unstable();
-        names.dedup();
-        (!names.is_empty()).then(|| names.join(" and "))
+        let names = dataset.modes.iter().copied().map(name).sorted().dedup().join(" and ");
+        (!names.is_empty()).then_some(names)
     };
     let filter = |(number, name): &(u32, crate::model::Text)| match name.to_string() {
         name if name.is_empty() => format!("filter {number}"),
@@ -105,12 +105,8 @@ pub fn regions(case: &Case) -> Vec<Region> {
     }
     let members = if lanes.are_ranks { lanes.labels.len() } else { found.processes };
     let below = |thread, parent, depth| {
-        children
-            .get(&(thread, parent))
-            .into_iter()
-            .flatten()
-            .rev()
-            .map(move |&id| (thread, id, depth))
+        let ids = children.get(&(thread, parent)).into_iter().flatten();
+        ids.rev().map(move |&id| (thread, id, depth))
     };
     let roots = children.keys().rev().filter(|(_, parent)| parent.is_none());
     let mut pending = Vec::from_iter(roots.flat_map(|&(thread, _)| below(thread, None, 0)));
@@ -122,23 +118,4 @@ pub fn regions(case: &Case) -> Vec<Region> {
         pending.extend(below(thread, Some(id), depth + 1));
     }
     rows
-}
-
-/// Adds a file's stripes, and if asked the line that opened it.
-pub fn describe(
-    case: &Case,
-    file: FileId,
-    with_source: bool,
-    detail: &mut Option<Box<FileDetail>>,
-) {
-    let layout = case.run.file(file).layout.iter();
-    let stripes =
-        layout.map(|it| Stripes { from: it.start, count: it.stripe_count, size: it.stripe_size });
-    let opens = |call: Call| call.op() == Op::Open;
-    let sites = case.run.program.sites_of(Some(file)).iter().filter(|site| opens(site.call));
-    let opened_at = with_source.then(|| case.sources.busiest(sites)).flatten();
-    if opened_at.is_some() || stripes.len() > 0 {
-        let detail = detail.get_or_insert_default();
-        (detail.stripes, detail.opened_at) = (stripes.collect(), opened_at);
-    }
 }

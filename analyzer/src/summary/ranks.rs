@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::tallies;
 use crate::case::Case;
+use crate::lists::Lists;
 use crate::model::{self, seconds};
 use crate::report::{HelperSummary, HostSummary, Layer, RankSummary, Report, ThreadSummary, Work};
 use crate::tables::totals::Effort;
@@ -118,9 +119,7 @@ pub fn helpers(case: &Case) -> Vec<HelperSummary> {
         processes,
         work: effort.work(),
     };
-    let mut helpers: Vec<_> = programs.into_iter().map(summary).collect();
-    helpers.sort_by(|a, b| b.work.io_seconds.total_cmp(&a.work.io_seconds));
-    helpers
+    programs.into_iter().map(summary).most_first(|helper| helper.work.io_seconds)
 }
 
 pub fn threads(case: &Case) -> Vec<ThreadSummary> {

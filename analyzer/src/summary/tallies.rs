@@ -4,7 +4,10 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
+
 use crate::case::Case;
+use crate::lists::Lists;
 use crate::model::counters::Tally;
 use crate::model::{self, FileId, Run, seconds};
 use crate::report::{Dataset, Layer, Spread, Totals};
@@ -19,13 +22,8 @@ pub fn shown(layer: model::Layer) -> Layer {
 /// The layers of which some reads or writes are known only as sums.
 pub fn summed_layers(run: &Run) -> Vec<model::Layer> {
     let tallies = run.counters.tallies.iter().filter(|tally| run.keeps_file(tally.file));
-    let mut layers = Vec::new();
-    for tally in tallies.filter(|tally| !(tally.read.traced && tally.write.traced)) {
-        if !layers.contains(&tally.layer) {
-            layers.push(tally.layer);
-        }
-    }
-    layers
+    let summed = tallies.filter(|tally| !(tally.read.traced && tally.write.traced));
+    summed.map(|tally| tally.layer).unique().collect()
 }
 
 /// A rank's time in a layer: `own`, which the ranks' records give, widened by the shared ones.
@@ -120,9 +118,7 @@ pub fn datasets(case: &Case) -> Vec<Dataset> {
         }
         dataset.totals += totals(tally);
     }
-    let mut datasets = Vec::from_iter(found.into_values());
-    datasets.sort_by(|a, b| b.totals.seconds().total_cmp(&a.totals.seconds()));
-    datasets
+    found.into_values().most_first(|dataset| dataset.totals.seconds())
 }
 
 fn totals(tally: &Tally) -> Totals {

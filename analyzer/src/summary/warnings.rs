@@ -2,6 +2,7 @@
 
 use crate::case::Case;
 use crate::model::{Ending, Process, ProcessId, Unseen, seconds};
+use crate::report::{Report, is_on_data};
 use crate::text;
 
 pub fn warnings(case: &Case) -> Vec<String> {
@@ -36,10 +37,9 @@ pub fn notes(case: &Case) -> Vec<String> {
     });
     let is_old = case.run.knows.between_calls && !case.timeline.is_scheduled;
     let old = "The trace has no CPU times, so all time between calls counts as computing, sleep and page faults too.";
-    crowded
+    [crowded, is_old.then(|| old.into()), super::faults::cached(case)]
         .into_iter()
-        .chain(is_old.then(|| old.into()))
-        .chain(super::faults::cached(case))
+        .flatten()
         .collect()
 }
 
@@ -102,6 +102,25 @@ fn explain(case: &Case, unseen: &Unseen) -> String {
         ),
         Unseen::UnknownMpi => {
             "This MPI's binary interface is not known, so its calls are not in the trace.".into()
+        }
+    }
+}
+
+/// Puts into words what became of the hints that the user added.
+pub fn add_hints(report: &mut Report) {
+    // A short report has room for few warnings, so those on the job's data come first.
+    report.warnings.sort_by_key(|warning| !is_on_data(warning));
+    for applied in &report.job.applied {
+        match (applied.warning(), applied.files) {
+            (Some(warning), _) if applied.risk.is_some() => report.warnings.insert(0, warning),
+            (Some(warning), _) => report.warnings.push(warning),
+            // No library says what it made of a variable.
+            (None, 0) => report.notes.push(format!("The setting {applied} reached the job.")),
+            (None, files) => {
+                let files = text::plural(files, "file");
+                let note = format!("The setting {applied} was added for {files}, and took effect.");
+                report.notes.push(note);
+            }
         }
     }
 }

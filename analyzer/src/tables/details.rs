@@ -48,13 +48,13 @@ pub fn gather(
         watcher.watch(run, lanes, &batches[at]);
         progress.step(20, batches.len());
     });
-    let mut details: Vec<_> =
-        files.iter().map(|&file| Detail { file, ..Detail::default() }).collect();
-    for (at, watched) in
-        watchers.into_iter().flat_map(|watcher| watcher.files.into_iter().enumerate())
-    {
-        details[at].accesses.extend(watched.detail.accesses);
-        merge_cells(&mut details[at].cells, watched.detail.cells);
+    let mut details =
+        Vec::from_iter(files.iter().map(|&file| Detail { file, ..Detail::default() }));
+    for watcher in watchers {
+        for (all, Watched { detail, .. }) in details.iter_mut().zip(watcher.files) {
+            all.accesses.extend(detail.accesses);
+            merge_cells(&mut all.cells, detail.cells);
+        }
     }
     for Detail { accesses, .. } in &mut details {
         accesses.sort_by(|a, b| {
@@ -92,14 +92,8 @@ impl Watcher {
         let accesses = &mut watched.detail.accesses;
         let wanted = calls.direction != Direction::Other && !calls.failed;
         if wanted && hash <= watched.threshold && accesses.len() < limits::ACCESSES {
-            let Calls { direction, bytes, span, .. } = *calls;
-            accesses.push(Access {
-                rank: self.rank,
-                direction,
-                interval: span.interval(),
-                offset,
-                bytes,
-            });
+            let (Calls { direction, bytes, .. }, interval) = (*calls, calls.span.interval());
+            accesses.push(Access { rank: self.rank, direction, interval, offset, bytes });
         }
     }
 }

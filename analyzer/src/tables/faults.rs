@@ -4,7 +4,7 @@ use super::calls::Calls;
 use super::heat::{Cells, Heat};
 use super::lanes::Lanes;
 use crate::model::{Call, Run};
-use crate::report::{Cell, Direction, Layer};
+use crate::report::{Direction, Layer};
 use crate::timeline::{Faulted, Timeline};
 
 pub fn draw(run: &Run, lanes: &Lanes, timeline: &Timeline, cells: &mut Cells) {
@@ -27,8 +27,10 @@ pub fn draw(run: &Run, lanes: &Lanes, timeline: &Timeline, cells: &mut Cells) {
         reads.sort_by_key(|cell| (cell.row, cell.column));
         reads.dedup_by(|next, kept| {
             let is_same = (next.row, next.column) == (kept.row, kept.column);
+            // Where ranks share a row, the two peaks are taken to be one rank's.
             if is_same {
-                join(kept, next);
+                kept.total += next.total;
+                kept.peak += next.peak;
             }
             is_same
         });
@@ -40,13 +42,4 @@ fn calls(faulted: &Faulted) -> Calls {
     let (call, layer, direction) = (Call::PageFaults, Layer::Posix, Direction::Read);
     let (bytes, failed, single, within) = (fetched.unwrap_or(0), false, true, 0);
     Calls { call, layer, direction, file, count, failed, bytes, nanos, span, single, within }
-}
-
-/// Where ranks share a row, the two peaks are taken to be one rank's.
-fn join(kept: &mut Cell, more: &Cell) {
-    for (sum, more) in [(&mut kept.total, more.total), (&mut kept.peak, more.peak)] {
-        sum.bytes += more.bytes;
-        sum.calls += more.calls;
-        sum.seconds += more.seconds;
-    }
 }

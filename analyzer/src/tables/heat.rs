@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::calls::{Calls, LAYERS};
-use crate::model::{Nanos, Run};
+use super::lanes::Lanes;
+use crate::model::{Event, Nanos, Row, Run, Scope, Sink};
 use crate::report::{Cell, Direction, Layer, Load, limits};
 
 const COLUMNS: usize = limits::COLUMNS;
@@ -129,4 +130,26 @@ impl Heat {
 fn map_at(at: usize) -> (Layer, Direction) {
     let map = at / COLUMNS;
     (Layer::ALL[map / DIRECTIONS.len()], DIRECTIONS[map % DIRECTIONS.len()])
+}
+
+/// The cells of one rank, all in row 0. In a shared row its peers would hide its idleness.
+pub fn of_rank(run: &Run, lanes: &Lanes, rank: u32) -> Cells {
+    let mut heat = Heat::new(run);
+    for process in run.process_ids().filter(|&process| lanes.label(process) == Some(rank)) {
+        run.stream(process, &mut heat);
+        heat.end_process(true);
+    }
+    let mut cells = Cells::default();
+    heat.end_row(0, &mut cells);
+    cells
+}
+
+impl Sink for Heat {
+    fn event(&mut self, event: &Event, inside: &[Scope]) {
+        Calls::of_event(event, inside).iter().for_each(|calls| self.add(calls));
+    }
+
+    fn row(&mut self, row: &Row) {
+        Calls::of_row(row).iter().for_each(|calls| self.add(calls));
+    }
 }

@@ -2,13 +2,11 @@
 
 pub mod calls;
 pub mod counted;
-pub mod datasets;
 pub mod details;
 pub mod faults;
 pub mod heat;
 pub mod lanes;
 pub mod regions;
 pub mod sizes;
-pub mod spotlight;
 pub mod streak;
 pub mod totals;

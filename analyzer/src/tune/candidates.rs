@@ -77,14 +77,10 @@ pub fn of(run: &Run, report: &Report, least_gain: f64) -> Vec<Candidate> {
 /// Another lever than a finding's own may save more than the finding says, so at least half of the
 /// file's time that no other cause explains is at stake.
 fn stake_in(report: &Report, file: &FileSummary) -> f64 {
-    let lost = |is_beyond: bool| {
-        let own = report
-            .findings
-            .iter()
-            .filter(|it| file_of(report, it).is_some_and(|it| it.path == file.path));
-        own.filter(|it| BEYOND_SETTINGS.contains(&it.rule) == is_beyond)
-            .map(|it| it.seconds)
-            .sum::<f64>()
+    let is_own = |it: &&Finding| file_of(report, it).is_some_and(|it| it.path == file.path);
+    let lost = |is_beyond: bool| -> f64 {
+        let own = report.findings.iter().filter(is_own);
+        own.filter(|it| BEYOND_SETTINGS.contains(&it.rule) == is_beyond).map(|it| it.seconds).sum()
     };
     let in_file = file.seconds / f64::from(file.ranks.max(1)) - lost(true);
     lost(false).max(in_file / 2.0).min(report.job.seconds)

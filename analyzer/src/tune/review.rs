@@ -72,17 +72,13 @@ impl<'a> Review<'a> {
         });
         let overlaps = (own.overlaps && self.unchanged.iter().all(|it| !it.overlaps))
             .then(|| "writes of two ranks overlapped, which can damage the file".into());
+        let risk = own.risk.as_ref().map(|why| why.trim_end_matches('.'));
         let flaws = [
             (Flaw::Failed, own.work.failure(&usual)),
             (Flaw::Failed, own.work.shortfall(&usual, &own.settings)),
             (Flaw::OtherOutputs, differs),
             (Flaw::OtherOutputs, overlaps),
-            (
-                Flaw::OtherOutputs,
-                own.risk.as_ref().map(|why| {
-                    format!("its settings can damage data. {}", why.trim_end_matches('.'))
-                }),
-            ),
+            (Flaw::OtherOutputs, risk.map(|why| format!("its settings can damage data. {why}"))),
             (Flaw::NoEffect, own.no_effect.clone()),
         ];
         trial.rejected =

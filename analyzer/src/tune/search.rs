@@ -150,18 +150,13 @@ impl<R: Runner> Search<'_, R> {
     /// The first run of the settings that may still win. More settings must earn their place.
     fn leader(&self) -> Option<&Trial> {
         let unchanged = self.times(&Pairs::new());
-        let is_spoilt = |it: &Trial| {
-            self.trials
-                .iter()
-                .any(|other| other.settings == it.settings && other.rejected.is_some())
-        };
+        let rejected = || self.trials.iter().filter(|it| it.rejected.is_some());
+        let is_spoilt = |it: &Trial| rejected().any(|other| other.settings == it.settings);
         let open = self.trials.iter().filter(|it| !it.settings.is_empty() && !is_spoilt(it));
-        let timed = open
-            .map(|it| (it, self.times(&it.settings)))
-            .filter(|(_, times)| !times.cannot_beat(&unchanged));
-        let timed = Vec::from_iter(
-            timed.filter_map(|(it, times)| Some((it, times.usual()?, times.count()))),
-        );
+        let timed = Vec::from_iter(open.filter_map(|it| {
+            let times = Some(self.times(&it.settings)).filter(|it| !it.cannot_beat(&unchanged))?;
+            Some((it, times.usual()?, times.count()))
+        }));
         let fastest = timed.iter().map(|it| it.1).fold(f64::INFINITY, f64::min);
         // Once runs have gone into confirming one, the proof stays with it.
         let close =

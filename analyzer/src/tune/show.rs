@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::judge::Times;
@@ -14,8 +15,7 @@ const MOST_PATHS: usize = 10;
 
 pub fn paths(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> String {
     let mut paths = paths.into_iter();
-    let list = Vec::from_iter(paths.by_ref().take(MOST_PATHS).map(|it| typed_path(it.as_ref())))
-        .join(", ");
+    let list = paths.by_ref().take(MOST_PATHS).map(|it| typed_path(it.as_ref())).join(", ");
     match paths.count() {
         0 => list,
         more => format!("{list} and {} more", text::count(more as u64)),
@@ -32,8 +32,8 @@ pub fn stop(stop: &Stop) -> String {
 }
 
 pub fn settings(settings: &Pairs) -> String {
-    let pairs = Vec::from_iter(settings.iter().map(|(key, value)| format!("{key}={value}")));
-    if pairs.is_empty() { "unchanged".into() } else { pairs.join(" ") }
+    let pairs = settings.iter().map(|(key, value)| format!("{key}={value}")).join(" ");
+    if pairs.is_empty() { "unchanged".into() } else { pairs }
 }
 
 pub fn outcome(trial: &Trial) -> String {
@@ -75,18 +75,13 @@ fn table(trials: &[Trial]) -> Vec<String> {
         format!("{runs:<8} {time:>9} {io:>9} {spread:>9}  {settings}")
     };
     let mut lines = vec![line(["Runs", "Time", "I/O", "Spread", "Settings"])];
-    for (at, trial) in trials.iter().enumerate() {
-        if trials[..at].iter().any(|earlier| earlier.settings == trial.settings) {
-            continue;
-        }
+    for trial in trials.iter().unique_by(|trial| &trial.settings) {
         let own = || trials.iter().filter(|other| other.settings == trial.settings);
-        let (all, io) = (
-            Times::of(trials, &trial.settings),
-            Times::from_iter(own().filter_map(|it| it.io_seconds)),
-        );
+        let all = Times::of(trials, &trial.settings);
+        let io = Times::from_iter(own().filter_map(|it| it.io_seconds));
         let figures = [all.usual().or(trial.seconds), io.usual(), all.spread()];
         let [time, io, spread] = figures.map(|seconds| seconds.map_or("-".into(), text::seconds));
-        let runs = Vec::from_iter(own().map(|it| it.number.to_string())).join(",");
+        let runs = own().map(|it| it.number).join(",");
         lines.push(line([&runs, &time, &io, &spread, &settings(&trial.settings)]));
         lines.extend(
             own().filter(|it| it.rejected.is_some()).map(|it| line(["", "", "", "", &outcome(it)])),

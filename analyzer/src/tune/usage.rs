@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use crate::model::{Call, Event, FileId, Layer, Op, ProcessId, Row, Run, Scope, Sink};
+use crate::model::{Call, Event, FileId, Layer, Op, ProcessId, Row, Run, Scope, Sink, Span};
 
 /// The topmost first. Settings reach a file only through these.
 const LIBRARIES: [Layer; 3] = [Layer::Hdf5, Layer::Pnetcdf, Layer::MpiIo];
@@ -102,14 +102,12 @@ impl Usage {
     /// The bytes that were read, or written, at least once; more where offsets are missing.
     pub fn reached(&self, is_write: bool) -> u64 {
         let own = || self.accesses.iter().filter(|it| it.is_write == is_write);
-        let mut placed = Vec::from_iter(own().filter_map(|it| Some((it.offset?, it.bytes))));
-        placed.sort_unstable();
-        let (mut all, mut until) =
-            (own().filter(|it| it.offset.is_none()).map(|it| it.bytes).sum::<u64>(), 0);
-        for (offset, bytes) in placed {
-            let end = offset.saturating_add(bytes).max(until);
-            (all, until) = (all + end - offset.max(until), end);
-        }
+        let range = |it: &Access| Some(Span::new(it.offset?, it.offset?.saturating_add(it.bytes)));
+        let mut placed = Vec::from_iter(own().filter_map(range));
+        Span::unite(&mut placed);
+        let unplaced = own().filter(|it| it.offset.is_none()).map(|it| it.bytes);
+        let all: u64 = unplaced.chain(placed.iter().map(|it| it.length())).sum();
+        let until = placed.last().map_or(0, |it| it.end);
         if is_write || self.size == 0 { all } else { all.min(self.size.max(until)) }
     }
 

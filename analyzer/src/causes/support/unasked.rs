@@ -60,7 +60,7 @@ fn filled_late(case: &Case, requests: &[&Activity]) -> f64 {
     let filled = |(id, [read, written]): (_, [Amount; 2])| {
         let dataset = case.run.program.dataset(id);
         let size = volume(&dataset.shape).saturating_mul(dataset.element_size);
-        let asked = case.analysis.datasets.0.get(&id)?.totals().bytes_written;
+        let asked = case.analysis.datasets.get(&id)?.totals().bytes_written;
         let more = written.bytes.saturating_sub(asked).min(size);
         let fills = dataset.storage == Storage::Contiguous && more >= size / 2;
         (fills && read.calls < written.calls / 2).then_some(more as f64)

@@ -13,6 +13,7 @@ use container::Container;
 use rank::RankWriter;
 use record::Record;
 
+use crate::lists::Lists;
 use crate::model::{Origin, Process, ProcessId, Run};
 use crate::read::darshan::format::Module;
 
@@ -26,14 +27,10 @@ pub fn write(run: &Run, out: impl Write) -> io::Result<()> {
     let filter = run.filter();
     let cut = filter.ranks.is_some() || filter.from.is_some() || filter.to.is_some();
     let copy = run.origin == Origin::Darshan && !cut;
-    let mut tallies: BTreeMap<ProcessId, Vec<_>> = BTreeMap::new();
-    for tally in run.counters.tallies.iter().filter(|tally| copy && run.keeps_file(tally.file)) {
-        tallies.entry(tally.process).or_default().push(tally);
-    }
-    let mut activity: BTreeMap<ProcessId, Vec<_>> = BTreeMap::new();
-    for one in run.counters.activity.iter().filter(|_| !filter.is_active()) {
-        activity.entry(one.process).or_default().push(one);
-    }
+    let tallies = run.counters.tallies.iter().filter(|tally| copy && run.keeps_file(tally.file));
+    let tallies = tallies.grouped(|tally| tally.process);
+    let activity =
+        run.counters.activity.iter().filter(|_| !filter.is_active()).grouped(|it| it.process);
 
     let (ranks, size) = ranks(run);
     for (rank, processes) in ranks {
@@ -68,16 +65,12 @@ pub fn write(run: &Run, out: impl Write) -> io::Result<()> {
 fn ranks(run: &Run) -> (BTreeMap<i64, Vec<ProcessId>>, i64) {
     let known = |process: &Process| process.rank.or(process.launch_rank).map(|rank| rank.0);
     let any = run.processes.iter().any(|process| known(process).is_some());
-    let mut ranks: BTreeMap<i64, Vec<ProcessId>> = BTreeMap::new();
-    for id in run.process_ids() {
-        let in_world = |rank: &u32| run.world_size == 0 || *rank < run.world_size;
-        let rank = match run.process(id) {
-            Process { shared: true, .. } => ALL_RANKS,
-            process if any => known(process).filter(in_world).unwrap_or(0).into(),
-            _ => id.0.into(),
-        };
-        ranks.entry(rank).or_default().push(id);
-    }
+    let in_world = |rank: &u32| run.world_size == 0 || *rank < run.world_size;
+    let ranks = run.process_ids().grouped(|&id| match run.process(id) {
+        Process { shared: true, .. } => ALL_RANKS,
+        process if any => known(process).filter(in_world).unwrap_or(0).into(),
+        _ => id.0.into(),
+    });
     let size = ranks.keys().next_back().map_or(1, |last| last + 1).max(run.world_size.into());
     (ranks, size)
 }

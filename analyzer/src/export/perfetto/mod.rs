@@ -89,7 +89,7 @@ impl<W: Write> Slices<'_, W> {
             Cell::Seconds(nanos) => all.number(&format!("{name}_ns"), Some(nanos)),
             Cell::Name(text) => all.text(name, Some(text.into())),
             Cell::Text(list, at) => all.text(name, Some(self.texts[list as usize][at].clone())),
-            Cell::Peers(peers) => all.text(name, Some(peers.to_string())),
+            Cell::Peers(aux, offset) => all.text(name, Some(table::peers(aux, offset))),
         })
     }
 

@@ -1,9 +1,9 @@
 //! A process's tracks of sampled code and of waiting for a core.
 
-use std::collections::BTreeMap;
 use std::io::Write;
 
 use super::tracks::{Details, Title, Track, Tracks};
+use crate::lists::Lists;
 use crate::model::{Nanos, ProcessId, Run, Sample, Span};
 use crate::source::Sources;
 
@@ -16,10 +16,8 @@ pub fn write<W: Write>(
     parent: Track,
 ) {
     let (profile, window) = (run.profile(process), run.window());
-    let mut threads = BTreeMap::<u32, Vec<&Sample>>::new();
-    for sample in profile.samples.iter().filter(|sample| window.contains(&sample.at)) {
-        threads.entry(sample.thread).or_default().push(sample);
-    }
+    let threads =
+        profile.samples.iter().filter(|it| window.contains(&it.at)).grouped(|it| it.thread);
     let code = |sample: &Sample| {
         (!run.program.stacks[sample.stack].native.is_empty())
             .then(|| sources.cached_code(sample.stack))

@@ -1,7 +1,6 @@
 //! Checks a set-up by using it, one step at a time, so that a failure has one cause.
 
 mod mpi;
-mod sampling;
 mod tools;
 mod trial;
 
@@ -12,7 +11,9 @@ use std::time::Duration;
 
 use super::command::typed;
 use super::{Plan, gather, library};
+use crate::model::Run;
 use crate::report::Report;
+use crate::source::why_unsampled;
 use crate::text::{self, plural};
 use trial::Trial;
 
@@ -114,7 +115,7 @@ impl Exam<'_> {
     fn shells(&mut self, launcher: &[OsString]) -> Result<(), Check> {
         let name = if launcher.is_empty() { "serial" } else { "launched" };
         let data = self.folder.join(name);
-        let script = format!("echo >>\"$0\" && {} && echo {MARK}", sampling::WORK);
+        let script = format!("echo >>\"$0\" && {} && echo {MARK}", WORK);
         let command =
             [launcher, &["/bin/sh".into(), "-c".into(), script.into(), data.clone().into()]]
                 .concat();
@@ -172,7 +173,7 @@ impl Exam<'_> {
                 .advising("Try without other tools in LD_PRELOAD, then report this output."));
         }
         match gather(&plan) {
-            Ok(Some(run)) => Ok((trial, crate::summary::analyze(&run), sampling::check(&run))),
+            Ok(Some(run)) => Ok((trial, crate::summary::analyze(&run), check_samples(&run))),
             Ok(None) => Err(self.unreached("The job ran, but left no trace.".into(), &trial)),
             Err(error) => {
                 Err(Check::failed(format!("The trace cannot be read: {error}")).quoting(&trial))
@@ -208,4 +209,21 @@ impl Exam<'_> {
 
 fn file<'a>(report: &'a Report, name: &str) -> Option<&'a crate::report::FileSummary> {
     report.files.iter().find(|file| text::base_name(&file.path) == name)
+}
+
+/// Shell code that makes traced calls for long enough to be sampled, and writes nothing.
+const WORK: &str = "i=0 && while [ $i -lt 40000 ]; do i=$((i + 1)); \
+                        case $i in *000) : >>\"$0\";; esac; done";
+
+/// Whether the kernel let the processes of a trial be sampled.
+fn check_samples(run: &Run) -> Check {
+    let who = if run.world_size > 0 { "The ranks' code" } else { "The program's code" };
+    let mut own = run.processes.iter().filter(|it| it.rank.is_some() || run.world_size == 0);
+    if let Some((because, remedy)) = own.find_map(|process| why_unsampled(process.unsampled?)) {
+        return Check::limited(format!("{who} is not sampled: {because}.")).advising(remedy);
+    }
+    if run.process_ids().all(|id| run.profile(id).samples.is_empty()) {
+        return Check::limited("The trial was too short to tell if code is sampled.");
+    }
+    Check::works(format!("{who} is sampled, so findings can name functions."))
 }

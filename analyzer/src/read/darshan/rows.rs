@@ -6,8 +6,9 @@ use rustc_hash::FxHashMap;
 
 use super::calls::Calls;
 use super::matching::Handles;
+use super::series::Segment;
 use crate::model::counters::{Flow, Tally};
-use crate::model::{Call, FileId, Layer, Nanos, Object, ProcessId, Row, Run, SizeRange};
+use crate::model::{Amount, Call, FileId, Layer, Nanos, Object, ProcessId, Row, Run, SizeRange};
 
 /// The call that stands for each of a layer's counters: open, read, write, seek, sync, metadata.
 fn stand_ins(layer: Layer) -> [Call; 6] {
@@ -43,14 +44,6 @@ pub fn mpi_call(flow: &Flow, write: bool) -> Call {
     calls[usize::from(write)]
 }
 
-/// What DXT has of a flow.
-#[derive(Clone, Copy, Default)]
-struct Seen {
-    calls: u64,
-    bytes: u64,
-    busy: Nanos,
-}
-
 /// `shared` has for each rank the process with its log's shared records.
 pub fn add(run: &mut Run, calls: &mut [Calls], shared: &[ProcessId], handles: &mut Handles) {
     let mut tallies = std::mem::take(&mut run.counters.tallies);
@@ -77,9 +70,9 @@ pub fn add(run: &mut Run, calls: &mut [Calls], shared: &[ProcessId], handles: &m
     run.counters.tallies = tallies;
 }
 
-/// By the tally's place: a rank's own if it has one, and else the shared one.
-fn seen(tallies: &[Tally], calls: &[Calls], shared: &[ProcessId]) -> FxHashMap<usize, [Seen; 2]> {
-    let mut seen: FxHashMap<usize, [Seen; 2]> = FxHashMap::default();
+/// What DXT has of each flow, by the tally's place: a rank's own if it has one, and else the shared one.
+fn seen(tallies: &[Tally], calls: &[Calls], shared: &[ProcessId]) -> FxHashMap<usize, [Amount; 2]> {
+    let mut seen: FxHashMap<usize, [Amount; 2]> = FxHashMap::default();
     if calls.iter().all(|calls| calls.steps.is_empty()) {
         return seen;
     }
@@ -89,10 +82,9 @@ fn seen(tallies: &[Tally], calls: &[Calls], shared: &[ProcessId]) -> FxHashMap<u
         for step in &calls.steps {
             let place = |process| places.get(&(process, step.file, step.call.layer()));
             if let Some(&at) = place(rank).or_else(|| place(shared)) {
-                let sum = &mut seen.entry(at).or_default()[usize::from(step.is_write())];
-                sum.calls += 1;
-                sum.bytes += step.segment.bytes;
-                sum.busy += step.segment.end - step.segment.start;
+                let Segment { bytes, start, end, .. } = step.segment;
+                seen.entry(at).or_default()[usize::from(step.is_write())] +=
+                    Amount { calls: 1, bytes, nanos: end - start };
             }
         }
     }
@@ -117,7 +109,7 @@ fn calls_above(tallies: &[Tally]) -> FxHashMap<FileId, [Option<Call>; 3]> {
     above
 }
 
-fn rows(tally: &Tally, seen: [Seen; 2], parents: [Option<Call>; 3]) -> [Row; 9] {
+fn rows(tally: &Tally, seen: [Amount; 2], parents: [Option<Call>; 3]) -> [Row; 9] {
     let [open, _, _, seek, sync, metadata] = stand_ins(tally.layer);
     let row = |call, count, span: &Range<Nanos>| Row {
         call,
@@ -137,14 +129,14 @@ fn rows(tally: &Tally, seen: [Seen; 2], parents: [Option<Call>; 3]) -> [Row; 9] 
             parent: parents[usize::from(write)],
             sizes: if flow.calls > 0 { flow.size_range() } else { SizeRange::ANY },
             bytes: flow.bytes.saturating_sub(seen.bytes),
-            busy: if flow.traced { 0 } else { flow.busy.saturating_sub(seen.busy) },
+            busy: if flow.traced { 0 } else { flow.busy.saturating_sub(seen.nanos) },
             ..row(call, flow.calls.saturating_sub(seen.calls), &flow.span)
         }
     };
     let other = |call, count| row(call, count, &tally.open);
     // Darshan adds the time of syncs to that of writes, so it shows once no write is left.
     let known = tally.write.traced && tally.syncs > 0;
-    let sync_time = if known { tally.write.busy.saturating_sub(seen[1].busy) } else { 0 };
+    let sync_time = if known { tally.write.busy.saturating_sub(seen[1].nanos) } else { 0 };
     [
         moved(&tally.read, false),
         moved(&tally.write, true),

@@ -33,7 +33,7 @@ impl Loaded {
         let read =
             frames.filter_map(|(at, frames)| Identity::read(at, frames, &index.pieces).transpose());
         let mut processes: Vec<_> = read.collect::<Result<_, _>>()?;
-        super::torchrun::mark_ranks(&mut processes);
+        super::worlds::mark_ranks(&mut processes);
         let symbols = Arc::new(super::symbols::read(&index)?);
         Ok(Self { index, processes, symbols, warnings: Vec::new() })
     }

@@ -35,7 +35,6 @@ mod standing;
 mod stream;
 mod symbols;
 mod this_host;
-mod torchrun;
 mod warnings;
 mod watch;
 mod worlds;

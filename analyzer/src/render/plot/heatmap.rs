@@ -20,12 +20,10 @@ pub fn by_time(scene: &mut Scene, report: &Report, options: &Options) -> Result<
     let direction = options.direction;
     let wanted =
         if options.layers.is_empty() { grid::main_layers(report) } else { grid::layers(timeline) };
-    let mut maps: Vec<_> = wanted
-        .into_iter()
-        .filter(|&layer| options.wants(layer, direction.unwrap_or_default()))
-        .map(|layer| Selection { layer, direction, measure })
-        .map(|selection| (selection.layer, grid::peaks(timeline, selection, limits::ROWS, 1)))
-        .collect();
+    let wanted = wanted.into_iter().filter(|&it| options.wants(it, direction.unwrap_or_default()));
+    let select = |layer| Selection { layer, direction, measure, stride: 1 };
+    let mut maps =
+        Vec::from_iter(wanted.map(|it| (it, grid::peaks(timeline, select(it), limits::ROWS))));
     maps.retain(|(_, grid)| grid::largest([grid]) > 0.0);
     let step = timeline.interval.seconds() / timeline.columns as f64;
     let mut scale = Scale::new(maps.iter().map(|(_, grid)| grid), measure)?;
@@ -41,9 +39,7 @@ pub fn by_time(scene: &mut Scene, report: &Report, options: &Options) -> Result<
         }
     }
     axis_title(scene, "time from the start of the run");
-    let member = facts::member(report);
-    let joined = timeline.rows.iter().any(|band| band.first != band.last);
-    let whose = if joined { format!("each row's busiest {member}") } else { format!("a {member}") };
+    let whose = grid::whose(report, &timeline.rows);
     legend(scene, &scale, &format!("{} of {whose} in {}", measure.title(), seconds(step)));
     Ok(())
 }

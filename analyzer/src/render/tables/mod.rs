@@ -15,8 +15,8 @@ use Format::{Bytes, Count, Id, Path, Seconds, Share, Text, Tree};
 pub use operations::{
     functions, notable, notable_operations, notable_steps, operations, page_faults, steps,
 };
-pub(crate) use value::row;
 pub use value::{Format, Table, Value};
+pub(crate) use value::{cells, row};
 pub use work::{helpers, hosts, ranks, threads};
 
 const EVERY_FILE: &str = "Every file";
@@ -132,23 +132,7 @@ fn file_table<'a>(
     groups: impl Iterator<Item = FileGroup<'a>>,
     limit: usize,
 ) -> Table {
-    let columns = [
-        ("File", Path),
-        ("Files", Count),
-        ("Time", Seconds),
-        ("Page faults", Seconds),
-        ("Written", Bytes),
-        ("Read", Bytes),
-        ("Writes", Count),
-        ("Reads", Count),
-        (if report.job.ranks > 0 { "Ranks" } else { "Processes" }, Count),
-        ("Opens", Count),
-        ("Stats", Count),
-        ("Failed", Count),
-        ("Flags", Text),
-        ("Layers", Text),
-        ("System", Text),
-    ];
+    let members = if report.job.ranks > 0 { "Ranks" } else { "Processes" };
     let faults = report.page_faults.iter().filter_map(|it| Some((it.path.as_ref()?, it.seconds)));
     let faults = HashMap::<_, _>::from_iter(faults);
     let rows = groups.map(|group| {
@@ -158,42 +142,28 @@ fn file_table<'a>(
         let several = (group.files.len() > 1).then_some(group.files.len() as u64);
         let used = |layer: &Layer| group.files.iter().any(|file| file.layer(*layer).is_some());
         let layers: Vec<_> = Layer::ALL.into_iter().filter(used).map(Layer::title).collect();
-        row![
-            group.name,
-            several,
-            group.seconds,
-            faults.reduce(|sum, more| sum + more),
-            totals.bytes_written,
-            Value::known(Some(totals.bytes_read).filter(|&read| read > 0 || !is_mapped)),
-            totals.writes,
-            totals.reads,
-            several.is_none().then_some(first.ranks),
-            totals.opens,
-            totals.stats,
-            totals.failed,
-            super::facts::flags(&group.files),
-            layers.join(", "),
-            first.file_system.clone(),
-        ]
+        cells! {
+            "File", Path: group.name;
+            "Files", Count: several;
+            "Time", Seconds: group.seconds;
+            "Page faults", Seconds: faults.reduce(|sum, more| sum + more);
+            "Written", Bytes: totals.bytes_written;
+            "Read", Bytes: Value::known(Some(totals.bytes_read).filter(|&it| it > 0 || !is_mapped));
+            "Writes", Count: totals.writes;
+            "Reads", Count: totals.reads;
+            members, Count: several.is_none().then_some(first.ranks);
+            "Opens", Count: totals.opens;
+            "Stats", Count: totals.stats;
+            "Failed", Count: totals.failed;
+            "Flags", Text: super::facts::flags(&group.files);
+            "Layers", Text: layers.join(", ");
+            "System", Text: first.file_system.clone();
+        }
     });
-    Table::new(title, &columns, rows, limit).because("a mapped file is read with no call")
+    Table::of(title, rows, limit).because("a mapped file is read with no call")
 }
 
 pub fn datasets<'a>(report: &'a Report, limit: usize) -> Table {
-    let columns = [
-        ("Dataset", Path),
-        ("Time", Seconds),
-        ("In library", Seconds),
-        ("Written", Bytes),
-        ("Read", Bytes),
-        ("Calls", Count),
-        ("Shape", Text),
-        ("Element", Bytes),
-        ("Storage", Text),
-        ("Transfer", Text),
-        ("File", Path),
-        ("Source", Path),
-    ];
     // Datasets of one name in a series of files are one row, with the layout of the costliest.
     let series = report
         .datasets
@@ -207,23 +177,24 @@ pub fn datasets<'a>(report: &'a Report, limit: usize) -> Table {
             0 => dataset.file.clone(),
             others => format!("{} and {others} more", dataset.file),
         };
-        row![
-            &*dataset.name,
-            totals.seconds(),
-            // A Darshan log cannot tell it.
-            Some(all.iter().map(|it| it.own_seconds).sum::<f64>()).filter(|&seconds| seconds > 0.0),
-            totals.bytes_written,
-            totals.bytes_read,
-            totals.calls,
-            shape(&dataset.shape),
-            dataset.element_size,
-            storage(dataset),
-            transfer(dataset),
-            &*files,
-            dataset.source.as_ref().map(ToString::to_string),
-        ]
+        // A Darshan log cannot tell it.
+        let own = Some(all.iter().map(|it| it.own_seconds).sum::<f64>()).filter(|&it| it > 0.0);
+        cells! {
+            "Dataset", Path: &*dataset.name;
+            "Time", Seconds: totals.seconds();
+            "In library", Seconds: own;
+            "Written", Bytes: totals.bytes_written;
+            "Read", Bytes: totals.bytes_read;
+            "Calls", Count: totals.calls;
+            "Shape", Text: shape(&dataset.shape);
+            "Element", Bytes: dataset.element_size;
+            "Storage", Text: storage(dataset);
+            "Transfer", Text: transfer(dataset);
+            "File", Path: files;
+            "Source", Path: dataset.source.as_ref().map(ToString::to_string);
+        }
     });
-    Table::new("Datasets", &columns, rows, limit)
+    Table::of("Datasets", rows, limit)
 }
 
 pub fn regions(report: &Report, limit: usize) -> Table {

@@ -1,7 +1,7 @@
 //! The tables of the program's side: its operations, steps, functions and page faults.
 
-use super::Format::{Bytes, Count, Id, Path, Seconds, Share, Text};
-use super::{Table, row};
+use super::Format::{Id, Path, Seconds, Share, Text};
+use super::{Table, cells, row};
 use crate::lists::Lists;
 use crate::report::{HotFunction, Operation, Report};
 use crate::text;
@@ -77,16 +77,14 @@ pub fn functions(report: &Report, limit: usize) -> Table {
 }
 
 pub fn page_faults(report: &Report, limit: usize) -> Table {
-    let columns = [
-        ("File", Text),
-        ("Time", Seconds),
-        ("Faults", Count),
-        ("Fetched", Bytes),
-        ("Touched in", Text),
-    ];
     let rows = report.page_faults.iter().map(|it| {
-        let (file, source) = (it.path.as_deref(), it.source.as_ref().map(ToString::to_string));
-        row![file.unwrap_or("(not known)"), it.seconds, it.faults, it.bytes_fetched, source]
+        cells! {
+            "File", Text: it.path.as_deref().unwrap_or("(not known)");
+            "Time", Seconds: it.seconds;
+            "Faults", Count: it.faults;
+            "Fetched", Bytes: it.bytes_fetched;
+            "Touched in", Text: it.source.as_ref().map(ToString::to_string);
+        }
     });
-    Table::new("Page faults", &columns, rows, limit)
+    Table::of("Page faults", rows, limit)
 }

@@ -109,11 +109,21 @@ macro_rules! row {
 }
 pub(crate) use row;
 
+/// A row for [`Table::of`], with each value beside its heading and its [`Format`].
+macro_rules! cells {
+    ($($title:expr, $format:ident: $value:expr;)*) => {
+        vec![$((($title, $crate::render::tables::Format::$format), $value.into())),*]
+    };
+}
+pub(crate) use cells;
+
+type Column = (&'static str, Format);
+
 /// Columns stand in order of importance: a narrow terminal drops them from the right.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Table {
     pub title: &'static str,
-    pub columns: Vec<(&'static str, Format)>,
+    pub columns: Vec<Column>,
     pub rows: Vec<Vec<Value>>,
     /// Rows beyond the limit.
     pub omitted: usize,
@@ -127,7 +137,7 @@ impl Table {
     /// The first `limit` rows, without the columns in which they say nothing.
     pub fn new(
         title: &'static str,
-        columns: &[(&'static str, Format)],
+        columns: &[Column],
         rows: impl IntoIterator<Item = Vec<Value>>,
         limit: usize,
     ) -> Self {
@@ -156,6 +166,17 @@ impl Table {
         let remark = format!("Unknown in part or whole: {}.", unknown.join(", "));
         let remark = if unknown.is_empty() { String::new() } else { remark };
         Self { title, columns, rows, omitted, remark, finer: None }
+    }
+
+    /// The same for rows that name their columns.
+    pub fn of(
+        title: &'static str,
+        rows: impl Iterator<Item = Vec<(Column, Value)>>,
+        limit: usize,
+    ) -> Self {
+        let mut rows = rows.peekable();
+        let columns = Vec::from_iter(rows.peek().into_iter().flatten().map(|cell| cell.0));
+        Self::new(title, &columns, rows.map(|row| row.into_iter().map(|it| it.1).collect()), limit)
     }
 
     /// Gives the reason, as a clause, for any figures that are unknown.

@@ -101,8 +101,8 @@ pub fn show(page: &mut Page, report: &Report, most_layers: usize, most_rows: usi
     let is_known = layers.iter().all(|&layer| asked.is_known(timeline, layer));
     let measure = if is_known { asked } else { Measure::Bytes };
     let step = timeline.interval.seconds() * stride as f64 / timeline.columns as f64;
-    let select = |layer| Selection { layer, direction: None, measure };
-    let peaks = |&layer: &Layer| grid::peaks(timeline, select(layer), most_rows, stride);
+    let select = |layer| Selection { layer, direction: None, measure, stride };
+    let peaks = |&layer: &Layer| grid::peaks(timeline, select(layer), most_rows);
     let grids: Vec<Grid> = layers.iter().map(peaks).collect();
     let alone = timeline.spotlights.iter().map(|it| format!("only {} ", it.rank));
     let alone: Vec<_> = alone.map(|label| format!("{label:>margin$}")).collect();
@@ -120,17 +120,12 @@ pub fn show(page: &mut Page, report: &Report, most_layers: usize, most_rows: usi
     for (layer, grid) in layers.iter().zip(&grids) {
         page.paragraph(margin, BOLD, layer.title());
         shades.draw(page, grid, &labels, repeat, &known);
-        shades.draw(page, &grid::spotlights(timeline, select(*layer), stride), &alone, repeat, &[]);
+        shades.draw(page, &grid::spotlights(timeline, select(*layer)), &alone, repeat, &[]);
     }
     let start = timeline.interval.start;
     axis(page, margin, Interval { start, end: start + step * columns as f64 }, columns * repeat);
-    let joined = bands.iter().any(|band| band.first != band.last);
-    let whose = if joined { format!("each row's busiest {member}") } else { format!("a {member}") };
-    page.paragraph(
-        2,
-        DIM,
-        &format!("The {} of {whose} in each {}:", measure.title(), seconds(step)),
-    );
+    let (title, whose) = (measure.title(), grid::whose(report, &bands));
+    page.paragraph(2, DIM, &format!("The {title} of {whose} in each {}:", seconds(step)));
     let mut legend = shades.legend(known::empty_cell(report, measure));
     if known.iter().any(|&cells| cells < columns) {
         legend += &format!(", {UNKNOWN} not in the trace");

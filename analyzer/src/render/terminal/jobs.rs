@@ -4,9 +4,9 @@ use std::io;
 
 use super::Options;
 use super::page::{BOLD, CYAN, DIM, PLAIN, Page, YELLOW, shorten};
-use crate::jobs::{Job, Survey, Total, UNKNOWN};
+use crate::jobs::{Job, Survey, UNKNOWN};
 use crate::render::jobs;
-use crate::render::tables::{Format, Table, row};
+use crate::render::tables::{Table, cells};
 use crate::text::amount;
 
 /// Columns for a program's or a user's name, which leaves room for the figures.
@@ -29,14 +29,24 @@ pub fn render_jobs(survey: &Survey, options: Options) -> io::Result<String> {
         causes(&mut page, job, place);
     }
     let totals = &survey.totals;
-    for table in [
-        table_of_totals("By cause", "Cause", totals.by_cause.iter(), top),
-        table_of_totals("By program", "Program", totals.by_program.iter(), top),
-        table_of_totals("By user", "User", totals.by_user.iter(), top),
-        table_of_totals("By file system", "File system", totals.by_file_system.iter(), top),
-        table_of_totals("By week", "Monday", totals.by_week.iter().rev(), top),
+    let latest_first = Vec::from_iter(totals.by_week.iter().rev().cloned());
+    for (title, name, totals) in [
+        ("By cause", "Cause", &totals.by_cause),
+        ("By program", "Program", &totals.by_program),
+        ("By user", "User", &totals.by_user),
+        ("By file system", "File system", &totals.by_file_system),
+        ("By week", "Monday", &latest_first),
     ] {
-        page.section(&table, "core-hours");
+        let rows = totals.iter().map(|it| {
+            cells! {
+                name, Text: &*it.name;
+                "Curable", Amount: it.core_hours_curable;
+                "Unexplained", Amount: it.core_hours_unexplained;
+                "Used", Amount: it.core_hours;
+                "Jobs", Count: it.jobs;
+            }
+        });
+        page.section(&Table::of(title, rows, top), "core-hours");
     }
     page.section(&jobs::files(survey, top), "time is summed over processes");
 
@@ -59,27 +69,22 @@ pub fn render_jobs(survey: &Survey, options: Options) -> io::Result<String> {
 }
 
 fn table_of_jobs(jobs: &[Job]) -> Table {
-    let columns = [
-        ("#", Format::Count),
-        ("Curable", Format::Amount),
-        ("Unexplained", Format::Amount),
-        ("Program", Format::Text),
-        ("User", Format::Text),
-        ("Ranks", Format::Count),
-        ("Time", Format::Seconds),
-        ("Date", Format::Text),
-        ("Job id", Format::Text),
-        ("State", Format::Text),
-    ];
-    let row = |(job, place): (&Job, u64)| {
-        let (curable, unexplained) = (job.core_hours_curable, job.core_hours_unexplained);
+    let rows = jobs.iter().zip(1_u64..).map(|(job, place)| {
         let [program, user] = names(job);
-        let (ranks, state) =
-            ((job.ranks > 0).then_some(job.ranks), (!job.complete).then_some("unfinished"));
-        let (date, id) = (job.date.as_deref(), job.job_id.as_deref());
-        row![place, curable, unexplained, program, user, ranks, job.seconds, date, id, state]
-    };
-    Table::new("Jobs", &columns, jobs.iter().zip(1..).map(row), jobs.len())
+        cells! {
+            "#", Count: place;
+            "Curable", Amount: job.core_hours_curable;
+            "Unexplained", Amount: job.core_hours_unexplained;
+            "Program", Text: program;
+            "User", Text: user;
+            "Ranks", Count: (job.ranks > 0).then_some(job.ranks);
+            "Time", Seconds: job.seconds;
+            "Date", Text: job.date.as_deref();
+            "Job id", Text: job.job_id.as_deref();
+            "State", Text: (!job.complete).then_some("unfinished");
+        }
+    });
+    Table::of("Jobs", rows, jobs.len())
 }
 
 fn names(job: &Job) -> [String; 2] {
@@ -94,10 +99,8 @@ fn causes(page: &mut Page, job: &Job, place: u64) {
     let [program, user] = names(job);
     let state = if job.complete { "" } else { ", unfinished" };
     page.blank();
-    page.hanging(
-        (BOLD, &format!("  {place}. ")),
-        (BOLD, &format!("{program} of user {user}{state}")),
-    );
+    let title = format!("{program} of user {user}{state}");
+    page.hanging((BOLD, &format!("  {place}. ")), (BOLD, &title));
     if job.findings.is_empty() {
         page.paragraph(5, PLAIN, &job.verdict);
     }
@@ -107,37 +110,15 @@ fn causes(page: &mut Page, job: &Job, place: u64) {
     let (advised, slight): (Vec<_>, Vec<_>) =
         findings.into_iter().partition(|it| it.core_hours >= least);
     for loss in advised {
-        let (hours, summary) =
-            (amount(loss.core_hours), loss.summary.as_deref().unwrap_or_default());
-        page.hanging(
-            (PLAIN, "     - "),
-            (PLAIN, &format!("{}, {hours} core-hours. {summary}", loss.rule)),
-        );
+        let summary = loss.summary.as_deref().unwrap_or_default();
+        let cost = format!("{}, {} core-hours. {summary}", loss.rule, amount(loss.core_hours));
+        page.hanging((PLAIN, "     - "), (PLAIN, &cost));
         page.hanging((CYAN, "       Try: "), (PLAIN, &loss.what_to_try()));
     }
     let slight =
         Vec::from_iter(slight.iter().map(|it| format!("{} {}", it.rule, amount(it.core_hours))));
     page.hanging((PLAIN, "     - Also: "), (PLAIN, &slight.join(", ")));
     command(page, &job.report);
-}
-
-fn table_of_totals<'a>(
-    title: &'static str,
-    name: &'static str,
-    totals: impl Iterator<Item = &'a Total>,
-    limit: usize,
-) -> Table {
-    let columns = [
-        (name, Format::Text),
-        ("Curable", Format::Amount),
-        ("Unexplained", Format::Amount),
-        ("Used", Format::Amount),
-        ("Jobs", Format::Count),
-    ];
-    let row = |it: &Total| {
-        row![&*it.name, it.core_hours_curable, it.core_hours_unexplained, it.core_hours, it.jobs]
-    };
-    Table::new(title, &columns, totals.map(row), limit)
 }
 
 /// On one line, so that it can be copied.

@@ -1,10 +1,10 @@
 //! Finds new files that the next run may start from, as `ckpt_6` after a run that read `ckpt_5`.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::change::Changes;
 use super::disk::{Before, Survey};
+use crate::lists::Lists;
 use crate::tune::usage::Usages;
 
 /// The new files whose paths differ from an input's only in numbers, if the job could find them:
@@ -20,10 +20,8 @@ pub fn successors(
             .get(path)
             .is_some_and(|it| it.usage.is_some_and(|it| it.written.min(it.replaced).happened()))
     };
-    let mut inputs = BTreeMap::<_, Vec<_>>::new();
-    for (path, _) in usages.files.iter().filter(|it| it.1.read.happened() && !is_made(it.0)) {
-        inputs.entry(without_numbers(path)).or_default().push(path);
-    }
+    let inputs = usages.files.iter().filter(|it| it.1.read.happened() && !is_made(it.0));
+    let inputs = inputs.map(|(path, _)| path).grouped(|path| without_numbers(path));
     let is_listed = |it: &Path| usages.files.get(it).is_some_and(|it| it.is_listed);
     let is_linked = |it: &Path| later.linked.contains(it) && !earlier.linked.contains(it);
     let follows = |path: &Path, input: &Path| {
