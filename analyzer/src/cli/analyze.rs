@@ -3,9 +3,10 @@
 use std::process::ExitCode;
 
 use super::input::{self, Shareable};
-use super::{Outcome, one_of, output};
+use super::{Outcome, output};
 use crate::render::{Measure, html, json, terminal};
 use crate::report::Severity;
+use crate::text::one_of;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -26,7 +27,7 @@ pub struct Args {
     #[arg(value_parser = one_of(&[Severity::Low, Severity::Medium, Severity::High], Severity::name))]
     fail_on: Option<Severity>,
     #[command(flatten)]
-    input: Shareable,
+    shared: Shareable,
     /// Show every table, and not only the short report
     #[arg(long, help_heading = "Terminal")]
     full: bool,
@@ -40,9 +41,9 @@ pub struct Args {
     threads: bool,
 }
 
-pub fn run(args: Args) -> Outcome {
-    args.forms.check(args.input.paths())?;
-    let report = input::report(&args.input.open()?, args.forms.html.is_some());
+pub fn run(args: Args) -> Outcome<ExitCode> {
+    args.forms.check(&args.shared.input.paths)?;
+    let report = input::report(&args.shared.open()?, args.forms.html.is_some());
     let (measure, threads, full) = (args.measure, args.threads, args.full);
     let options = terminal::Options { measure, threads, full, ..args.look.options() };
     args.forms.emit(

@@ -1,7 +1,6 @@
 //! `iotrace collect`: packs what belongs to a trace into its one file.
 
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use super::{Outcome, output, progress};
 use crate::{read, source, text};
@@ -25,9 +24,7 @@ pub struct Args {
 pub fn run(args: Args) -> Outcome {
     let trace = if args.trace.is_dir() { args.trace.join("trace.bin") } else { args.trace };
     let collected = progress::show("Collecting", || None, || read::collect(&trace))?;
-    for line in collected.to_string().lines() {
-        output::print(&format!("{}\n", text::printable(line)))?;
-    }
+    output::print(&text::printable_lines(collected.to_string().lines()))?;
     let store = || read::store_symbols(&trace, true, source::everything);
     let added = progress::show("Naming", || None, store)?;
     if added.is_partial {
@@ -38,5 +35,5 @@ pub fn run(args: Args) -> Outcome {
             "Stored the function names and lines of {modules} of the program.\n"
         ))?;
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }

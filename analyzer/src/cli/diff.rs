@@ -1,7 +1,6 @@
 //! `iotrace diff`: what changed between two runs.
 
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow};
 
@@ -56,8 +55,7 @@ pub fn run(args: Args) -> Outcome {
         |out| json::write_diff(&diff, out),
         || terminal::render_diff(&diff, args.look.options()),
         || printable_lines([diff.headline(), diff.detail()]),
-    )?;
-    Ok(ExitCode::SUCCESS)
+    )
 }
 
 fn reports(args: &Args) -> Result<(Report, Report)> {

@@ -33,7 +33,7 @@ pub struct Args {
     launcher: Vec<OsString>,
 }
 
-pub fn run(Args { mpicc, timeout, launcher }: Args) -> Outcome {
+pub fn run(Args { mpicc, timeout, launcher }: Args) -> Outcome<ExitCode> {
     let request = Request { launcher, compiler: mpicc, limit: Duration::from_secs(timeout.into()) };
     let mut failed = false;
     let next = doctor::examine(&request, &mut |check| {

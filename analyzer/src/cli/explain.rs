@@ -1,7 +1,5 @@
 //! `iotrace explain`: a rule's page of the manual.
 
-use std::process::ExitCode;
-
 use anyhow::bail;
 
 use super::{Outcome, output};
@@ -25,8 +23,7 @@ pub fn run(args: Args) -> Outcome {
         let width = causes::ALL.iter().map(|rule| rule.name.len()).max().unwrap_or(0);
         let lines =
             causes::ALL.iter().map(|rule| format!("{:width$}  {}\n", rule.name, rule.headline()));
-        output::print(&lines.collect::<String>())?;
-        return Ok(ExitCode::SUCCESS);
+        return output::print(&lines.collect::<String>());
     };
     let name = typed.trim().to_lowercase().replace(['_', ' '], "-");
     let Some(rule) = causes::find(&name) else {
@@ -38,6 +35,5 @@ pub fn run(args: Args) -> Outcome {
         let hint = nearest.map(|known| format!("did you mean {known}? ")).unwrap_or_default();
         bail!("there is no rule {typed:?}; {hint}`iotrace explain` lists them");
     };
-    output::print(&format!("{}\n\n{}\n", rule.name, rule.text().trim_end().replace("**", "")))?;
-    Ok(ExitCode::SUCCESS)
+    output::print(&format!("{}\n\n{}\n", rule.name, rule.text().trim_end().replace("**", "")))
 }

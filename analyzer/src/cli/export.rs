@@ -2,7 +2,6 @@
 
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use anyhow::{bail, ensure};
 
@@ -27,7 +26,7 @@ pub struct Args {
     #[arg(short, long, value_name = "FILE", default_value = "-")]
     output: PathBuf,
     #[command(flatten)]
-    input: Shareable,
+    shared: Shareable,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -50,8 +49,8 @@ pub fn run(args: Args) -> Outcome {
     };
     let on_screen = output::is_stdout(&args.output) && io::stdout().is_terminal();
     ensure!(format == Format::Csv || !on_screen, "this format is not text; add -o FILE");
-    output::check(&args.output, args.input.paths())?;
-    let run = args.input.open()?;
+    output::check(&args.output, &args.shared.input.paths)?;
+    let run = args.shared.open()?;
     let write = || {
         output::save(&args.output, |out| match format {
             Format::Csv => export::csv::write(&run, out),
@@ -62,5 +61,5 @@ pub fn run(args: Args) -> Outcome {
     };
     if on_screen { write() } else { progress::show("Exporting", || Some(run.passes()), write) }?;
     run.warnings().for_each(warn);
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }

@@ -29,18 +29,14 @@ pub struct Shareable {
     #[arg(long, alias = "anonymise")]
     anonymize: bool,
     #[command(flatten)]
-    input: Input,
+    pub input: Input,
 }
 
 impl Shareable {
-    pub fn paths(&self) -> &[PathBuf] {
-        &self.input.paths
-    }
-
     pub fn open(&self) -> Result<Run> {
         let mut run = self.input.open()?;
         if self.anonymize {
-            crate::anonymize::anonymize(&mut run, self.paths());
+            crate::anonymize::anonymize(&mut run, &self.input.paths);
         }
         Ok(run)
     }
@@ -68,10 +64,6 @@ pub struct Filters {
 impl Input {
     pub fn open(&self) -> Result<Run> {
         self.filters.open(&self.paths, self.run)
-    }
-
-    pub fn report(&self, details: bool) -> Result<Report> {
-        Ok(report(&self.open()?, details))
     }
 }
 

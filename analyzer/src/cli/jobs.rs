@@ -1,7 +1,6 @@
 //! `iotrace jobs`: many jobs in one table, by the loss that has a known cure.
 
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
 
 use anyhow::{Context, bail, ensure};
 
@@ -60,7 +59,7 @@ pub struct Args {
 pub fn run(args: Args) -> Outcome {
     if args.worker {
         jobs::serve(write_page);
-        return Ok(ExitCode::SUCCESS);
+        return Ok(());
     }
     args.check()?;
     let choice = args.choice.clone();
@@ -88,8 +87,7 @@ pub fn run(args: Args) -> Outcome {
         |out| table::write_json(&survey, out),
         || text,
         || render::jobs::brief(&survey),
-    )?;
-    Ok(ExitCode::SUCCESS)
+    )
 }
 
 fn write_page(run: &Run, path: &Path) {

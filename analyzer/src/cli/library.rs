@@ -2,7 +2,6 @@
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use super::{Outcome, output};
 use crate::launch::library;
@@ -26,6 +25,5 @@ pub struct Args {
 
 pub fn run(args: Args) -> Outcome {
     let path = args.dir.map_or_else(library::find, |folder| library::copy_to(&folder))?;
-    output::stream(|out| out.write_all(&[path.as_os_str().as_bytes(), b"\n"].concat()))?;
-    Ok(ExitCode::SUCCESS)
+    output::stream(|out| out.write_all(&[path.as_os_str().as_bytes(), b"\n"].concat()))
 }

@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use anyhow::Context;
 use clap_complete::Shell;
@@ -43,8 +42,7 @@ pub fn run(Args { folder }: Args) -> Outcome {
     output::print(&format!(
         "Wrote man pages and completions into {0}\nIf man does not find them: export MANPATH={0}/man:$MANPATH\n",
         shown.display()
-    ))?;
-    Ok(ExitCode::SUCCESS)
+    ))
 }
 
 /// A man page leaves out what comes before the help, but shows what comes after it.

@@ -18,9 +18,9 @@ mod run;
 mod tune;
 
 use std::io::{self, Write};
-use std::process::ExitCode;
+use std::process::{ExitCode, Termination};
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::builder::TypedValueParser;
 use clap::{CommandFactory, FromArgMatches, Parser};
 pub use memory::Allocator;
 
@@ -32,8 +32,8 @@ macro_rules! subcommands {
         }
 
         impl Command {
-            fn run(self) -> Outcome {
-                match self { $(Self::$variant(args) => $module::run(args),)* }
+            fn run(self) -> Outcome<ExitCode> {
+                match self { $(Self::$variant(args) => $module::run(args).map(Termination::report),)* }
             }
         }
     };
@@ -55,7 +55,7 @@ subcommands! {
 }
 
 /// An error is printed as one line, and gives exit status 2.
-type Outcome = anyhow::Result<ExitCode>;
+type Outcome<T = ()> = anyhow::Result<T>;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -94,21 +94,10 @@ pub fn analyze() -> ExitCode {
     finish(analyze::run(args.unwrap_or_else(|error| error.exit())))
 }
 
-fn finish(outcome: Outcome) -> ExitCode {
+fn finish(outcome: Outcome<ExitCode>) -> ExitCode {
     outcome.unwrap_or_else(|error| {
         tell(&format!("iotrace: {error:#}"));
         ExitCode::from(2)
-    })
-}
-
-/// Parses one of `all` by its name.
-fn one_of<T: Copy + Send + Sync>(
-    all: &'static [T],
-    name: fn(T) -> &'static str,
-) -> impl TypedValueParser<Value = T> {
-    PossibleValuesParser::new(all.iter().map(|&value| name(value))).try_map(move |typed| {
-        let found = all.iter().find(|&&value| name(value).eq_ignore_ascii_case(&typed));
-        found.copied().ok_or("no such value")
     })
 }
 

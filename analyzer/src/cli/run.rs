@@ -47,7 +47,7 @@ pub struct Args {
     command: Vec<OsString>,
 }
 
-pub fn run(args: Args) -> Outcome {
+pub fn run(args: Args) -> Outcome<ExitCode> {
     let hints = launch::hints::gather(&args.hint)?;
     let mut plan = Plan::new(&args.command, &library::find()?, args.output.as_deref(), &hints)?;
     let speaks = matches!(plan.role, Role::Job | Role::Rank(0));

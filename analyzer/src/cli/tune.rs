@@ -58,7 +58,7 @@ pub struct Args {
     command: Vec<OsString>,
 }
 
-pub fn run(args: Args) -> Outcome {
+pub fn run(args: Args) -> Outcome<ExitCode> {
     let wishes = wishes::parse(&args.wishes)?;
     let runs = args.runs.unwrap_or((RUNS + wishes.len()).min(MOST_RUNS));
     ensure!(
@@ -104,7 +104,7 @@ pub fn run(args: Args) -> Outcome {
     match tuning.stopped {
         None => Ok(ExitCode::SUCCESS),
         Some(Stop::Interrupted) => Ok(ExitCode::from(INTERRUPTED)),
-        Some(stop) => bail!("{}", show::stop(&stop)),
+        Some(stop) => bail!("{stop}"),
     }
 }
 

@@ -56,13 +56,9 @@ impl Setup<'_> {
         }
         let programs = self.run.processes.iter().filter(|process| process.rank.is_none());
         let mut names = programs.filter_map(|process| Some(process.command.first()?.to_string()));
-        let launcher = names.find_map(|path| {
-            let name = text::base_name(&path);
-            LAUNCHERS
-                .iter()
-                .any(|known| name.starts_with(known))
-                .then(|| text::command_line([name]))
-        });
-        format!("{} ...", launcher.as_deref().unwrap_or("mpirun"))
+        let launcher =
+            names.find(|it| LAUNCHERS.iter().any(|known| text::base_name(it).starts_with(known)));
+        let launcher = launcher.as_deref().map_or("mpirun", text::base_name);
+        format!("{} ...", text::command_line([launcher]))
     }
 }

@@ -141,29 +141,19 @@ pub struct RowMaker<'a> {
     told: FxHashSet<MpiFileId>,
 }
 
-/// What a row has beyond an event.
-struct Sum {
-    inside: Option<Call>,
-    errno: Option<u32>,
-    calls: u64,
-    busy: Nanos,
-}
-
 impl<'a> RowMaker<'a> {
     pub fn new(run: &'a Run, id: ProcessId) -> Self {
         Self { run, id, stays: Stays::of(run, id), told: FxHashSet::default() }
     }
 
     pub fn of_event(&mut self, event: &Event, inside: &[Scope]) -> Cells {
-        let (parent, errno) = (inside.last().map(|scope| scope.call), Some(event.error));
-        self.cells(event, inside, Sum { inside: parent, errno, calls: 1, busy: event.duration() })
+        let (parent, busy) = (inside.last().map(|scope| scope.call), event.duration());
+        self.cells(event, inside, &Row { parent, count: 1, busy, ..Row::default() })
     }
 
     pub fn of_row(&mut self, row: &Row) -> Cells {
         let Row { call, object, file, bytes, first: start, last: end, .. } = *row;
-        let errno = (!row.failed).then_some(0);
-        let sum = Sum { inside: row.parent, errno, calls: row.count, busy: row.busy };
-        self.cells(&Event { call, object, file, bytes, start, end, ..Event::default() }, &[], sum)
+        self.cells(&Event { call, object, file, bytes, start, end, ..Event::default() }, &[], row)
     }
 
     pub fn of_faults(&mut self, faulted: &Faulted) -> Cells {
@@ -172,7 +162,7 @@ impl<'a> RowMaker<'a> {
         // A size past the range of a cell is written as unknown.
         let (call, bytes) = (Call::PageFaults, fetched.unwrap_or(u64::MAX));
         let event = Event { call, thread, file, bytes, start, end, ..Event::default() };
-        self.cells(&event, &[], Sum { inside: None, errno: Some(0), calls: count, busy: nanos })
+        self.cells(&event, &[], &Row { count, busy: nanos, ..Row::default() })
     }
 
     /// The sums are those of the whole run, so one row has them, and none in a part of the run.
@@ -182,7 +172,8 @@ impl<'a> RowMaker<'a> {
         (self.run.window() == (0..self.run.duration) && self.told.insert(file)).then(|| all[at].1)
     }
 
-    fn cells(&mut self, event: &Event, inside: &[Scope], sum: Sum) -> Cells {
+    /// `sum` has what a row has beyond an event. One that failed does not say why.
+    fn cells(&mut self, event: &Event, inside: &[Scope], sum: &Row) -> Cells {
         let (run, call, process) = (self.run, event.call, self.run.process(self.id));
         let integer = |value: Option<u64>| {
             value.filter(|&value| value <= i64::MAX as u64).map_or(Cell::Unknown, Cell::Integer)
@@ -225,11 +216,11 @@ impl<'a> RowMaker<'a> {
             integer(Some(if moved { event.bytes } else { 0 })),
             Cell::Seconds(event.start),
             Cell::Seconds(event.end),
-            integer(sum.errno.map(u64::from)),
+            integer((!sum.failed).then_some(event.error.into())),
             Cell::Name(op_key(op)),
-            sum.inside.map_or(Cell::Unknown, |call| Cell::Name(call.name())),
+            sum.parent.map_or(Cell::Unknown, |call| Cell::Name(call.name())),
             text(List::Hosts, has_host.then_some(process.host.index())),
-            integer(Some(sum.calls)),
+            integer(Some(sum.count)),
             Cell::Seconds(sum.busy),
             integer(has_length.then_some(event.bytes)),
             text(List::OpenFlags, flagged.map(|(at, _)| at)),

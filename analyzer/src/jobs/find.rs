@@ -1,5 +1,6 @@
 //! Searches folders for traces and logs, and puts the logs of one job together.
 
+use std::ffi::OsStr;
 use std::fs::{File, Metadata};
 use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
@@ -30,8 +31,8 @@ const BATCH: usize = 1024;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Source {
-    #[serde(with = "any_bytes")]
-    pub path: Box<Path>,
+    /// serde would refuse a `Path` that is not UTF-8.
+    path: Box<OsStr>,
     /// With a trace's parts.
     pub size: u64,
     /// Changes when the file does.
@@ -118,9 +119,9 @@ pub fn find(paths: &[PathBuf], options: &Options, store: &Store) -> io::Result<F
             }
         }
         // Of several names for one file, every pass must take the same.
-        listed.sort_unstable_by(|a, b| a.0.path.as_os_str().cmp(b.0.path.as_os_str()));
+        listed.sort_unstable_by(|a, b| a.0.path.cmp(&b.0.path));
         for (source, is_named, identity) in listed {
-            if seen.insert(identity) && search.may_have(&source.path) {
+            if seen.insert(identity) && search.may_have(source.path()) {
                 batch.push((source, is_named));
             }
             if batch.len() == BATCH {
@@ -156,14 +157,14 @@ impl Search<'_> {
     fn sort_out(&mut self, batch: Vec<Listed>, store: &Store) -> io::Result<()> {
         let look = |(source, _): &Listed| match store.recall(source.stamp) {
             Some(kind) => Ok(Ok(kind)),
-            None => match kind(&source.path) {
+            None => match kind(source.path()) {
                 Ok(kind) => store.remember(source.stamp, &kind).map(|_| Ok(kind)),
                 unreadable => Ok(unreadable),
             },
         };
         let kinds = batch.par_iter().map(look).collect::<io::Result<Vec<_>>>()?;
         for ((source, is_named), kind) in batch.into_iter().zip(kinds) {
-            let path = &source.path;
+            let path = source.path();
             self.has_jobs |= matches!(kind, Ok(Kind::Trace | Kind::Log(..)));
             match kind {
                 Ok(Kind::Log(head, label)) => {
@@ -179,13 +180,11 @@ impl Search<'_> {
                 Ok(Kind::Table) if self.has(path) => {
                     let tables =
                         if is_named { &mut self.found.tables } else { &mut self.tables_in_folders };
-                    tables.push(source.path.into());
+                    tables.push(path.into());
                 }
                 Ok(Kind::Other) if is_named || has_our_ending(path) => {
-                    self.skip(
-                        path,
-                        if source.size == 0 { Problem::Empty } else { Problem::Foreign },
-                    );
+                    let problem = if source.size == 0 { Problem::Empty } else { Problem::Foreign };
+                    self.skip(path, problem);
                 }
                 Ok(Kind::Damaged(why)) => self.skip(path, why),
                 Ok(_) => {}
@@ -231,27 +230,18 @@ impl Input {
     }
 }
 
-/// serde refuses a path that is not UTF-8, but takes it as an `OsString`.
-mod any_bytes {
-    use super::*;
-
-    pub fn serialize<S: serde::Serializer>(path: &Path, out: S) -> Result<S::Ok, S::Error> {
-        path.as_os_str().serialize(out)
-    }
-
-    pub fn deserialize<'a, D: serde::Deserializer<'a>>(from: D) -> Result<Box<Path>, D::Error> {
-        std::ffi::OsString::deserialize(from).map(|name| PathBuf::from(name).into())
-    }
-}
-
 impl Source {
     fn new(path: &Path, status: &Metadata) -> Self {
         let stamp = key((path, status.ino(), status.len(), status.mtime(), status.mtime_nsec()));
-        Self { path: path.into(), size: status.len(), stamp }
+        Self { path: path.as_os_str().into(), size: status.len(), stamp }
+    }
+
+    pub fn path(&self) -> &Path {
+        Path::new(&self.path)
     }
 
     fn with_parts(mut self) -> Self {
-        for path in read::parts(&self.path).unwrap_or_default() {
+        for path in read::parts(self.path()).unwrap_or_default() {
             if let Ok(part) = path.metadata().map(|status| Self::new(&path, &status)) {
                 (self.size, self.stamp) = (self.size + part.size, key((self.stamp, part.stamp)));
             }
@@ -299,6 +289,6 @@ fn has_our_ending(path: &Path) -> bool {
 /// Whether it is the folder of a trace's other hosts, which are read with that trace.
 fn holds_parts(folder: &DirEntry) -> bool {
     let trace = folder.path().as_os_str().as_bytes().strip_suffix(PARTS_ENDING.as_bytes());
-    let trace = trace.map(|trace| Path::new(std::ffi::OsStr::from_bytes(trace)));
+    let trace = trace.map(|trace| Path::new(OsStr::from_bytes(trace)));
     trace.is_some_and(|trace| trace.is_file() && matches!(kind(trace), Ok(Kind::Trace)))
 }

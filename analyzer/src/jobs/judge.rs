@@ -82,7 +82,7 @@ fn judge(
         if let Err(death) = answer {
             let which = current.map_or(String::new(), |(run, _)| format!("run {run}: "));
             let reason = which + death.reason();
-            skipped.extend(input.sources().iter().map(|it| Skipped::new(&it.path, &reason)));
+            skipped.extend(input.sources().iter().map(|it| Skipped::new(it.path(), &reason)));
             (may_change, was_killed) = (true, was_killed || death == Death::Killed);
             next_run = current.filter(|(run, of)| run < of).map(|(run, _)| run + 1);
         }

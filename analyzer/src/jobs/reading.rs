@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashMap;
 
-use super::find::{Input, Source};
+use super::find::Source;
 use super::store::key;
 use super::worker::News;
 use super::{Job, Skipped};
@@ -16,17 +16,10 @@ use crate::text;
 const DAMAGED: &str = "it is damaged or cut short, so its figures would be too low; \
                        `iotrace analyze` reports on what is left";
 
-struct Reading<'a> {
-    tell: &'a mut dyn FnMut(News),
-}
-
-/// `largest` is the most bytes that a job's files may have.
-pub fn read(input: &Input, largest: u64, first_run: usize, tell: &mut dyn FnMut(News)) {
-    let mut reading = Reading { tell };
-    match input {
-        Input::Trace(trace) => reading.trace(trace, largest, first_run),
-        Input::Logs(logs) => reading.logs(logs, largest),
-    }
+pub struct Reading<'a> {
+    /// The most bytes that a job's files may have.
+    pub largest: u64,
+    pub tell: &'a mut dyn FnMut(News),
 }
 
 impl Reading<'_> {
@@ -42,15 +35,16 @@ impl Reading<'_> {
     }
 
     /// Skips the files if they are too large together.
-    fn fits(&mut self, sources: &[&Source], largest: u64) -> bool {
+    fn fits(&mut self, sources: &[&Source]) -> bool {
         let size = sources.iter().map(|source| source.size).fold(0, u64::saturating_add);
-        let (has, limit) = (text::bytes(size), text::bytes(largest));
-        for source in sources.iter().filter(|_| size > largest) {
+        let (has, limit) = (text::bytes(size), text::bytes(self.largest));
+        let fits = size <= self.largest;
+        for source in sources.iter().filter(|_| !fits) {
             let whose = if sources.len() > 1 { "the logs of its job have" } else { "it has" };
             let reason = format!("{whose} {has}, and the limit is {limit}; --max-size raises that");
-            self.skip(&source.path, reason);
+            self.skip(source.path(), reason);
         }
-        size <= largest
+        fits
     }
 
     fn add(&mut self, run: &Run, sources: &[&Path]) {
@@ -65,9 +59,9 @@ impl Reading<'_> {
         }
     }
 
-    fn trace(&mut self, source: &Source, largest: u64, first_run: usize) {
-        let path = &*source.path;
-        if !self.fits(&[source], largest) {
+    pub fn trace(&mut self, source: &Source, first_run: usize) {
+        let path = source.path();
+        if !self.fits(&[source]) {
             return;
         }
         let mut runs = match read::open_each(path, first_run) {
@@ -88,13 +82,13 @@ impl Reading<'_> {
         }
     }
 
-    fn logs(&mut self, logs: &[Source], largest: u64) {
-        let logs = Vec::from_iter(logs.iter().filter(|log| self.fits(&[log], largest)));
+    pub fn logs(&mut self, logs: &[Source]) {
+        let logs = Vec::from_iter(logs.iter().filter(|log| self.fits(&[log])));
         let logs = self.without_copies(logs);
-        if !self.fits(&logs, largest) {
+        if !self.fits(&logs) {
             return;
         }
-        let mut paths = Vec::from_iter(logs.iter().map(|log| &*log.path));
+        let mut paths = Vec::from_iter(logs.iter().map(|log| log.path()));
         let mut opened = open_logs(&paths);
         if paths.len() > 1 && !opened.as_ref().is_ok_and(|run| !is_damaged(run)) {
             paths.retain(|path| self.whole(open_logs(&[path]), &[path]).is_some());
@@ -119,16 +113,16 @@ impl Reading<'_> {
     fn without_copies<'a>(&mut self, mut logs: Vec<&'a Source>) -> Vec<&'a Source> {
         let (mut originals, is_alone) = (FxHashMap::default(), logs.len() == 1);
         let contents = |log: &Source| {
-            let (file, mut bytes) = (gzip::open(&log.path).ok()?, Vec::new());
+            let (file, mut bytes) = (gzip::open(log.path()).ok()?, Vec::new());
             file.take(gzip::limit(log.size)).read_to_end(&mut bytes).ok().map(|_| key(bytes))
         };
         logs.retain(|&log| {
             let contents = if is_alone { None } else { contents(log) };
             let original = contents.map_or(log, |it| *originals.entry(it).or_insert(log));
-            if original.path != log.path {
-                self.skip(&log.path, format!("it is a copy of {}", text::path(&original.path)));
+            if original.path() != log.path() {
+                self.skip(log.path(), format!("it is a copy of {}", text::path(original.path())));
             }
-            original.path == log.path
+            original.path() == log.path()
         });
         logs
     }

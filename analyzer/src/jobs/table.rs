@@ -9,7 +9,7 @@ use parquet::file::metadata::KeyValue;
 use parquet::file::properties::WriterProperties;
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::record::{Field, Row};
-use serde::ser::{Error, SerializeMap, SerializeSeq};
+use serde::ser::{Error, SerializeMap};
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Map, Value, json};
 
@@ -53,11 +53,10 @@ struct Jobs<'a>(&'a Survey);
 
 impl Serialize for Jobs<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut list = serializer.serialize_seq(Some(self.0.count()))?;
-        for job in self.0.jobs() {
-            list.serialize_element(&job.map_err(S::Error::custom)?)?;
-        }
-        list.end()
+        self.0
+            .jobs()
+            .process_results(|jobs| serializer.collect_seq(jobs))
+            .map_err(S::Error::custom)?
     }
 }
 

@@ -47,8 +47,7 @@ pub struct Totals {
     pub files: Vec<Busy>,
 }
 
-#[derive(Default)]
-struct Groups(BTreeMap<String, Total>);
+type Groups = BTreeMap<String, Total>;
 
 #[derive(Default)]
 pub struct Sums {
@@ -83,39 +82,34 @@ impl Total {
     }
 }
 
-impl Groups {
-    fn of(&mut self, name: Option<&str>) -> &mut Total {
-        self.0.entry(name.unwrap_or(UNKNOWN).to_owned()).or_default()
-    }
+fn group<'a>(groups: &'a mut Groups, name: Option<&str>) -> &'a mut Total {
+    groups.entry(name.unwrap_or(UNKNOWN).to_owned()).or_default()
+}
 
-    fn by_name(self) -> Vec<Total> {
-        self.0.into_iter().map(|(name, total)| total.named(name)).collect()
-    }
+fn by_name(groups: Groups) -> impl Iterator<Item = Total> {
+    groups.into_iter().map(|(name, total)| total.named(name))
+}
 
-    fn by_loss(self) -> Vec<Total> {
-        let mut totals = self.by_name();
-        totals.sort_by(|a, b| {
-            let curable = b.core_hours_curable.total_cmp(&a.core_hours_curable);
-            curable.then(b.core_hours_lost.total_cmp(&a.core_hours_lost))
-        });
-        totals
-    }
+/// Most curable core-hours first, and among equals most lost ones.
+fn by_loss(groups: Groups) -> Vec<Total> {
+    let by_all = by_name(groups).most_first(|total| total.core_hours_lost);
+    by_all.into_iter().most_first(|total| total.core_hours_curable)
 }
 
 impl Sums {
     pub fn add(&mut self, job: &Job) {
         self.all.add(job, |_| true);
-        self.programs.of(Some(&job.program)).add(job, |_| true);
-        self.users.of(job.user.as_deref()).add(job, |_| true);
+        group(&mut self.programs, Some(&job.program)).add(job, |_| true);
+        group(&mut self.users, job.user.as_deref()).add(job, |_| true);
         let monday =
             choice::day(job.started).and_then(|it| it.week(Weekday::Mon).checked_first_day());
         let week = monday.map(|day| day.to_string());
-        self.weeks.of(week.as_deref()).add(job, |_| true);
+        group(&mut self.weeks, week.as_deref()).add(job, |_| true);
         for rule in BTreeSet::from_iter(job.findings.iter().map(|loss| &loss.rule)) {
-            self.causes.of(Some(rule)).add(job, |loss| loss.rule == *rule);
+            group(&mut self.causes, Some(rule)).add(job, |loss| loss.rule == *rule);
         }
         for name in job.places() {
-            self.file_systems.of(Some(name)).add(job, |loss| loss.place() == name);
+            group(&mut self.file_systems, Some(name)).add(job, |loss| loss.place() == name);
         }
 
         // Stand-ins such as <STDOUT> are a different file in each job.
@@ -138,11 +132,11 @@ impl Sums {
         };
         Totals {
             all: self.all.named(String::new()),
-            by_cause: self.causes.by_loss(),
-            by_program: self.programs.by_loss(),
-            by_user: self.users.by_loss(),
-            by_file_system: self.file_systems.by_loss(),
-            by_week: self.weeks.by_name(),
+            by_cause: by_loss(self.causes),
+            by_program: by_loss(self.programs),
+            by_user: by_loss(self.users),
+            by_file_system: by_loss(self.file_systems),
+            by_week: by_name(self.weeks).collect(),
             files: busiest(self.files, BUSIEST).map(named).collect(),
         }
     }

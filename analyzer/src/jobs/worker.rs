@@ -12,7 +12,8 @@ use std::process::{Child, ChildStdout, Command, Stdio};
 use serde::{Deserialize, Serialize};
 
 use super::find::Input;
-use super::{Job, Skipped, job, reading};
+use super::reading::Reading;
+use super::{Job, Skipped, job};
 use crate::model::Run;
 use crate::read;
 
@@ -137,7 +138,10 @@ fn send(out: &mut impl Write, message: &impl Serialize) -> io::Result<()> {
 
 fn perform(task: Task, write_page: WritePage, tell: &mut dyn FnMut(News)) {
     match task {
-        Task::Read { input, largest, first_run } => reading::read(&input, largest, first_run, tell),
+        Task::Read { input, largest, first_run } => match input {
+            Input::Trace(trace) => Reading { largest, tell }.trace(&trace, first_run),
+            Input::Logs(logs) => Reading { largest, tell }.logs(&logs),
+        },
         Task::Page { job, to } => {
             let paths = Vec::from_iter(job.sources.iter().map(PathBuf::from));
             let options = read::Options { run: Some(job.run), ..Default::default() };

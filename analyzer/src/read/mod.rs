@@ -37,8 +37,8 @@ pub fn open(paths: &[PathBuf], options: &Options) -> Result<Run, Error> {
         let path = paths.get(1).cloned().unwrap_or_default();
         return Err(Problem::Several.at(&path));
     };
-    let run = trace::open(path, options.run).map_err(|problem| problem.at(path))?;
-    narrow(run, &options.filter)
+    let run = trace::open(path).and_then(|runs| runs.choose(options.run));
+    narrow(run.map_err(|problem| problem.at(path))?, &options.filter)
 }
 
 /// Opens a trace or a log that is held in memory. It touches no file.

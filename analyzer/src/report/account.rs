@@ -5,13 +5,14 @@ use serde::Serialize;
 use super::Interval;
 
 /// Wall-clock seconds. The five groups add up to the length of the run.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Account {
     pub io: f64,
     pub computing: f64,
     pub communication: f64,
     pub tracer: f64,
     /// Otherwise that has only the writing of the trace, and not what each call cost.
+    #[serde(skip)]
     pub is_tracer_measured: bool,
     pub unknown: f64,
     /// The same seconds in finer parts, the longest first.
@@ -21,12 +22,15 @@ pub struct Account {
     /// What is left then of the libraries' own time in file calls, which is no transfer.
     pub library: f64,
     /// What is left then of the program's own work in operations.
+    #[serde(skip)]
     pub own_work: f64,
     /// The I/O that went to causes which are each too small to be a finding.
     pub unlisted: f64,
     /// The critical path in order of time, in at most [`super::limits::PATH_STEPS`] steps.
+    #[serde(skip)]
     pub path: Vec<PathStep>,
     /// The path's seconds of I/O in each of many equal slices of the run; empty without a path.
+    #[serde(skip)]
     pub path_io: Vec<f64>,
     /// Why `io` may be too low, each as a clause: "the job used mmap".
     pub unseen: Vec<String>,
@@ -82,12 +86,14 @@ impl Group {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct AccountPart {
-    pub group: Group,
     /// The name in JSON, such as `text_formatting`.
+    #[serde(rename = "name")]
     pub key: &'static str,
+    pub group: Group,
     /// The name for people.
+    #[serde(skip)]
     pub title: &'static str,
     pub seconds: f64,
 }

@@ -1,7 +1,9 @@
 //! What each rank, host, thread and helper program did.
 
+use serde::Serialize;
+
 /// The work of a rank or a group. Times are summed over its members.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub struct Work {
     /// File calls of every layer.
     pub calls: u64,
@@ -35,27 +37,31 @@ pub struct RankSummary {
     pub core: super::CoreTime,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct HostSummary {
     pub name: String,
     pub ranks: u32,
     pub cores: Option<u32>,
+    #[serde(flatten)]
     pub work: Work,
 }
 
 /// All processes of one program, such as a compiler or a shell.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct HelperSummary {
     pub program: String,
     pub processes: u64,
+    #[serde(flatten)]
     pub work: Work,
 }
 
 /// The n-th thread of every rank that has one.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct ThreadSummary {
     /// 0 is the main thread.
+    #[serde(rename = "thread")]
     pub ordinal: u32,
     pub ranks: u32,
+    #[serde(flatten)]
     pub work: Work,
 }

@@ -1,11 +1,11 @@
 //! Sums the samples into the hottest functions and each rank's time on a core.
 
-use std::collections::BTreeMap;
-
+use itertools::Itertools;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use crate::model::{Nanos, ProcessId, Run, Unsampled, seconds};
+use crate::lists::Lists;
+use crate::model::{Nanos, Process, ProcessId, Run, Unsampled, seconds};
 use crate::report::{CoreTime, HotFunction, Report, limits};
 use crate::source::{Code, Sources};
 use crate::text;
@@ -96,26 +96,20 @@ fn merge(sum: &mut CoreTime, more: CoreTime) {
 
 /// One sentence for each reason why ranks, or without MPI processes, have no samples.
 fn notes(run: &Run, kept: &[ProcessId]) -> Vec<String> {
-    let mut groups = BTreeMap::<Unsampled, (Vec<u32>, u64)>::new();
-    for process in kept.iter().map(|&id| run.process(id)) {
-        let rank = run.rank_of(process);
-        if let Some(why) = process.unsampled.filter(|_| rank.is_some() || run.world_size == 0) {
-            let (ranks, count) = groups.entry(why).or_default();
-            ranks.extend(rank.map(|rank| rank.0));
-            *count += 1;
-        }
-    }
-    let sentence = |(why, (mut ranks, count)): (Unsampled, (Vec<u32>, u64))| {
-        let is_needless = why == Unsampled::NotAsked && seconds(run.duration) < WORTH_SAMPLING;
-        let (because, remedy) = crate::source::why_unsampled(why).filter(|_| !is_needless)?;
-        ranks.sort_unstable();
-        ranks.dedup();
-        let who =
-            if ranks.is_empty() { text::plural(count, "process") } else { text::ranks(&ranks) };
+    let own = kept.iter().map(|&id| run.process(id));
+    let own = own.filter(|process| run.rank_of(process).is_some() || run.world_size == 0);
+    let sentence = |(why, all): (Option<Unsampled>, Vec<&Process>)| {
+        let is_needless = why? == Unsampled::NotAsked && seconds(run.duration) < WORTH_SAMPLING;
+        let (because, remedy) = crate::source::why_unsampled(why?).filter(|_| !is_needless)?;
+        let ranks = all.iter().filter_map(|it| Some(run.rank_of(it)?.0)).sorted().dedup();
+        let who = match &ranks.collect_vec()[..] {
+            [] => text::plural(all.len() as u64, "process"),
+            ranks => text::ranks(ranks),
+        };
         Some(format!(
             "The code of {who} was not sampled: {because}. So time between calls cannot be tied to \
              a function, to compression or to text. {remedy}"
         ))
     };
-    groups.into_iter().filter_map(sentence).collect()
+    own.grouped(|process| process.unsampled).into_iter().filter_map(sentence).collect()
 }

@@ -86,10 +86,8 @@ pub fn cached(case: &Case) -> Option<String> {
     let mut fetched: Bytes = 0;
     for id in run.process_ids().filter(|&id| run.process(id).is_measured) {
         let profile = run.profile(id);
-        (profile.threads.len() < MOST_THREADS
-            && run.process(id).ending.is_normal()
-            && !run.process(id).is_dismissed)
-            .then_some(())?;
+        let has_ended = run.process(id).ending.is_normal() && !run.process(id).is_dismissed;
+        (has_ended && profile.threads.len() < MOST_THREADS).then_some(())?;
         let others = profile.threads.iter().filter(|it| it.0 != crate::model::OTHER_THREADS);
         for stretch in others.flat_map(|it| &it.1).chain(&profile.schedule) {
             fetched = fetched.saturating_add(stretch.fetched?);

@@ -6,8 +6,9 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use crate::case::Case;
+use crate::lists::Lists;
 use crate::model::program::{Mode, Storage};
-use crate::model::{DatasetId, Object, Op, RegionId};
+use crate::model::{DatasetId, Object, Op};
 use crate::report::{Dataset, Layer, Region};
 use crate::tables::totals::Tally;
 use crate::timeline::Kind;
@@ -98,15 +99,14 @@ fn used(mode: Mode) -> &'static str {
 /// The tree for the ranks, then one for each thread if any but the main ones has regions.
 pub fn regions(case: &Case) -> Vec<Region> {
     let (found, lanes) = (&case.analysis.regions, &case.analysis.lanes);
-    let (names, mut children) = (&case.run.program.regions, BTreeMap::<_, Vec<RegionId>>::new());
+    let names = &case.run.program.regions;
     let apart = found.totals.keys().any(|&(thread, _)| thread > Some(0));
-    for &(thread, id) in found.totals.keys().filter(|(thread, _)| apart || thread.is_none()) {
-        children.entry((thread, names[id.index()].parent)).or_default().push(id);
-    }
+    let shown = found.totals.keys().filter(|(thread, _)| apart || thread.is_none());
+    let children = shown.grouped(|(thread, id)| (*thread, names[id.index()].parent));
     let members = if lanes.are_ranks { lanes.labels.len() } else { found.processes };
     let below = |thread, parent, depth| {
         let ids = children.get(&(thread, parent)).into_iter().flatten();
-        ids.rev().map(move |&id| (thread, id, depth))
+        ids.rev().map(move |&&(_, id)| (thread, id, depth))
     };
     let roots = children.keys().rev().filter(|(_, parent)| parent.is_none());
     let mut pending = Vec::from_iter(roots.flat_map(|&(thread, _)| below(thread, None, 0)));

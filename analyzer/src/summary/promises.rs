@@ -22,33 +22,25 @@ fn broken(report: &Report) -> Vec<String> {
     let Verdict { tone, headline, .. } = Verdict::of(report);
     let is_healthy = tone == Tone::Healthy;
     let is_costly = |lost: f64| lost >= SMALL_SHARE * job.seconds;
-    let mut promises = vec![
-        (
-            is_all(account.seconds()) && is_all(parts.sum()),
-            "the account has every second once".into(),
-        ),
-        (fits(lost.clone().sum(), job.seconds), "no second is lost twice".into()),
-        (
-            !is_healthy || fits(account.io, HEALTHY_SHARE * job.seconds),
-            "healthy means little I/O".into(),
-        ),
+    let promises = [
+        (is_all(account.seconds()) && is_all(parts.sum()), "the account has every second once"),
+        (fits(lost.clone().sum(), job.seconds), "no second is lost twice"),
+        (!is_healthy || fits(account.io, HEALTHY_SHARE * job.seconds), "healthy means little I/O"),
         (
             !(headline.contains("No costly") && lost.clone().any(is_costly)),
-            "no costly finding stands beneath \"No costly\"".into(),
+            "no costly finding stands beneath \"No costly\"",
         ),
-        (fits(cost::lost_in_io(report), account.io), "no more I/O is lost than I/O cost".into()),
+        (fits(cost::lost_in_io(report), account.io), "no more I/O is lost than I/O cost"),
+        (
+            findings.iter().all(|it| fits(it.outside_io, it.seconds)),
+            "a loss holds its part outside I/O",
+        ),
     ];
-    promises.push((
-        findings.iter().all(|it| fits(it.outside_io, it.seconds)),
-        "a loss holds its part outside I/O".into(),
-    ));
     // A window of time cuts the spans, and not the calls that began in it.
-    for it in findings.iter().filter(|_| job.filters.is_empty()) {
+    let too_long = findings.iter().filter(|_| job.filters.is_empty()).filter_map(|it| {
         let span = it.interval.map_or(0.0, |span| span.seconds());
-        promises.push((
-            fits(it.seconds, span),
-            format!("{}'s {} s lie within {span} s", it.rule, it.seconds),
-        ));
-    }
-    promises.into_iter().filter(|it| !it.0).map(|it| it.1).collect()
+        (!fits(it.seconds, span))
+            .then(|| format!("{}'s {} s lie within {span} s", it.rule, it.seconds))
+    });
+    promises.into_iter().filter(|it| !it.0).map(|it| it.1.to_owned()).chain(too_long).collect()
 }

@@ -7,7 +7,7 @@ use crate::report::{Direction, Layer};
 pub const LAYERS: usize = Layer::ALL.len();
 
 /// One call, or many like ones.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Calls {
     pub call: Call,
     pub layer: Layer,
@@ -71,19 +71,10 @@ impl Calls {
     #[inline(always)]
     fn new(call: Call, count: u64, nanos: Nanos, span: Span) -> Option<Self> {
         let layer = layer_of(call)?;
-        Some(Self {
-            call,
-            layer,
-            direction: direction_of(call),
-            file: None,
-            count: if call.is_pseudo() { 0 } else { count },
-            failed: false,
-            bytes: 0,
-            nanos: if call.is_span() && layer == Layer::MpiIo { 0 } else { nanos },
-            span,
-            single: false,
-            within: 0,
-        })
+        let count = if call.is_pseudo() { 0 } else { count };
+        let nanos = if call.is_span() && layer == Layer::MpiIo { 0 } else { nanos };
+        let direction = direction_of(call);
+        Some(Self { call, layer, direction, count, nanos, span, ..Self::default() })
     }
 
     #[inline(always)]

@@ -93,11 +93,13 @@ impl Best {
 }
 
 /// Why the search ended before its time.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, derive_more::Display)]
 pub enum Stop {
+    #[display("interrupted")]
     Interrupted,
     Failed(String),
     /// Another run would not start from the same `files`.
+    #[display("to go on, --prepare must put back {}", show::paths(files))]
     Unsafe {
         files: Vec<PathBuf>,
         explanation: String,

@@ -22,15 +22,6 @@ pub fn paths(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> String {
     }
 }
 
-/// In one line.
-pub fn stop(stop: &Stop) -> String {
-    match stop {
-        Stop::Interrupted => "interrupted".into(),
-        Stop::Failed(reason) => reason.clone(),
-        Stop::Unsafe { files, .. } => format!("to go on, --prepare must put back {}", paths(files)),
-    }
-}
-
 pub fn settings(settings: &Pairs) -> String {
     let pairs = settings.iter().map(|(key, value)| format!("{key}={value}")).join(" ");
     if pairs.is_empty() { "unchanged".into() } else { pairs }
@@ -126,6 +117,6 @@ pub fn json(tuning: &Tuning) -> Value {
         "notes": tuning.notes,
         "files_to_prepare": all(at_risk),
         "suspect_files": all(&tuning.suspect_files),
-        "stopped": tuning.stopped.as_ref().map(stop),
+        "stopped": tuning.stopped.as_ref().map(Stop::to_string),
     })
 }

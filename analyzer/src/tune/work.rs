@@ -59,7 +59,7 @@ impl Endings {
 }
 
 /// Something that a setting must leave as it is.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Amount {
     what: &'static str,
     count: u64,
@@ -81,28 +81,21 @@ pub struct Work {
 impl Work {
     /// `ours` is the folder of our own logs.
     pub fn of(endings: &Endings, usages: &Usages, changes: &Changes, ours: &Path) -> Self {
-        let bytes = |has_library: bool, direction: usize| -> u64 {
-            let files = usages.files.iter().filter(|(path, _)| !path.starts_with(ours));
-            let files = files.filter(|(_, it)| it.library().is_some() == has_library);
-            files.map(|(_, it)| it.asked()[direction]).sum()
+        let files = |has_library: bool| {
+            let own = usages.files.iter().filter(|it| !it.0.starts_with(ours)).map(|it| it.1);
+            own.filter(move |it| it.library().is_some() == has_library)
         };
+        let bytes = |has_library, way: usize| files(has_library).map(|it| it.asked()[way]).sum();
+        let reached = |is_write| files(false).map(|it| it.reached(is_write)).sum();
         let calls = |is: fn(Call) -> bool| -> u64 {
             usages.calls.iter().filter(|(call, _)| is(**call)).map(|(_, count)| count).sum()
         };
-        let exact =
-            |what, count| Amount { what, count, slack: 0, is_essential: true, has_repeats: false };
-        let rough = |what, count: u64, least: u64| Amount {
-            what,
-            count,
-            slack: least.max(count / ROUGHLY),
-            is_essential: false,
-            has_repeats: false,
+        let exact = |what, count| Amount { what, count, is_essential: true, ..Amount::default() };
+        let rough = |what, count: u64, least: u64| {
+            let slack = least.max(count / ROUGHLY);
+            Amount { what, count, slack, ..Amount::default() }
         };
         let with_repeats = |amount| Amount { has_repeats: true, ..amount };
-        let reached = |is_write: bool| -> u64 {
-            let files = usages.files.iter().filter(|(path, _)| !path.starts_with(ours));
-            files.filter(|it| it.1.library().is_none()).map(|it| it.1.reached(is_write)).sum()
-        };
         let outputs = changes.values().filter(|it| it.usage.is_some() && it.after.is_some());
         let amounts = vec![
             exact("ranks", endings.ranks),

@@ -57,12 +57,8 @@ impl Trial {
     pub fn quoted(&self) -> Vec<String> {
         let telling =
             |line: &&str| line.contains(char::is_alphabetic) && !line.contains(super::MARK);
-        self.output
-            .lines()
-            .filter(telling)
-            .take(SHOWN_LINES)
-            .map(|line| format!("| {line}"))
-            .collect()
+        let lines = self.output.lines().filter(telling).take(SHOWN_LINES);
+        lines.map(|line| format!("| {line}")).collect()
     }
 }
 

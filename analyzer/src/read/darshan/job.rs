@@ -10,6 +10,7 @@ use crate::model::{MAX_NANOS, MAX_RANKS, Nanos, Text};
 /// Paths have at most 4,096 bytes, and a dataset's name holds two.
 const MAX_NAME: usize = 8200;
 
+#[derive(Default)]
 pub struct Job {
     /// Nanoseconds since 1970.
     pub started: u64,

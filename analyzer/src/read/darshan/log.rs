@@ -13,6 +13,7 @@ use super::words::{Stop, Words};
 use crate::model::{Layer, Text};
 use crate::text::plural;
 
+#[derive(Default)]
 pub struct Log {
     pub job: Job,
     pub names: FxHashMap<u64, Text>,
@@ -32,17 +33,8 @@ impl Log {
         let header = Header::parse(file)?;
         let job = Job::parse(&header)?;
         let names = header.names.records(budget, |words| job::name(words, header.minor))?;
-        let mut log = Self {
-            job,
-            names: names.whole.into_iter().collect(),
-            counted: Vec::new(),
-            layouts: Vec::new(),
-            heat: Vec::new(),
-            traced: Vec::new(),
-            incomplete: Vec::new(),
-            damaged: names.damaged,
-            warnings: Vec::new(),
-        };
+        let mut log = Self { job, damaged: names.damaged, ..Self::default() };
+        log.names.extend(names.whole);
         if names.damaged {
             log.warn("The log's list of names is damaged, so some files go by their ids.");
         }

@@ -40,20 +40,16 @@ pub fn layout(words: &mut Words, version: u32) -> Parsed<Layout> {
         let mut servers = words.items(servers, 8)?;
         for _ in 0..count {
             let mut item = items.items(1, 72)?;
-            let component = stripes(&mut item)?;
+            let Some(component) = stripes(&mut item)? else { continue };
             // The pattern and the flags.
             item.items(2, 8)?;
             let (start, end) = (item.known()?.unwrap_or(0), item.known()?);
+            let own = next_targets(&mut servers, component.stripe_count);
             // Another mirror starts again from the first byte.
-            let follows = components.last().is_none_or(|last| last.start < start);
-            let own =
-                next_targets(&mut servers, component.as_ref().map_or(0, |it| it.stripe_count));
-            targets.extend(own.into_iter().filter(|_| follows));
-            components.extend(component.filter(|_| follows).map(|it| Component {
-                start,
-                end,
-                ..it
-            }));
+            if components.last().is_none_or(|last| last.start < start) {
+                targets.extend(own);
+                components.push(Component { start, end, ..component });
+            }
         }
     }
     components.retain(|component| component.stripe_size > 0);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use iotrace_format::note::Note;
@@ -23,70 +23,61 @@ use super::{facts, limits, runs, standing, warnings};
 use crate::model::{Ending, Layer, Process, ProcessId, Rank, Run, RunSummary, Span, Text};
 use crate::read::Problem;
 
-pub fn build_run(loaded: Loaded, path: &Path, asked: Option<usize>) -> Result<Run, Problem> {
-    let groups = groups(&loaded)?;
-    let chosen = runs::choose(&groups, &loaded.processes, asked)?;
-    let mut run = one(&loaded, path, &groups[chosen], summaries(&loaded, &groups), chosen)?;
-    if asked.is_none() {
-        warnings::about_other_runs(&mut run);
-    }
-    Ok(run)
-}
-
-/// The runs from number `first` on. They share one list of all runs, which may be thousands long.
-pub fn each(
+/// The runs of a trace. They share one list of all runs, which may be thousands long.
+pub struct Runs {
     loaded: Loaded,
-    path: &Path,
-    first: usize,
-) -> Result<impl ExactSizeIterator<Item = Result<Run, Problem>>, Problem> {
-    let groups = groups(&loaded)?;
-    let all = summaries(&loaded, &groups);
-    Ok((first - 1..groups.len()).map(move |at| one(&loaded, path, &groups[at], all.clone(), at)))
+    path: PathBuf,
+    groups: Vec<runs::Group>,
+    pub all: Arc<[RunSummary]>,
 }
 
-fn summaries(loaded: &Loaded, groups: &[runs::Group]) -> Arc<[RunSummary]> {
-    groups.iter().zip(1..).map(|(group, number)| group.summary(number, &loaded.processes)).collect()
-}
-
-fn groups(Loaded { index, processes, .. }: &Loaded) -> Result<Vec<runs::Group>, Problem> {
-    if processes.is_empty() {
-        let is_whole = index.processes.is_empty() && index.flaws.stray_bytes == 0;
-        let none = if is_whole { Problem::NoProcess } else { Problem::NothingWhole };
-        return Err(index.flaws.newer.map_or(none, Problem::Newer));
+impl Runs {
+    pub fn new(loaded: Loaded, path: &Path) -> Result<Self, Problem> {
+        let Loaded { index, processes, .. } = &loaded;
+        if processes.is_empty() {
+            let is_whole = index.processes.is_empty() && index.flaws.stray_bytes == 0;
+            let none = if is_whole { Problem::NoProcess } else { Problem::NothingWhole };
+            return Err(index.flaws.newer.map_or(none, Problem::Newer));
+        }
+        let groups = runs::group(processes);
+        let all =
+            groups.iter().zip(1..).map(|(it, number)| it.summary(number, processes)).collect();
+        Ok(Self { loaded, path: path.to_owned(), groups, all })
     }
-    Ok(runs::group(processes))
-}
 
-fn one(
-    loaded: &Loaded,
-    path: &Path,
-    group: &runs::Group,
-    all: Arc<[RunSummary]>,
-    chosen: usize,
-) -> Result<Run, Problem> {
-    let Loaded { index, processes, symbols, warnings } = loaded;
-    let members = Vec::from_iter(group.members.iter().map(|&at| &processes[at]));
+    pub fn choose(&self, asked: Option<usize>) -> Result<Run, Problem> {
+        let mut run = self.build(runs::choose(&self.groups, &self.loaded.processes, asked)?)?;
+        if asked.is_none() {
+            warnings::about_other_runs(&mut run);
+        }
+        Ok(run)
+    }
 
-    let mut run = Run::traced();
-    (run.path, run.runs) = (path.to_owned(), all);
-    run.program.symbols = symbols.clone();
-    (run.number, run.world_size) = (chosen + 1, run.runs[chosen].ranks);
-    run.command = run.runs[chosen].command.clone();
-    run.is_torchrun = members[0].torch_world.is_some();
-    let clue = |name| members.iter().find_map(|identity| identity.clue(name));
-    run.user = clue(names::USER).map(Text::from);
-    run.uid = clue(names::UID).and_then(|uid| str::from_utf8(uid).ok()?.parse().ok());
-    let library = members.iter().find_map(|identity| identity.mpi.as_ref());
-    run.mpi_library = library.map(|mpi| Text(mpi.library.clone())).filter(|name| !name.is_empty());
-    run.job_id = names::JOB_IDS.iter().find_map(|name| members[0].clue(name)).map(Text::from);
-    warnings.iter().for_each(|warning| run.warn(warning));
-    warnings::about_file(&mut run, index, processes.len());
+    pub fn build(&self, at: usize) -> Result<Run, Problem> {
+        let Loaded { index, processes, symbols, warnings } = &self.loaded;
+        let members = Vec::from_iter(self.groups[at].members.iter().map(|&at| &processes[at]));
 
-    let source = read_members(&mut run, index, &members)?;
-    run.set_source(source);
-    super::parents::dismiss_helpers(&mut run);
-    warnings::about_processes(&mut run);
-    Ok(run)
+        let mut run = Run::traced();
+        (run.path, run.runs) = (self.path.clone(), self.all.clone());
+        run.program.symbols = symbols.clone();
+        (run.number, run.world_size) = (at + 1, self.all[at].ranks);
+        run.command = self.all[at].command.clone();
+        run.is_torchrun = members[0].torch_world.is_some();
+        let clue = |name| members.iter().find_map(|identity| identity.clue(name));
+        run.user = clue(names::USER).map(Text::from);
+        run.uid = clue(names::UID).and_then(|uid| str::from_utf8(uid).ok()?.parse().ok());
+        let mpi = members.iter().find_map(|identity| identity.mpi.as_ref());
+        run.mpi_library = mpi.map(|mpi| Text(mpi.library.clone())).filter(|name| !name.is_empty());
+        run.job_id = names::JOB_IDS.iter().find_map(|name| members[0].clue(name)).map(Text::from);
+        warnings.iter().for_each(|warning| run.warn(warning));
+        warnings::about_file(&mut run, index, processes.len());
+
+        let source = read_members(&mut run, index, &members)?;
+        run.set_source(source);
+        super::parents::dismiss_helpers(&mut run);
+        warnings::about_processes(&mut run);
+        Ok(run)
+    }
 }
 
 fn read_members(

@@ -42,6 +42,7 @@ mod worlds;
 use std::path::Path;
 
 pub use append::can_append;
+use build_run::Runs;
 pub use collect::{Collected, collect};
 pub use objects::OTHER_FILES;
 pub use piece::parts;
@@ -63,12 +64,9 @@ mod limits {
     pub const TOTAL: u64 = 1 << 62;
 }
 
-fn load(path: &Path) -> Result<load::Loaded, Problem> {
-    if super::gzip::is_packed(path) { packed::load(path) } else { load::load(path) }
-}
-
-pub fn open(path: &Path, run: Option<usize>) -> Result<Run, Problem> {
-    build_run::build_run(load(path)?, path, run)
+pub fn open(path: &Path) -> Result<Runs, Problem> {
+    let loaded = if super::gzip::is_packed(path) { packed::load(path) } else { load::load(path) };
+    Runs::new(loaded?, path)
 }
 
 /// Every run of a trace from number `first` on, for the price of one search of the file.
@@ -76,13 +74,14 @@ pub fn open_each(
     path: &Path,
     first: usize,
 ) -> Result<impl ExactSizeIterator<Item = Result<Run, Problem>>, Problem> {
-    build_run::each(load(path)?, path, first)
+    let runs = open(path)?;
+    Ok((first - 1..runs.all.len()).map(move |at| runs.build(at)))
 }
 
 pub fn from_bytes(bytes: Vec<u8>, run: Option<usize>) -> Result<Run, Problem> {
     let mut index = index::Index::default();
     index.add(piece::Piece::memory(bytes))?;
-    build_run::build_run(load::Loaded::new(index)?, Path::new(""), run)
+    Runs::new(load::Loaded::new(index)?, Path::new(""))?.choose(run)
 }
 
 #[cfg(test)]

@@ -1,12 +1,12 @@
 //! The JSON form of the parts of the report that do not stand in it as they are.
 
 use serde::{Serialize, Serializer};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use crate::render::known::{self, KnownWork};
 use crate::report::{
-    Account, CallSummary, Dataset, FileDetail, Finding, HelperSummary, HostSummary, Job,
-    LayerSummary, LibraryWork, Pairs, RankSummary, Report, Split, ThreadSummary, Totals, Work,
+    CallSummary, Dataset, FileDetail, Finding, HostSummary, Job, LayerSummary, LibraryWork, Pairs,
+    RankSummary, Report, Split, Totals, Transfer,
 };
 use crate::verdict::cost::bandwidth;
 
@@ -88,33 +88,11 @@ pub fn rank(report: &Report, rank: &RankSummary) -> Value {
         "waited_seconds": known::waited(report, rank),
         "all_io_seconds": rank.io,
     });
-    with_work(own, report, rank.work, 1)
+    merged(own, json!(KnownWork::of(report, rank.work, 1)))
 }
 
 pub fn host(report: &Report, host: &HostSummary) -> Value {
-    with_work(
-        json!({ "name": host.name, "ranks": host.ranks, "cores": host.cores }),
-        report,
-        host.work,
-        host.ranks,
-    )
-}
-
-pub fn helper(report: &Report, helper: &HelperSummary) -> Value {
-    with_work(
-        json!({ "program": helper.program, "processes": helper.processes }),
-        report,
-        helper.work,
-        0,
-    )
-}
-
-pub fn thread(report: &Report, thread: &ThreadSummary) -> Value {
-    with_work(json!({ "thread": thread.ordinal, "ranks": thread.ranks }), report, thread.work, 0)
-}
-
-fn with_work(own: Value, report: &Report, work: Work, ranks: u32) -> Value {
-    merged(own, json!(KnownWork::of(report, work, ranks)))
+    merged(json!(host), json!(KnownWork::of(report, host.work, host.ranks)))
 }
 
 pub fn dataset(report: &Report, dataset: &Dataset) -> Value {
@@ -134,7 +112,7 @@ fn pairs(pairs: &Pairs) -> Value {
     pairs.iter().cloned().collect()
 }
 
-/// One object with the members of both.
+/// One object with the members of both; where both have one, that of `more`.
 fn merged(mut object: Value, more: Value) -> Value {
     if let (Some(object), Value::Object(more)) = (object.as_object_mut(), more) {
         object.extend(more);
@@ -142,25 +120,11 @@ fn merged(mut object: Value, more: Value) -> Value {
     object
 }
 
-/// Without the critical path, which only the report on one run has.
-pub fn account(account: &Account) -> Value {
-    let groups = account.groups().map(|(group, seconds)| (group.key().to_owned(), json!(seconds)));
-    let parts = account
-        .parts
-        .iter()
-        .map(|part| json!({ "name": part.key, "group": part.group, "seconds": part.seconds }));
-    let transfer = account.transfer.map(
-        |it| json!({ "seconds": it.seconds, "bytes": it.bytes, "bytes_per_second": bandwidth(it) }),
-    );
-    let finer = json!({
-        "parts": Value::from_iter(parts),
-        "transfer": transfer,
-        "library": account.library,
-        "unlisted": account.unlisted,
-        "unseen": account.unseen,
-        "noise": account.noise,
-    });
-    merged(Map::from_iter(groups).into(), finer)
+impl Serialize for Transfer {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        let (Self { seconds, bytes }, rate) = (self, bandwidth(*self));
+        json!({ "seconds": seconds, "bytes": bytes, "bytes_per_second": rate }).serialize(out)
+    }
 }
 
 pub fn finding(finding: &Finding) -> Value {

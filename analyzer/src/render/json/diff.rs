@@ -4,12 +4,12 @@ use std::io::{self, Write};
 
 use serde_json::{Value, json};
 
-use super::{SCHEMA, account, details, finding, verdict};
+use super::{SCHEMA, details, finding, verdict};
 use crate::render::diff::{Change, Diff};
 use crate::report::Report;
 
 pub fn write_diff(diff: &Diff, mut out: impl Write) -> io::Result<()> {
-    let side = |report: &Report| json!({ "job": details::job(&report.job), "verdict": verdict(report), "account": account(&report.account) });
+    let side = |report: &Report| json!({ "job": details::job(&report.job), "verdict": verdict(report), "account": report.account });
     let changes = |changes: &[Change]| changes.iter().map(change).collect::<Value>();
     let findings = diff.findings.iter().map(|change| {
         json!({

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use crate::report::{FileSummary, Report};
 use crate::verdict::{self, Verdict};
-use details::{account, finding};
+use details::finding;
 
 pub use diff::write_diff;
 
@@ -35,7 +35,7 @@ pub fn write(report: &Report, mut out: impl Write) -> io::Result<()> {
     let mut json = serializer.serialize_map(None)?;
     json.serialize_entry("schema", &SCHEMA)?;
     json.serialize_entry("verdict", &verdict(report))?;
-    json.serialize_entry("account", &account(&report.account))?;
+    json.serialize_entry("account", &report.account)?;
     json.serialize_entry("operations", &report.operations)?;
     json.serialize_entry("steps", &report.steps)?;
     json.serialize_entry("job", &details::job(&report.job))?;
@@ -50,8 +50,8 @@ pub fn write(report: &Report, mut out: impl Write) -> io::Result<()> {
     json.serialize_entry("files", &List(report, &report.files, file))?;
     json.serialize_entry("ranks", &List(report, &report.ranks, details::rank))?;
     json.serialize_entry("hosts", &List(report, &report.hosts, details::host))?;
-    json.serialize_entry("helpers", &List(report, &report.helpers, details::helper))?;
-    json.serialize_entry("threads", &List(report, &report.threads, details::thread))?;
+    json.serialize_entry("helpers", &report.helpers)?;
+    json.serialize_entry("threads", &report.threads)?;
     json.serialize_entry("datasets", &List(report, &report.datasets, details::dataset))?;
     json.serialize_entry("regions", &report.regions)?;
     json.serialize_entry("page_faults", &report.page_faults)?;

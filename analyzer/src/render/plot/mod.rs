@@ -6,8 +6,11 @@ mod png;
 mod scene;
 mod svg;
 
+use clap::builder::TypedValueParser;
+
 use super::{Measure, facts};
 use crate::report::{Direction, Layer, Report};
+use crate::text::one_of;
 pub use scene::Scene;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -21,16 +24,28 @@ pub enum Kind {
     SizesByRank,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, clap::Args)]
 pub struct Options {
+    /// What to draw
+    #[arg(long, default_value = "heatmap", ignore_case = true)]
     pub kind: Kind,
-    /// With none, the layers that matter.
+    /// Only these layers [default: MPI-IO, POSIX, and others that matter]
+    #[arg(long = "layer", value_name = "LAYER", value_delimiter = ',', ignore_case = true)]
+    #[arg(value_parser = one_of(&Layer::ALL, Layer::key))]
     pub layers: Vec<Layer>,
+    /// Only reads or only writes
+    #[arg(long, ignore_case = true)]
+    #[arg(value_parser = one_of(&[Direction::Read, Direction::Write], Direction::name))]
     pub direction: Option<Direction>,
+    /// What colours or bars show [default: time for a heatmap, calls and bytes for sizes]
+    #[arg(long, value_name = "WHAT", ignore_case = true)]
     pub measure: Option<Measure>,
-    /// In place of the job's command.
+    /// The title [default: the job's command]
+    #[arg(long, value_name = "TEXT")]
     pub title: Option<String>,
-    /// In points. The height follows from the content.
+    /// The width in points; a PNG has two pixels to a point
+    #[arg(long, value_name = "N", default_value = "900")]
+    #[arg(value_parser = clap::value_parser!(u16).range(400..=4000).map(f64::from))]
     pub width: f64,
 }
 
