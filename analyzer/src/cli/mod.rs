@@ -20,7 +20,6 @@ mod tune;
 use std::io::{self, Write};
 use std::process::{ExitCode, Termination};
 
-use clap::builder::TypedValueParser;
 use clap::{CommandFactory, FromArgMatches, Parser};
 pub use memory::Allocator;
 

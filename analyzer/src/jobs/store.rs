@@ -4,7 +4,7 @@
 //! in JSON. A line that is cut off or damaged is not found again, and so is made anew.
 
 use std::fs::{DirBuilder, File};
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash, Hasher};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::io::{self, BufRead, BufReader};
 use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
 use std::path::Path;

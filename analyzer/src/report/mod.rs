@@ -11,8 +11,8 @@
 //! bounded by [`limits`].
 
 mod account;
+mod between_calls;
 mod charts;
-mod code;
 mod collectives;
 mod files;
 mod findings;
@@ -26,8 +26,8 @@ mod writers;
 use serde::Serialize;
 
 pub use account::*;
+pub use between_calls::*;
 pub use charts::*;
-pub use code::*;
 pub use collectives::*;
 pub use files::*;
 pub use findings::*;
