@@ -119,10 +119,15 @@ impl<'a> Reader<'a> {
         mut name: impl FnMut(Line<'_>) -> Option<T>,
     ) -> Option<Vec<T>> {
         let (mut file, mut function, mut lines) = (Vec::new(), Vec::new(), Vec::new());
-        let mut is_importing = false;
+        // Nested imports go through the same few functions, and reading one takes system calls.
+        let (mut is_importing, mut skipped) = (false, Vec::new());
         for frame in frames.iter().rev() {
+            if is_importing && skipped.contains(&frame.code) {
+                continue;
+            }
             let owner = self.file(frame.code, &mut file)?;
             if is_importing && owner != Owner::User {
+                skipped.push(frame.code);
                 continue;
             }
             is_importing = owner == Owner::Import;
