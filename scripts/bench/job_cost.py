@@ -9,6 +9,7 @@ from pathlib import Path
 from statistics import median
 
 from bench_setup import Bench, Command, Row, mebibytes, run
+from turns import ON_ONE_CORE
 
 CALLS = 500_000
 COMMANDS = 200
@@ -89,12 +90,14 @@ def calls(bench: Bench) -> Iterator[Row]:
 
 
 def against_earlier(bench: Bench) -> Iterator[Row]:
+    """Both sample from the start, as in a job. To begin in the loop would add milliseconds once."""
     if not bench.earlier:
         return
 
     def cost(tracer: str, turn: int) -> float:
         program = workload(bench, "hotloop", turn % bench.rounds)
-        return float(run([*bench.prefix(tracer), program, bench.data, CALLS // 2]).split()[-1])
+        command: Command = ["IOTRACE_SAMPLING=on", program, bench.data, CALLS // 2]
+        return float(run([*ON_ONE_CORE, *bench.prefix(tracer), *command]).split()[-1])
 
     orders, turns = (["earlier", "iotrace"], ["iotrace", "earlier"]), range(4 * bench.rounds)
     taken = [{tracer: cost(tracer, turn) for tracer in orders[turn % 2]} for turn in turns]

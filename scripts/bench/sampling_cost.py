@@ -10,7 +10,7 @@ from statistics import median
 
 from bench_setup import WORKLOADS, Bench, Command, Row, mebibytes, run
 from job_cost import medians, middle_of
-from turns import in_turns
+from turns import ON_ONE_CORE, in_turns
 
 INTERPRETER_BOUND = """
 import sys
@@ -20,6 +20,8 @@ for _ in range(int(sys.argv[1])): x = step(x)
 """
 # The length of the Python job, which sets the share of what `iotrace run` does only once.
 PYTHON_SECONDS = 5.4
+# With fewer, even the two extremes hold the median less than 95% of the time.
+PAIRS_FOR_INTERVAL = 6
 
 
 def sampling(bench: Bench) -> Iterator[Row]:
@@ -69,21 +71,12 @@ def lammps(bench: Bench) -> Row:
     job: Command = ["mpirun.openmpi", "--mca", "ess_base_forward_signals", "none", "-n", 2]
     job += ["lmp", "-in", WORKLOADS / "melt.lammps", "-var", "dump", "none", "-log", "none"]
 
-    def seconds(order: list[str]) -> dict[str, float]:
-        commands = [[*bench.prefix(tracer), *job] for tracer in order]
-        return dict(zip(order, in_turns(commands), strict=True))
-
-    orders = (["none", "iotrace"], ["iotrace", "none"])
-    pairs = 4 * bench.rounds
-    taken = [seconds(orders[pair % 2]) for pair in range(pairs)]
+    row = slowdown(
+        "a whole LAMMPS job, samples on", 4 * bench.rounds, lambda it: [*bench.prefix(it), *job]
+    )
     if not all(rank["sampled_seconds"] for rank in bench.report(bench.log("iotrace"))["ranks"]):
         sys.exit("LAMMPS was not sampled")
-    middle, low, high = middle_of([pair["iotrace"] / pair["none"] - 1 for pair in taken])
-    return Row(
-        "Slowdown of a whole LAMMPS job, samples on",
-        f"{middle:+.2%} of {median(pair['none'] for pair in taken):.1f} s",
-        f"95% interval {low:+.2%} to {high:+.2%}, {pairs} pairs",
-    )
+    return row
 
 
 def slowdown(title: str, pairs: int, commands: Callable[[str], Command]) -> Row:
@@ -92,32 +85,27 @@ def slowdown(title: str, pairs: int, commands: Callable[[str], Command]) -> Row:
         dict(zip(order, in_turns([commands(tracer) for tracer in order]), strict=True))
         for order in (orders[pair % 2] for pair in range(pairs))
     ]
-    each = sorted(pair["iotrace"] / pair["none"] - 1 for pair in taken)
+    middle, low, high = middle_of([pair["iotrace"] / pair["none"] - 1 for pair in taken])
+    ends = "95% interval" if pairs >= PAIRS_FOR_INTERVAL else "from"
     return Row(
         f"Slowdown of {title}",
-        f"{median(each):+.2%} of {median(pair['none'] for pair in taken):.1f} s",
-        f"from {each[0]:+.2%} to {each[-1]:+.2%}, {pairs} pairs" if pairs > 1 else "",
+        f"{middle:+.2%} of {median(pair['none'] for pair in taken):.1f} s",
+        f"{ends} {low:+.2%} to {high:+.2%}, {pairs} pairs" if pairs > 1 else "",
     )
 
 
 def faults(bench: Bench) -> Iterator[Row]:
-    """A million would take minutes, and would be slowed less: only the first 64,000 cost time."""
-    count, program = 400_000, bench.compile("faults", "cc")
+    count, program = 1_000_000, bench.compile("faults", "cc")
     for tracer in ("none", "iotrace"):
         with (bench.scratch / tracer).open("wb") as file:
             file.write(os.urandom(64 << 20))
             os.fsync(file.fileno())
 
     def command(tracer: str) -> Command:
-        return [
-            *bench.prefix(tracer),
-            "IOTRACE_SAMPLING=on",
-            program,
-            bench.scratch / tracer,
-            count,
-        ]
+        job: Command = ["IOTRACE_SAMPLING=on", program, bench.scratch / tracer, count]
+        return [*ON_ONE_CORE, *bench.prefix(tracer), *job]
 
-    row = slowdown(f"{count:,} page faults with nothing between", 1, command)
+    row = slowdown(f"{count:,} page faults with nothing between", min(bench.rounds, 3), command)
     seen = sum(it["faults"] for it in bench.report(bench.log("iotrace"))["page_faults"])
     if seen < 0.9 * count:
         sys.exit(f"iotrace recorded {seen} of {count} faults; TMPDIR must be on a disk")
@@ -132,6 +120,6 @@ def python(bench: Bench) -> Iterator[Row]:
         bench.log("iotrace").unlink(missing_ok=True)
         quiet: Command = ["sh", "-c", 'exec "$@" 2>&1', "sh"]
         traced: Command = [bench.tool("iotrace"), "run", "-o", bench.log("iotrace"), "--"]
-        return [*quiet, *(traced if tracer == "iotrace" else []), *job, steps]
+        return [*quiet, *(traced if tracer == "iotrace" else []), *ON_ONE_CORE, *job, steps]
 
-    yield slowdown("a Python loop under `iotrace run`", min(bench.rounds, 4), command)
+    yield slowdown("a Python loop under `iotrace run`", bench.rounds, command)

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from statistics import median
 
 from bench_setup import Bench, Command, Row
-from turns import in_turns
+from turns import ON_ONE_CORE, in_turns
 
 # The share must be within this factor of the slowdown, or within these seconds.
 FACTOR, SECONDS = 2, 0.1
-PAIRS = 3
+PAIRS = 5
 SMALL_FILES = """
 import os
 for number in range(15_000):
@@ -37,7 +37,8 @@ def pair(bench: Bench, command: Command) -> tuple[float, float]:
     jobs: list[Command] = []
     for tracer in ("none", "iotrace"):
         (bench.data / tracer).mkdir(exist_ok=True)
-        jobs.append(["env", "-C", bench.data / tracer, *bench.prefix(tracer), *command])
+        there: Command = [*ON_ONE_CORE, "env", "-C", bench.data / tracer]
+        jobs.append([*there, *bench.prefix(tracer), *command])
     untraced, traced = in_turns(jobs)
     return traced - untraced, bench.report(bench.log("iotrace"))["account"]["tracer"]
 

@@ -12,6 +12,8 @@ from pathlib import Path
 from bench_setup import Command, environment
 
 TURN_SECONDS = 0.05
+# Two cores of a virtual machine seldom have one speed, so jobs of one thread take turns on the same.
+ON_ONE_CORE: Command = ["taskset", "-c", max(os.sched_getaffinity(0))]
 
 
 def family(pid: int) -> list[int]:
