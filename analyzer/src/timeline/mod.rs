@@ -100,7 +100,7 @@ impl Timeline {
         tracks.par_iter_mut().for_each(|track| {
             measure(track, setting);
             if let Some(overhead) = &run.process(track.process).overhead {
-                overhead::take(track, overhead);
+                overhead::take(track, overhead, sources);
             }
             track.for_each_thread(|thread| samples::apply(thread, setting, sources, &operations));
             track.turns = turns::find(track, setting);

@@ -5,13 +5,17 @@ use rustc_hash::FxHashMap;
 use super::activity::{Activities, Doing, Kind};
 use super::track::{Step, Track};
 use crate::model::{Call, Overhead};
+use crate::source::{Sources, Work};
 
 /// A call's own time gives up no more than this share, since most of it is the real call's.
 const MOST_OF_A_CALL: f64 = 0.5;
+/// What the library measured counts as much as this many samples. So one that falls into a hook by
+/// chance changes little, and a dozen decide.
+const WORTH_IN_SAMPLES: f64 = 2.0;
 
 /// The cost of each kind of call is spread as that kind's time is. It comes out of the time
 /// between the calls, and in a tight loop, where that is too little, out of the calls themselves.
-pub fn take(track: &mut Track, overhead: &Overhead) {
+pub fn take(track: &mut Track, overhead: &Overhead, sources: &Sources) {
     let mut sums: FxHashMap<Call, (u64, f64)> = FxHashMap::default();
     let mut placed = vec![0.0; track.activities.list.len()];
     track.for_each_thread(|it| placed.iter_mut().zip(it.times()).for_each(|it| *it.0 += it.1));
@@ -21,14 +25,33 @@ pub fn take(track: &mut Track, overhead: &Overhead) {
         // Not every thread has a track.
         *nanos += if it.doing.kind.is_leaf() { it.nanos } else { placed };
     }
+    sums.retain(|call, (calls, _)| *calls > 0 && !call.is_pseudo());
+    let cost = |call: Call, calls: u64| calls as f64 * added(overhead, call, calls);
+    let raised = raised(track, sources, sums.iter().map(|(&call, it)| cost(call, it.0)).sum());
     let tracer = track.activities.place(Doing::of_kind(Kind::Tracer));
-    let share = |call: Call| match sums.get(&call).filter(|_| !call.is_pseudo()) {
-        Some(&(calls @ 1.., nanos)) => calls as f64 * added(overhead, call, calls) / nanos.max(1.0),
-        _ => 0.0,
+    let share = |call: Call| {
+        sums.get(&call).map_or(0.0, |&(calls, nanos)| raised * cost(call, calls) / nanos.max(1.0))
     };
     let shares = Vec::from_iter(track.activities.list.iter().map(|it| share(it.doing.call)));
     track.for_each_thread(|thread| take_from(&mut thread.steps, &shares, tracer));
     track.activities.forget_places();
+}
+
+/// The factor by which samples in the library's own code show `measured` to be too low. A rehearsed
+/// hook runs faster than one amid the program's code. They cannot show it to be too high, since
+/// they miss what the library asks of the kernel.
+fn raised(track: &mut Track, sources: &Sources, measured: f64) -> f64 {
+    let (mut count, mut nanos) = (0.0, 0.0_f64);
+    track.for_each_thread(|thread| {
+        for (sample, at) in &thread.samples {
+            let is_recorded = thread.activities[*at].doing.kind == Kind::Tracer;
+            if !is_recorded && sources.cached_code(sample.stack).work == Work::Tracer {
+                (count, nanos) = (count + 1.0, nanos + sample.weight as f64);
+            }
+        }
+    });
+    let expected = count * measured / nanos.max(1.0);
+    ((count + WORTH_IN_SAMPLES) / (expected + WORTH_IN_SAMPLES)).max(1.0)
 }
 
 /// The mean nanoseconds that were added to a `call`, if the process made this many in all.

@@ -2,7 +2,8 @@
 //!
 //! Work that varies, such as resolving a path or walking a stack, is timed as it is done. The
 //! recording itself is too short for that, and is rehearsed: the same code runs a few dozen times
-//! with no call in it.
+//! with no call in it. Counting is rehearsed again and again, since a core's speed for such short
+//! work changes with what runs beside it.
 
 use std::hint::black_box;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
@@ -21,13 +22,17 @@ const TAKES: usize = 3;
 /// A process that is this young, in visits of 8 to 17 ms, has added too little to matter if it is
 /// killed.
 const FIRST_VISIT: u64 = 8;
+/// A rehearsal takes as long as 3,000 counted calls, and follows this many.
+const CALLS_PER_REHEARSAL: u64 = 1 << 20;
 
 /// Times are in the counter's units. No addition is atomic, which would cost more than a lost one.
 pub struct Overhead {
     /// For each kind of call, the time of the work that varies, and how many were only counted.
     kinds: [[AtomicU64; 2]; CODES],
-    /// Thousandths of a unit for a call that is only counted; zero until that is rehearsed.
+    /// Thousandths of a unit for a call that is only counted: the mean of so many rehearsals.
     counting: AtomicU64,
+    rehearsals: AtomicU64,
+    all_counted: AtomicU64,
     visits: AtomicU64,
     /// The first call also starts the session, which is recorded as an event.
     has_begun: AtomicBool,
@@ -38,6 +43,8 @@ impl Default for Overhead {
         Self {
             kinds: [const { [const { AtomicU64::new(0) }; 2] }; CODES],
             counting: AtomicU64::new(0),
+            rehearsals: AtomicU64::new(0),
+            all_counted: AtomicU64::new(0),
             visits: AtomicU64::new(0),
             has_begun: AtomicBool::new(false),
         }
@@ -69,6 +76,7 @@ pub fn counted(call: Call, calls: u64, besides: u64) {
     let kind = session.overhead.kinds.get(usize::from(call.code()));
     let each = session.overhead.counting.load(Relaxed);
     kind.inspect(|[time, _]| _ = add(time, besides.saturating_mul(each) / 1000));
+    add(&session.overhead.all_counted, calls);
     // A killed process must not leave them to be taken for timed ones.
     if kind.is_some_and(|[_, counted]| add(counted, calls) == 0) {
         note(session, false);
@@ -86,14 +94,17 @@ fn rehearse(rounds: u64, mut work: impl FnMut()) -> u64 {
     (0..TAKES).map(take).min().unwrap_or(0).saturating_mul(1000) / rounds
 }
 
-/// `hooked` does what the hooks of two counted calls do, around `bare`. Once in a process will do.
+/// `hooked` does what the hooks of two counted calls do, around `bare`. They run only when due.
 #[inline(always)]
 pub fn rehearse_counting(hooked: impl FnMut(), bare: impl FnMut()) {
     const ROUNDS: u64 = 256;
-    let cost = session::current().map(|session| &session.overhead.counting);
-    if let Some(cost) = cost.filter(|cost| cost.load(Relaxed) == 0) {
-        let both = rehearse(ROUNDS, hooked).saturating_sub(rehearse(ROUNDS, bare));
-        cost.store((both / 2).max(1), Relaxed);
+    let Some(Session { overhead, .. }) = session::current() else { return };
+    if overhead.all_counted.load(Relaxed) / CALLS_PER_REHEARSAL >= overhead.rehearsals.load(Relaxed)
+    {
+        let each = rehearse(ROUNDS, hooked).saturating_sub(rehearse(ROUNDS, bare)) / 2;
+        let (earlier, mean) = (add(&overhead.rehearsals, 1), overhead.counting.load(Relaxed));
+        let sum = mean.saturating_mul(earlier).saturating_add(each);
+        overhead.counting.store((sum / earlier.saturating_add(1)).max(1), Relaxed);
     }
 }
 

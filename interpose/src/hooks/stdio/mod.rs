@@ -181,12 +181,15 @@ unsafe fn timed<R: Copy>(
         && let Some(counts) = Counts::of(stream.fd)
     {
         counts.offer(file.addr(), stream.fd, stream.open.file());
-        if counts.are_mine(file.addr()) {
-            // SAFETY: as above.
-            unsafe { rehearse(file, kind.op()) };
+    }
+    let result = on_traced(kind, stream, call, outcome);
+    // SAFETY: as above.
+    unsafe {
+        if served(file, kind.op(), 1).and_then(|fd| own_counts(file, fd)).is_some() {
+            rehearse(file, kind.op());
         }
     }
-    on_traced(kind, stream, call, outcome)
+    result
 }
 
 /// Another thread used up the buffer first, and then the file ended or failed.
