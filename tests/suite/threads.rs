@@ -104,6 +104,15 @@ fn page_faults_are_in_the_exports() {
     assert_eq!(expect_faults(&report)["faults"], faults);
 }
 
+#[test]
+fn a_sync_of_a_mapping_is_one_of_its_file_in_a_forked_child_too() {
+    let (report, _) = run(&Sandbox::new(), "off", "syncs", 20);
+    let syncs = report["calls"].as_array().unwrap().iter().find(|it| it["call"] == "msync");
+    assert_eq!(syncs.unwrap()["count"], 40, "{syncs:#?}");
+    assert_eq!(report.count("store.dat", "posix", "syncs"), 40);
+    assert_eq!(report.count("store.dat", "posix", "bytes_written"), 0);
+}
+
 fn a_rank_s_mapping_and_its_faults_are_seen(mpi: Mpi) {
     let (program, sandbox) = (kinds().mpi(mpi).flags(["-DWITH_MPI"]).build(), Sandbox::new());
     sandbox.mpirun(mpi, 1, program).arg("faults").arg(PAGES.to_string()).succeed();

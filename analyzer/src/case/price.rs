@@ -89,7 +89,11 @@ impl Habits {
                     sums.lookups += calls;
                     sums.write_backs += calls;
                 }
-                Kind::Sync => sums.syncs += calls,
+                Kind::Sync => {
+                    sums.syncs += calls;
+                    // Only an `msync` has bytes, which no write has.
+                    sums.written += bytes;
+                }
                 Kind::Exchange | Kind::Library | Kind::Unsplit
                     if it.doing.call.layer() == Layer::MpiIo =>
                 {

@@ -115,6 +115,7 @@ calls! {
     24 Fsync "fsync" Posix Sync [],
     25 Fdatasync "fdatasync" Posix Sync [],
     26 SyncFileRange "sync_file_range" Posix Sync [],
+    7 Msync "msync" Posix Sync [],
     27 Stat "stat" Posix Stat [],
     28 Fstat "fstat" Posix Stat [],
     29 RecordLock "fcntl lock" Posix Lock [],

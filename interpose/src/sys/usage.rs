@@ -19,13 +19,22 @@ pub struct Counts {
 /// The unit of times in `/proc`, which is the same on all of Linux.
 const PROC_TICK_NS: u64 = 10_000_000;
 
-fn counts(of: i32) -> Option<Counts> {
+fn ask(of: i32) -> Option<libc::rusage> {
     // SAFETY: zeros are a valid `rusage`, and the kernel only fills it in.
-    let usage = unsafe {
+    unsafe {
         let mut usage: libc::rusage = std::mem::zeroed();
         let arguments = [of as usize, (&raw mut usage).expose_provenance(), 0, 0, 0];
-        (arch::system_call(libc::SYS_getrusage, arguments) == 0).then_some(usage)?
-    };
+        (arch::system_call(libc::SYS_getrusage, arguments) == 0).then_some(usage)
+    }
+}
+
+/// The bytes of files' pages that the process has changed, by any means.
+pub fn dirtied() -> u64 {
+    ask(libc::RUSAGE_SELF).map_or(0, |usage| usage.ru_oublock as u64 * SECTOR)
+}
+
+fn counts(of: i32) -> Option<Counts> {
+    let usage = ask(of)?;
     Some(Counts {
         system: usage.ru_stime.tv_sec as u64 * 1_000_000_000 + usage.ru_stime.tv_usec as u64 * 1000,
         major_faults: usage.ru_majflt as u64,

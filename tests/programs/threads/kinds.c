@@ -69,6 +69,22 @@ __attribute__((noipa)) void *touch(void *start) {
     return (void *)sum;
 }
 
+// Changes one page before each sync of a whole mapping. The last two calls write nothing to a file.
+static void syncs(void) {
+    int file = open("store.dat", O_RDWR | O_CREAT, 0644);
+    MUST(!ftruncate(file, BLOCK));
+    char *start = mmap(NULL, BLOCK, PROT_WRITE, MAP_SHARED, file, 0);
+    MUST(start != MAP_FAILED && !close(file));
+    pid_t child = fork();
+    for (long i = 0; i < amount; i++) {
+        start[i * PAGE] = 1;
+        MUST(!msync(start, BLOCK, MS_SYNC));
+    }
+    if (!child) _exit(0);
+    MUST(wait(NULL) > 0 && !msync(start, BLOCK, MS_ASYNC));
+    MUST(!msync(mmap(NULL, PAGE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), PAGE, MS_SYNC));
+}
+
 int main(int argc, char **argv) {
     MUST(argc == 3);
 #ifdef WITH_MPI
@@ -102,6 +118,8 @@ int main(int argc, char **argv) {
     } else if (IS("faults-in-a-child")) {
         if (!fork()) touch(table), _exit(0);
         MUST(wait(NULL) > 0);
+    } else if (IS("syncs")) {
+        syncs();
     } else {
         return 2;
     }

@@ -7,9 +7,9 @@ use rustix::mm::{MapFlags, ProtFlags};
 
 use super::metadata::with_range;
 use super::on_descriptor;
-use crate::hooks::{access, load};
+use crate::hooks::{access, error_of, load};
 use crate::record::profile::{self, mappings};
-use crate::record::thread;
+use crate::record::{self, thread};
 use crate::{files, sys};
 
 type Any = *mut c_void;
@@ -29,6 +29,7 @@ hooks! {
         }
         unmap(address.addr(), length, call)
     };
+    msync (address: Any, length: usize, flags: c_int) -> c_int = |call| sync(address.addr(), length, flags, call);
 }
 
 fn with_errno<R>(result: rustix::io::Result<R>, failure: R) -> R {
@@ -65,7 +66,8 @@ pub fn map(length: usize, flags: c_int, fd: c_int, at: i64, call: impl FnOnce() 
     let address = on_descriptor(Call::Mmap, fd, call, |address, event: Event| {
         if event.error == 0 {
             files::usage::note_mapped(event.object);
-            mappings::add(address as usize..address as usize + length, event.object);
+            let range = address as usize..address as usize + length;
+            mappings::add(range, event.object, sys::usage::dirtied());
         }
         with_range(event, at, length as i64)
     });
@@ -79,4 +81,17 @@ pub fn map(length: usize, flags: c_int, fd: c_int, at: i64, call: impl FnOnce() 
 pub fn unmap(address: usize, length: usize, call: impl FnOnce() -> c_int) -> c_int {
     profile::before_unmapping(address..address.saturating_add(length));
     call()
+}
+
+/// Without `MS_SYNC` Linux writes nothing, and programs call it so to ask whether memory is mapped.
+pub fn sync(address: usize, length: usize, flags: c_int, call: impl FnOnce() -> c_int) -> c_int {
+    let find = || sys::keeping_errno(|| mappings::before_sync(address, length as u64));
+    let Some((file, bytes)) = (flags & libc::MS_SYNC != 0).then(find).flatten() else {
+        return call();
+    };
+    let entered = record::enter(Call::Msync, file, 0);
+    let result = call();
+    let event = Event { bytes, error: error_of(result), ..entered.until_now() };
+    entered.leave(event);
+    result
 }

@@ -11,7 +11,7 @@ use libc::{AT_FDCWD, AT_REMOVEDIR};
 
 use super::data::{copy, flagged, seek, transfer};
 use super::descriptor::{blocking, close, close_range, control, duplicate, open};
-use super::mapping::{map, unmap};
+use super::mapping::{map, sync, unmap};
 use super::metadata::{access, found, found_extended, linked, on_path, rename, stat, with_range};
 use super::on_descriptor;
 use crate::hooks::confinement::{before_prctl, before_seccomp};
@@ -137,6 +137,7 @@ system_calls! { |real|
     // UCX writes a jump over the start of our `mmap` and `munmap`, and then comes this way.
     SYS_mmap (address: W, length: W, protection: W, flags: c_int, fd: c_int, at: i64) = map(length, flags, fd, at, real.long());
     SYS_munmap (address: W, length: W) = unmap(address, length, real.int());
+    SYS_msync (address: W, length: W, flags: c_int) = sync(address, length, flags, real.int());
     SYS_chdir | SYS_fchdir () = change_directory(real.int());
 
     SYS_seccomp (operation: u32, flags: u32, filter: W) = { before_seccomp(operation, flags, filter); real.int()() };

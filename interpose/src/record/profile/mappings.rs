@@ -7,10 +7,11 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use iotrace_format::ObjectId;
 use iotrace_format::profile::{FAULT_AROUND, Record};
 
-use crate::record::session::Session;
-use crate::record::{objects, sites};
+use crate::record::session::{self, Session};
+use crate::record::{objects, sites, thread};
 use crate::sys::maps::{self, PageTable};
-use crate::sys::{self, clock, modules};
+use crate::sys::signals::Blocked;
+use crate::sys::{self, clock, modules, stack, usage};
 
 /// Asking the kernel may take one part in this many of the time.
 const THRIFT: u64 = 100;
@@ -26,6 +27,8 @@ struct Mapping {
     file: AtomicU64,
     pages_in_use: AtomicU64,
     faults: AtomicU64,
+    /// The part of [`usage::dirtied`] that came before the mapping, or that its syncs have had.
+    synced: AtomicU64,
 }
 
 /// The latest mappings. The kernel's list has the rest, and those that a forked child inherits.
@@ -36,6 +39,7 @@ static KNOWN: [Mapping; 64] = [const {
         file: AtomicU64::new(0),
         pages_in_use: AtomicU64::new(0),
         faults: AtomicU64::new(0),
+        synced: AtomicU64::new(0),
     }
 }; 64];
 static NEXT: AtomicUsize = AtomicUsize::new(0);
@@ -59,7 +63,12 @@ impl Mapping {
     }
 }
 
-pub fn add(range: Range<usize>, file: ObjectId) {
+fn at(address: usize) -> Option<&'static Mapping> {
+    KNOWN.iter().find(|it| it.overlaps(&(address..address.saturating_add(1))))
+}
+
+/// `dirtied` is the process's count from before the mapping was made.
+pub fn add(range: Range<usize>, file: ObjectId, dirtied: u64) {
     ANY.store(true, Relaxed);
     forget(&range);
     let places = std::iter::repeat_with(|| KNOWN.get(NEXT.fetch_add(1, Relaxed) % KNOWN.len()));
@@ -73,7 +82,26 @@ pub fn add(range: Range<usize>, file: ObjectId) {
     place.file.store(file.0.into(), Relaxed);
     place.pages_in_use.store(0, Relaxed);
     place.faults.store(0, Relaxed);
+    place.synced.store(dirtied, Relaxed);
     place.end.store(range.end, Release);
+}
+
+/// The file that an `msync` is on, and the most bytes that it can have to write. Stores pass no
+/// hook, but the kernel counts the pages that they change.
+pub fn before_sync(address: usize, length: u64) -> Option<(ObjectId, u64)> {
+    if at(address).is_none() && SOME_UNKNOWN.load(Relaxed) && !thread::current().is_vfork_child() {
+        let (session, signals) = (session::current()?, Blocked::new());
+        let look = || session.is_ours().then(|| list(session, |it| it.contains(&address)));
+        stack::on_spare(&signals, look);
+    }
+    let mapping = at(address)?;
+    let bytes = match usage::dirtied() {
+        // Not every kernel and file system counts them.
+        0 => length,
+        dirtied => dirtied.saturating_sub(mapping.synced.load(Relaxed)).min(length),
+    };
+    mapping.synced.fetch_add(bytes, Relaxed);
+    Some((mapping.file(), bytes))
 }
 
 pub(super) fn may_hold_file(range: &Range<usize>) -> bool {
@@ -134,11 +162,10 @@ impl Finder {
         if let Some(module) = modules::running(address) {
             return sites::module_id(session, &module);
         }
-        let known = || KNOWN.iter().find(|it| it.overlaps(&(address..address + 1)));
-        if known().is_none() {
+        if at(address).is_none() {
             self.listing.run(|| list(session, |it| it.contains(&address)));
         }
-        known()
+        at(address)
             .inspect(|it| _ = it.faults.fetch_add(faults, Relaxed))
             .map_or(ObjectId::NONE, Mapping::file)
     }
@@ -225,7 +252,7 @@ fn list(session: &'static Session, is_wanted: impl Fn(&Range<usize>) -> bool) {
             && let Some(file) = objects::file(session, path)
         {
             room -= 1;
-            add(range, file);
+            add(range, file, 0);
         }
     });
 }
