@@ -6,7 +6,7 @@ use super::charts::spread;
 use crate::case::Case;
 use crate::causes::Diagnosis;
 use crate::lists::Lists;
-use crate::model::{Layer, Process, Unseen, seconds};
+use crate::model::{Call, Layer, Process, Unseen, seconds};
 use crate::report::{Account, AccountPart, Group, Interval, PathStep, Transfer, limits};
 use crate::source::Sign;
 use crate::timeline::{Activity, Doing, Kind};
@@ -200,9 +200,11 @@ fn transfer(
     io: f64,
 ) -> Option<Transfer> {
     let activities = &case.timeline.activities;
-    // What a fault fetches, the program did not ask for, and its own work is no transfer.
+    // What a fault fetches, the program did not ask for, and its own work is no transfer. The
+    // bytes that an `msync` writes are not known.
     let left = time_in(|it| {
-        it.is_io() && !is_librarys(it) && !matches!(it.kind, Kind::PageFaults | Kind::Operation)
+        let is_other = matches!(it.kind, Kind::PageFaults | Kind::Operation);
+        it.is_io() && !is_librarys(it) && !is_other && it.call != Call::Msync
     });
     if time_in(|doing| matches!(doing.kind, Kind::Metadata | Kind::Search)) > NEARLY_ALL * left {
         return None;
