@@ -18,6 +18,8 @@ const BURST: u32 = 4;
 
 /// A call of this many ticks, 8 to 17 ms, is long. The profile is visited as often.
 pub(super) const LONG: Ticks = 1 << 19;
+/// A thread that only computes and passes messages has little to tell, so it visits a third as often.
+const BETWEEN_MESSAGES: Ticks = 2 * LONG + LONG / 2;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Novelty {
@@ -34,6 +36,8 @@ pub struct Watch {
     quiet_until: Cell<Ticks>,
     next_sample: Cell<Ticks>,
     next_visit: Cell<Ticks>,
+    /// Before this, a message lets a visit that is due go by.
+    spared_until: Cell<Ticks>,
     /// Samples since the last novelty, and how many novelties of each kind there have been.
     samples: Cell<u32>,
     novelties: [Cell<u32>; 3],
@@ -71,6 +75,7 @@ impl Watch {
 
     pub fn visit_soon(&self) {
         self.next_visit.set(0);
+        self.spared_until.set(0);
         self.rearm();
     }
 
@@ -141,13 +146,19 @@ pub(super) fn after(session: &'static Session, thread: &Thread, record: &Record)
         _ => record.time(),
     };
     if thread.watch.takes_visit(record.time()) {
-        visit(session, start);
+        let is_message = matches!(record, Record::Leaf(event) if event.call.layer() == Layer::Mpi);
+        visit(session, start, record.time(), is_message && thread.stack.is_empty());
     }
 }
 
 #[cold]
 #[inline(never)]
-fn visit(session: &'static Session, start: Ticks) {
+fn visit(session: &'static Session, start: Ticks, now: Ticks, is_message: bool) {
+    let spared_until = &thread::current().watch.spared_until;
+    if is_message && now < spared_until.get() {
+        return;
+    }
+    spared_until.set(if is_message { now.saturating_add(BETWEEN_MESSAGES) } else { 0 });
     overhead::visit(session);
     profile::visit(session, Occasion::Call(start << session.tick_shift));
 }

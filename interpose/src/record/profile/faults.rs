@@ -23,8 +23,8 @@ const OTHER: Plan = (4, &[(503, 8)]);
 /// A sample takes half a microsecond, so the first ring ends after this many faults. It is opened
 /// again when they come no faster than it can hold them.
 const EACH_OF_FIRST: u64 = 1024;
-/// Each ring adds a third of a microsecond to a fault, whose thread leaves the core. So after this
-/// many, when those of faults are full, the slowest stops all of the thread's until its next visit.
+/// Rings add some microseconds to a fault, whose thread leaves the core. So after this many, when
+/// those of faults are full, the slowest stops all of the thread's until its next visit.
 const STOP_AFTER: u64 = 64_000;
 /// Room for the frame that touched the page, and for its caller if that was `memcpy`.
 const SAMPLE_SIZE: usize = 512;
