@@ -35,7 +35,8 @@ def send(processes: list[int], number: signal.Signals) -> None:
 class Job:
     """A command that runs only in its turns, and the time that those took. It must print little."""
 
-    def __init__(self, command: Command) -> None:
+    def __init__(self, command: Command, turn: float) -> None:
+        self.turn = turn
         self.words = [str(word) for word in command]
         start = time.perf_counter()
         self.process = subprocess.Popen(self.words, stdout=subprocess.PIPE, env=environment())
@@ -47,7 +48,7 @@ class Job:
     def take_turn(self) -> None:
         start = time.perf_counter()
         send(self.stopped, signal.SIGCONT)
-        if select.select([self.exit], [], [], TURN_SECONDS)[0]:
+        if select.select([self.exit], [], [], self.turn)[0]:
             self.stopped = []
             os.close(self.exit)
             printed = self.process.communicate()[0].decode(errors="replace")
@@ -60,11 +61,11 @@ class Job:
         self.seconds += time.perf_counter() - start
 
 
-def in_turns(commands: list[Command]) -> list[float]:
+def in_turns(commands: list[Command], turn: float = TURN_SECONDS) -> list[float]:
     """The seconds for which each command ran."""
     jobs: list[Job] = []
     try:
-        jobs.extend(Job(command) for command in commands)
+        jobs.extend(Job(command, turn) for command in commands)
         while running := [job for job in jobs if job.stopped]:
             for job in running:
                 job.take_turn()

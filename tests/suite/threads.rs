@@ -40,6 +40,7 @@ fn expect_faults(report: &Report) -> &Value {
     assert!(faults.abs_diff(PAGES) < PAGES / 20, "{:#}", report["page_faults"]);
     assert!(row["bytes_fetched"].as_u64().unwrap() >= (PAGES - PAGES / 20) * 4096, "{row:#}");
     assert_eq!(faults_on(report, "unused.dat"), None);
+    assert!(report.file("table.dat")["mapped_to_write"].is_null());
     assert!(part(report, "page_faults") > 0.0, "{:#}", report["account"]);
     assert!(!format!("{}{:?}", report["account"]["unseen"], report.warnings()).contains("mmap"));
     row
@@ -111,6 +112,7 @@ fn a_sync_of_a_mapping_is_one_of_its_file_in_a_forked_child_too() {
     assert_eq!(syncs.unwrap()["count"], 40, "{syncs:#?}");
     assert_eq!(report.count("store.dat", "posix", "syncs"), 40);
     assert_eq!(report.count("store.dat", "posix", "bytes_written"), 0);
+    assert_eq!(report.file("store.dat")["mapped_to_write"], true);
 }
 
 fn a_rank_s_mapping_and_its_faults_are_seen(mpi: Mpi) {

@@ -29,6 +29,7 @@ pub struct File {
     pub sieve_buffer: Option<Bytes>,
     /// It was mapped into memory, where reads and writes cannot be seen.
     pub mapped: bool,
+    pub mapped_to_write: bool,
     /// The largest size that it was seen to have at an open; 0 if it was empty, or none tells.
     pub size: Bytes,
     /// The names that renames gave to it, in order of id. Older traces do not say.

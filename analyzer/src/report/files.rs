@@ -22,6 +22,9 @@ pub struct FileSummary {
     /// It was mapped into memory, where reads and writes cannot be seen.
     #[serde(skip_serializing_if = "is_unset")]
     pub mapped: bool,
+    /// Stores into a mapping may have changed it, beyond the bytes written.
+    #[serde(skip_serializing_if = "is_unset")]
+    pub mapped_to_write: bool,
     /// The largest size that it is known to have had, at an open or from a call's offset.
     #[serde(skip_serializing_if = "is_unset")]
     pub size: Option<u64>,

@@ -106,6 +106,7 @@ pub fn files(case: &Case, detailed: &[FileId], details: Vec<Detail>) -> Vec<File
             file_system: system.map(|system| system.name.clone()),
             open_flags: facts.opened.names(),
             mapped: facts.mapped,
+            mapped_to_write: facts.mapped_to_write,
             size: names().map(|it| case.analysis.extents.size(run, it)).max().filter(|&it| it > 0),
             renamed_to: Some(case.lasting(file)).filter(|&it| it != file).map(|it| case.path(it)),
             temporaries: own.len() as u64,

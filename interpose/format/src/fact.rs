@@ -170,6 +170,8 @@ pub mod usage {
     pub const DIRECT: u8 = 4;
     pub const TRUNCATE: u8 = 8;
     pub const MAPPED: u8 = 16;
+    /// Mapped so that stores change the file.
+    pub const MAPPED_TO_WRITE: u8 = 32;
 }
 
 impl Fact {

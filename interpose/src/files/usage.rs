@@ -24,8 +24,14 @@ pub fn of_open(flags: i32) -> u64 {
     bit(libc::O_TRUNC, Event::TRUNCATES) | bit(libc::O_APPEND, Event::APPENDS)
 }
 
-pub fn note_mapped(file: ObjectId) {
+/// `protection` and `flags` are those of `mmap`.
+pub fn note_mapped(file: ObjectId, protection: i32, flags: i32) {
     note(file, usage::MAPPED);
+    let may_write = protection & libc::PROT_WRITE != 0 && flags & libc::MAP_SHARED != 0;
+    // An object's marks have no room for this bit.
+    if let Some(session) = process::session().filter(|_| may_write && file >= ObjectId::FIRST) {
+        objects::fact_once(session, &Fact::Used { file, usage: usage::MAPPED_TO_WRITE });
+    }
 }
 
 pub fn note_renamed(from: ObjectId, to: ObjectId) {

@@ -31,6 +31,7 @@ pub fn add(run: &mut Run, process: ProcessId, table: &Table, fact: Fact) -> Opti
             file.opened.direct |= has(usage::DIRECT);
             file.opened.truncate |= has(usage::TRUNCATE);
             file.mapped |= has(usage::MAPPED);
+            file.mapped_to_write |= has(usage::MAPPED_TO_WRITE);
         }
         Fact::Size { file, bytes } => {
             let size = &mut run.files[at(file)?].size;

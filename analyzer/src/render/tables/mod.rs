@@ -138,6 +138,7 @@ fn file_table<'a>(
     let rows = groups.map(|group| {
         let faults = group.files.iter().filter_map(|file| faults.get(&file.path).copied());
         let is_mapped = group.files.iter().any(|file| file.mapped);
+        let is_stored_into = group.files.iter().any(|file| file.mapped_to_write);
         let (totals, first) = (group.totals(), group.files[0]);
         let several = (group.files.len() > 1).then_some(group.files.len() as u64);
         let used = |layer: &Layer| group.files.iter().any(|file| file.layer(*layer).is_some());
@@ -147,7 +148,7 @@ fn file_table<'a>(
             "Files", Count: several;
             "Time", Seconds: group.seconds;
             "Page faults", Seconds: faults.reduce(|sum, more| sum + more);
-            "Written", Bytes: totals.bytes_written;
+            "Written", Bytes: Value::known((!is_stored_into).then_some(totals.bytes_written));
             "Read", Bytes: Value::known(Some(totals.bytes_read).filter(|&it| it > 0 || !is_mapped));
             "Writes", Count: totals.writes;
             "Reads", Count: totals.reads;
@@ -160,7 +161,7 @@ fn file_table<'a>(
             "System", Text: first.file_system.clone();
         }
     });
-    Table::of(title, rows, limit).because("a mapped file is read with no call")
+    Table::of(title, rows, limit).because("a mapped file is read and written with no call")
 }
 
 pub fn datasets<'a>(report: &'a Report, limit: usize) -> Table {

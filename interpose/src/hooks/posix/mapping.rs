@@ -21,7 +21,7 @@ hooks! {
         if !load::is_done() {
             return map_directly(address, length, protection, flags, fd, at);
         }
-        map(length, flags, fd, at, || call().expose_provenance() as i64) as Any
+        map(length, [protection, flags], fd, at, || call().expose_provenance() as i64) as Any
     };
     munmap (address: Any, length: usize) -> c_int = |call| {
         if !load::is_done() {
@@ -57,7 +57,13 @@ unsafe fn map_directly(
     with_errno(mapped, libc::MAP_FAILED)
 }
 
-pub fn map(length: usize, flags: c_int, fd: c_int, at: i64, call: impl FnOnce() -> i64) -> i64 {
+pub fn map(
+    length: usize,
+    [protection, flags]: [c_int; 2],
+    fd: c_int,
+    at: i64,
+    call: impl FnOnce() -> i64,
+) -> i64 {
     // Open MPI takes over libc's `mmap`, and comes back to us by way of `syscall`.
     let is_mapping = &thread::current().is_mapping;
     if flags & libc::MAP_ANONYMOUS != 0 || is_mapping.replace(true) {
@@ -65,7 +71,7 @@ pub fn map(length: usize, flags: c_int, fd: c_int, at: i64, call: impl FnOnce() 
     }
     let address = on_descriptor(Call::Mmap, fd, call, |address, event: Event| {
         if event.error == 0 {
-            files::usage::note_mapped(event.object);
+            files::usage::note_mapped(event.object, protection, flags);
             let range = address as usize..address as usize + length;
             mappings::add(range, event.object, sys::usage::dirtied());
         }

@@ -135,7 +135,8 @@ system_calls! { |real|
         = on_path(if flags & AT_REMOVEDIR == 0 { Call::Unlink } else { Call::Rmdir }, at, path, 0, real.int());
     SYS_mkdirat (at: c_int, path: Path) = on_path(Call::Mkdir, at, path, 0, real.int());
     // UCX writes a jump over the start of our `mmap` and `munmap`, and then comes this way.
-    SYS_mmap (address: W, length: W, protection: W, flags: c_int, fd: c_int, at: i64) = map(length, flags, fd, at, real.long());
+    SYS_mmap (address: W, length: W, protection: c_int, flags: c_int, fd: c_int, at: i64)
+        = map(length, [protection, flags], fd, at, real.long());
     SYS_munmap (address: W, length: W) = unmap(address, length, real.int());
     SYS_msync (address: W, length: W, flags: c_int) = sync(address, length, flags, real.int());
     SYS_chdir | SYS_fchdir () = change_directory(real.int());
