@@ -10,7 +10,7 @@ use super::on_descriptor;
 use crate::hooks::{access, error_of, load};
 use crate::record::profile::{self, mappings};
 use crate::record::{self, thread};
-use crate::{files, sys};
+use crate::{files, process, sys};
 
 type Any = *mut c_void;
 
@@ -91,8 +91,10 @@ pub fn unmap(address: usize, length: usize, call: impl FnOnce() -> c_int) -> c_i
 
 /// Without `MS_SYNC` Linux writes nothing, and programs call it so to ask whether memory is mapped.
 pub fn sync(address: usize, length: usize, flags: c_int, call: impl FnOnce() -> c_int) -> c_int {
-    let find = || sys::keeping_errno(|| mappings::before_sync(address, length as u64));
-    let Some((file, bytes)) = (flags & libc::MS_SYNC != 0).then(find).flatten() else {
+    let is_wanted = flags & libc::MS_SYNC != 0
+        && mappings::may_hold_file(&(address..address.saturating_add(length)));
+    let find = || mappings::before_sync(process::session()?, address, length as u64);
+    let Some((file, bytes)) = is_wanted.then(|| sys::keeping_errno(find)).flatten() else {
         return call();
     };
     let entered = record::enter(Call::Msync, file, 0);

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use iotrace_format::ObjectId;
 use iotrace_format::profile::{FAULT_AROUND, Record};
 
-use crate::record::session::{self, Session};
+use crate::record::session::Session;
 use crate::record::{objects, sites, thread};
 use crate::sys::maps::{self, PageTable};
 use crate::sys::signals::Blocked;
@@ -88,11 +88,14 @@ pub fn add(range: Range<usize>, file: ObjectId, dirtied: u64) {
 
 /// The file that an `msync` is on, and the most bytes that it can have to write. Stores pass no
 /// hook, but the kernel counts the pages that they change.
-pub fn before_sync(address: usize, length: u64) -> Option<(ObjectId, u64)> {
+pub fn before_sync(
+    session: &'static Session,
+    address: usize,
+    length: u64,
+) -> Option<(ObjectId, u64)> {
     if at(address).is_none() && SOME_UNKNOWN.load(Relaxed) && !thread::current().is_vfork_child() {
-        let (session, signals) = (session::current()?, Blocked::new());
         let look = || session.is_ours().then(|| list(session, |it| it.contains(&address)));
-        stack::on_spare(&signals, look);
+        stack::on_spare(&Blocked::new(), look);
     }
     let mapping = at(address)?;
     let bytes = match usage::dirtied() {
@@ -104,7 +107,7 @@ pub fn before_sync(address: usize, length: u64) -> Option<(ObjectId, u64)> {
     Some((mapping.file(), bytes))
 }
 
-pub(super) fn may_hold_file(range: &Range<usize>) -> bool {
+pub fn may_hold_file(range: &Range<usize>) -> bool {
     ANY.load(Relaxed) && (SOME_UNKNOWN.load(Relaxed) || KNOWN.iter().any(|it| it.overlaps(range)))
 }
 
