@@ -93,7 +93,7 @@ pub fn unmap(address: usize, length: usize, call: impl FnOnce() -> c_int) -> c_i
 pub fn sync(address: usize, length: usize, flags: c_int, call: impl FnOnce() -> c_int) -> c_int {
     let is_wanted = flags & libc::MS_SYNC != 0
         && mappings::may_hold_file(&(address..address.saturating_add(length)));
-    let find = || mappings::before_sync(process::session()?, address, length as u64);
+    let find = || mappings::before_sync(process::start()?, address, length as u64);
     let Some((file, bytes)) = is_wanted.then(|| sys::keeping_errno(find)).flatten() else {
         return call();
     };
