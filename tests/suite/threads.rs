@@ -110,7 +110,11 @@ fn a_sync_of_a_mapping_is_one_of_its_file_in_a_forked_child_too() {
     let (report, _) = run(&Sandbox::new(), "off", "syncs", 20);
     let syncs = report["calls"].as_array().unwrap().iter().find(|it| it["call"] == "msync");
     assert_eq!(syncs.unwrap()["count"], 40, "{syncs:#?}");
-    assert_eq!(report.count("store.dat", "posix", "syncs"), 40);
+    assert_eq!(
+        report.count("store.dat", "posix", "calls"),
+        44,
+        "with open, truncate, mmap and close"
+    );
     assert_eq!(report.count("store.dat", "posix", "bytes_written"), 0);
     assert_eq!(report.file("store.dat")["mapped_to_write"], true);
 }
