@@ -113,6 +113,13 @@ impl Ask<'_> {
             "summed" => doing.summed,
             "inferred" => doing.file.is_some_and(|file| case.run.file(file).interface.is_some()),
             "metadata" => doing.is_for_hdf5_metadata(),
+            // The writes have about the size and the number of a dataset's chunks.
+            "flushes-chunks" => case.run.program.datasets.iter().any(|own| {
+                let size =
+                    own.chunk_bytes().filter(|_| Some(own.file) == doing.file && doing.is_write());
+                size.is_some_and(|size| it.amount.mean_size().checked_div(size) == Some(1))
+                    && own.chunks().is_some_and(|chunks| chunks >= it.amount.calls / 2)
+            }),
             "tiny" => it.amount.mean_size() < HDF5_METADATA,
             "shared" => case.users(it) > 1,
             "direct" => case.flags(it).direct,

@@ -41,7 +41,14 @@ impl<'a> Case<'a> {
             let used = &self.analysis.files[file.index()];
             let totals = used.layers.iter().map(|layer| layer.1.totals());
             let most = totals.map(|it| if is_stat { it.stats } else { it.opens }).max();
-            most.unwrap_or(0) >= REOPENED * u64::from(used.ranks.max(1))
+            // An operation that writes the file does not answer for its readers' opens.
+            let writes = self.operation(it).is_some_and(|it| it.is_write() == Some(true));
+            let [read, written] = {
+                let all = used.layer(Layer::Posix);
+                [all.bytes_read, all.bytes_written].map(|it| it as f64)
+            };
+            let own = if writes && read > 0.0 { written / (read + written) } else { 1.0 };
+            own * most.unwrap_or(0) as f64 >= (REOPENED * u64::from(used.ranks.max(1))) as f64
         })
     }
 

@@ -151,7 +151,7 @@ fn tell<'a>(case: &Case, saving: &Saving<'a>, funnel: &Funnel) -> Story<'a> {
     };
     let about = if named.len() == few as usize { "" } else { "about " };
     let (few, members) = (count(few.into()), plural(members.into(), "rank"));
-    let (did, name) = (words::did(worst.doing.is_write()), case.name(worst.doing.file));
+    let (did, name) = (words::did(worst.doing.is_write()), saving.files());
     Story::new(worst, format!("Only {about}{few} of {members} {did} {name} {how}."))
         .and(format!("{who}. {busiest}."))
         .and(format!(

@@ -4,6 +4,7 @@ use super::prelude::*;
 use crate::advice::call_name;
 use crate::source::statement;
 use crate::tables::calls::layer_of;
+use crate::timeline::SMALL_CALL;
 
 rule! {
     /// An I/O library is busy with work of its own, and not with the file system.
@@ -15,22 +16,24 @@ rule! {
     /// them, is more than copying their bytes explains; when samples fall in a library that has no
     /// hooks, such as netCDF or ADIOS2; or when a stream gets very many tiny calls.
     ///
-    /// **The cure** removes that time, but for the copying.
+    /// **The cure** removes that time, but for the copying, and a wrapper's work around small calls.
     ///
     /// **To fix it**, give the library fewer and simpler calls.
     "library-overhead"
 }
 
-/// In a smaller call, a library's work on the call outweighs that on its contents.
-const SMALL_CALL: Bytes = 64 << 10;
 /// So many other functions are mentioned, from this share of the loss.
 const OTHERS: (usize, f64) = (2, 0.1);
 
 fn cures(case: &Case) -> Vec<Cure> {
     let is_own = |it: &&Activity| !it.doing.call.is_pseudo() || it.doing.stack.is_some();
-    let cure = Cure::new(Depth::Pattern, tell)
+    let mut cure = Cure::new(Depth::Pattern, tell)
         .removing(Pool::Odd, case.of_kind(Kind::Library).filter(is_own))
         .removing(Pool::Fixed, case.of_kind(Kind::Buffered));
+    for it in case.of_kind(Kind::Operation) {
+        let used = it.doing.operation.map(|number| case.timeline.use_by(number, it.process));
+        cure.shorten(it, share(used.unwrap_or_default().volume.wrapping, it.nanos));
+    }
     vec![cure]
 }
 
@@ -42,7 +45,12 @@ fn tell<'a>(case: &Case, saving: &Saving<'a>) -> Story<'a> {
         }
         None => it.doing.outer.name().to_owned(),
     };
-    let (named, own) = (saving.of_culprits(), saving.of_worst_process());
+    // Where work goes with small calls, only those tell of the cause.
+    let is_wrapped =
+        saving.only(|it| it.kind == Kind::Operation).nanos() > OTHERS.1 * saving.nanos();
+    let inside =
+        saving.preferring(|it| it.stack.is_none() || !is_wrapped && it.kind != Kind::Operation);
+    let (named, own) = (inside.of_culprits(), inside.of_worst_process());
     let (functions, like) = (own.ranked(function), own.like_most(function));
     let (worst, name) = (like.worst, function(like.worst));
     let library = match worst.doing.stack {

@@ -60,8 +60,11 @@ fn why(case: &Case, own: &[&Activity], listed: &BTreeSet<Family>) -> Why {
             || MODULES.iter().any(|it| path.ends_with(it))
     };
     let has_a_write_each = |file: FileId| {
-        let totals = case.analysis.files[file.index()].layer(report::Layer::Posix);
-        (totals.opens / 2..=totals.opens).contains(&totals.writes)
+        let used = &case.analysis.files[file.index()];
+        let [stream, plain] = [report::Layer::Stdio, report::Layer::Posix].map(|it| used.layer(it));
+        let opens = plain.opens.max(stream.opens);
+        plain.writes.max(stream.writes) >= opens / 2
+            && plain.writes <= opens
             && !case.run.file(file).opened.truncate
     };
     match own.iter().find(|it| it.doing.call.op() == Op::Open && case.is_reopened(it)) {

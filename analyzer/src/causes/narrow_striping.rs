@@ -88,7 +88,7 @@ fn tell<'a>(case: &Case, saving: &Saving<'a>, found: &Narrow) -> Story<'a> {
     let (start, end) = (bytes(part.start), part.end.map_or("the end".into(), bytes));
     let (ranks, stripes) =
         (plural(found.ranks.into(), "rank"), plural(found.stripes.into(), "Lustre stripe"));
-    let (name, moved) = (case.name(file), bytes(found.bytes));
+    let (name, moved) = (saving.files(), bytes(found.bytes));
     let (took, rate) = (time(own.took()), rate(own.amount().rate()));
     Story::new(
         saving.worst,

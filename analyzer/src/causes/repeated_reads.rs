@@ -2,9 +2,8 @@
 
 use super::prelude::*;
 use super::support::repeats::{self, BY_LIBRARY, BY_RANKS, Repeat};
-use super::support::sampled;
 use crate::advice::call_name;
-use crate::source::Code;
+use crate::source::{Code, decodes};
 
 rule! {
     /// The same bytes are read more than once, by one rank or by all.
@@ -25,23 +24,22 @@ rule! {
 
 /// From this many times over, a library's or the ranks' repeats explain a file's other requests.
 const NOTABLE: f64 = 1.5;
-/// With this share of all bytes that a process read, a file is the source of what it inflated.
+/// With this share of all bytes that a process read, a file is the source of what it decoded.
 const ONLY_INPUT: f64 = 0.9;
 
-/// The inflating that no operation ties to a file, each with its share of the activity, by the file
+/// The inflating and parsing that no operation ties to a file, each with its share of the activity, by the file
 /// that is its process's only input.
-fn loose_inflating<'a>(case: &Case<'a>) -> BTreeMap<FileId, Vec<(&'a Activity, f64)>> {
+fn loose_decoding<'a>(case: &Case<'a>) -> BTreeMap<FileId, Vec<(&'a Activity, f64)>> {
     let mut all = BTreeMap::<_, Vec<_>>::new();
     let is_loose = |it: &&Activity| it.doing.stack.is_some() && it.doing.operation.is_none();
-    for it in case.of_kind(Kind::Compression).filter(is_loose) {
+    for it in case.of_kind(Kind::Compression).chain(case.of_kind(Kind::Text)).filter(is_loose) {
         let mut read = BTreeMap::<_, f64>::new();
         let own = case.timeline.of_process(it.process).iter();
         for it in own.filter(|it| it.doing.kind.is_leaf() && it.doing.is_read()) {
             *read.entry(it.doing.file).or_default() += it.amount.bytes as f64;
         }
         let least = ONLY_INPUT * read.values().sum::<f64>();
-        let way =
-            |code: &Code| code.function.as_deref().filter(|it| sampled::inflates(it)).map(drop);
+        let way = |code: &Code| code.function.as_deref().filter(|it| decodes(it)).map(drop);
         let file = read.iter().find(|it| *it.1 > least).and_then(|it| *it.0);
         if let Some((file, ((), share))) = file.zip(case.commonest(&it.samples, way)) {
             all.entry(case.lasting(file)).or_default().push((it, share));
@@ -51,17 +49,17 @@ fn loose_inflating<'a>(case: &Case<'a>) -> BTreeMap<FileId, Vec<(&'a Activity, f
 }
 
 fn cures(case: &Case) -> Vec<Cure> {
-    let loose = loose_inflating(case);
+    let loose = loose_decoding(case);
     let cure = |own: Vec<&Activity>| {
         let repeat =
             repeats::of(case, false, &own).filter(|_| !repeats::moves_data_around(case, &own))?;
-        let inflating = loose.get(&case.lasting(own[0].doing.file?)).map_or(&[][..], Vec::as_slice);
+        let decoding = loose.get(&case.lasting(own[0].doing.file?)).map_or(&[][..], Vec::as_slice);
         let is_cause = repeat.by_library * repeat.by_ranks > repeat.by_program.max(NOTABLE)
-            || !inflating.is_empty();
+            || !decoding.is_empty();
         let depth = if is_cause { Depth::Cause } else { Depth::Pattern };
         let busiest = own.iter().max_by_key(|it| (it.doing.is_read(), it.amount.bytes))?.place;
         let mut cure = Cure::new(depth, move |case, saving| tell(case, saving, repeat, busiest));
-        inflating.iter().for_each(|&(it, share)| cure.shorten(it, share * repeat.waste()));
+        decoding.iter().for_each(|&(it, share)| cure.shorten(it, share * repeat.waste()));
         // Reads for the sake of a write, or of HDF5's metadata, have rules of their own.
         let reads = own
             .into_iter()
@@ -76,7 +74,7 @@ fn cures(case: &Case) -> Vec<Cure> {
     repeats::by_file(case).filter_map(cure).collect()
 }
 
-/// `busiest` is the place of the file's main reads, for when all that is saved is inflating.
+/// `busiest` is the place of the file's main reads, for when all that is saved is decoding.
 fn tell<'a>(case: &Case<'a>, saving: &Saving<'a>, repeat: Repeat, busiest: u32) -> Story<'a> {
     let (named, own) = (saving.of_culprits(), saving.of_worst_process());
     let worst = Some(named.worst).filter(|it| it.doing.file.is_some());

@@ -18,8 +18,6 @@ rule! {
     "text-formatting"
 }
 
-/// Parts of the names of functions that parse.
-const PARSING: [&str; 7] = ["scan", "strto", "ato", "read", "extract", "num_get", ">>"];
 /// The starts of the names in Fortran's runtimes, whose transfers have one name for both directions.
 const FORTRAN: [&str; 2] = ["_gfortran", "for_"];
 /// Calls and samples are each mentioned from this share of the loss.
@@ -41,7 +39,7 @@ fn tell<'a>(case: &Case, saving: &Saving<'a>) -> Story<'a> {
     let (operation, is_fortran) =
         (case.operation(worst), FORTRAN.iter().any(|it| call.starts_with(it)));
     let by_name = match () {
-        () if PARSING.iter().any(|it| call.contains(it)) => Some(false),
+        () if crate::source::decodes(&call) => Some(false),
         () if is_fortran && !call.contains("write") => None,
         () => Some(true),
     };

@@ -17,12 +17,10 @@ use rustc_hash::FxHashMap;
 
 use self::stands::{Doing, Stand};
 use self::waits::Waits;
+use crate::model::standing::STANDSTILL;
 use crate::model::{Nanos, Process, ProcessId, Run, Span, seconds};
 use crate::report::{Hang, Interval, Unfinished};
 use crate::source::Sources;
-
-/// A shorter wait is what any job shows at any instant.
-const STANDSTILL: Nanos = 1_000_000_000;
 
 #[derive(Default)]
 pub struct Explanation {

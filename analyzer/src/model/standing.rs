@@ -4,6 +4,9 @@ pub use iotrace_format::standing::State;
 
 use super::{Bytes, Call, CommId, FileId, Nanos, Rank, Text};
 
+/// A shorter wait is what any job shows at any instant.
+pub const STANDSTILL: Nanos = 1_000_000_000;
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Standing {
     /// Its spool was read. Otherwise it may have gone on after the last that the trace has.

@@ -73,7 +73,8 @@ pub enum Sign {
     Word,
     /// Its name begins with such a verb, or it is a line of Python that makes file calls itself.
     Verb,
-    /// It enters a library, which is there for I/O if file calls come of it.
+    /// It enters a library, which is there for I/O if file calls come of it. A function that does
+    /// little but turn values into a file's text, or back, is as good as one.
     Library(Work),
     Import,
 }

@@ -56,7 +56,22 @@ fn is_text(frame: &Named<'_>) -> bool {
     frame.does(Work::Text) || frame.does(Work::Tracer) && frame.function.is_some_and(is_hook)
 }
 
+/// Whether a function of a compressor, or for text, is one that inflates or parses.
+pub(crate) fn decodes(function: &str) -> bool {
+    const PARTS: &str = "inflate decomp uncomp decod read scan strto stoa extract num_get >> from_ \
+        fromstring string_to dec2flt tokenize";
+    let name = function.to_lowercase().replace("thread", "");
+    name.starts_with("ato") || PARTS.split(' ').any(|it| name.contains(it))
+}
+
 impl Code {
+    /// Whether it formats or compresses. Fortran's runtime has one name for both directions.
+    pub(crate) fn encodes(&self) -> bool {
+        matches!(self.work, Work::Text | Work::Compression)
+            && self.library.as_deref() != Some("libgfortran")
+            && self.function.as_deref().is_some_and(|it| !decodes(it))
+    }
+
     pub(super) fn of(stack: &[Named<'_>]) -> Self {
         let own = stack.iter().position(Named::is_program);
         let inside = &stack[..own.unwrap_or(stack.len())];

@@ -127,10 +127,15 @@ impl Library {
     }
 }
 
+/// The command that does nothing but compress, if an executable is one.
+pub fn compressor(path: &str) -> Option<&'static Library> {
+    COMMANDS.iter().find(|it| it.files.split(' ').any(|it| it == text::base_name(path)))
+}
+
 /// The library that a whole module belongs to.
 pub fn of_file(path: &str) -> Option<&'static Library> {
     let name = text::base_name(path);
-    if let Some(command) = COMMANDS.iter().find(|it| it.files.split(' ').any(|it| it == name)) {
+    if let Some(command) = compressor(path) {
         return Some(command);
     }
     // Open MPI's plug-ins have no `lib`.

@@ -27,9 +27,10 @@ use rustc_hash::FxHashMap;
 
 use self::binary::Binary;
 pub(crate) use self::calls::{ProgramCall, Sign};
-pub(crate) use self::code::{Code, Work};
+pub(crate) use self::code::{Code, Work, decodes};
 pub(crate) use self::fortran::statement;
 use self::frames::Known;
+pub(crate) use self::libraries::compressor;
 pub(crate) use self::look_up::everything;
 pub(crate) use self::ompio::Part;
 use self::symbols::readable;
@@ -114,6 +115,13 @@ impl<'a> Sources<'a> {
     pub(crate) fn is_spinning(&self, stack: usize) -> bool {
         let innermost = self.program.stacks[stack].native.first();
         innermost.is_some_and(|it| runtimes::spins(&self.program.modules[it.module].path))
+    }
+
+    /// Whether the program called the C++ runtime, which has the streams and strings.
+    pub(crate) fn is_in_cxx_runtime(&self, stack: usize) -> bool {
+        let frames = self.frames(stack);
+        let mut inside = frames.iter().take_while(|it| !it.is_program());
+        inside.any(|it| runtimes::is_cxx(&self.program.modules[it.frame.module].path))
     }
 
     pub(crate) fn part_of_ompio(&self, stack: usize) -> Option<Part> {

@@ -12,7 +12,7 @@ use crate::report::SourceLine;
 use crate::text;
 
 /// The start of the names of the interpreter's functions that run a Python frame.
-const EVALUATION: &str = "_PyEval_EvalFrame";
+pub(super) const EVALUATION: &str = "_PyEval_EvalFrame";
 /// The `module` of a line of Python, which is in no binary.
 const MODULE: &str = "Python";
 

@@ -1,5 +1,9 @@
 //! Says why a process has no samples or no Python lines, and what to do about it.
 
+use std::cell::LazyCell;
+
+use super::python::EVALUATION;
+use super::{Sources, runtimes};
 use crate::model::{Process, ProcessId, Run, Unsampled};
 use crate::text;
 
@@ -35,10 +39,21 @@ pub(crate) fn why_unsampled(why: Unsampled) -> Option<(String, &'static str)> {
 }
 
 /// The note for those of `processes` whose Python has frames that cannot be read.
-pub(crate) fn unknown_python(run: &Run, processes: &[ProcessId]) -> Option<String> {
-    let is_pypy = |it: &Process| text::base_name(&it.executable.to_string()).starts_with("pypy");
-    let processes = processes.iter().map(|&id| run.process(id));
-    let count = processes.filter(|it| it.has_unknown_python || is_pypy(it)).count();
+pub(crate) fn unknown_python(
+    run: &Run,
+    sources: &Sources,
+    processes: &[ProcessId],
+) -> Option<String> {
+    // A program may link an interpreter that it never starts.
+    let has_run = LazyCell::new(|| {
+        (0..run.program.stacks.len()).any(|it| sources.passes(it, |it| it.starts_with(EVALUATION)))
+    });
+    let lacks_lines = |it: &&Process| {
+        let path = it.executable.to_string();
+        it.has_unknown_python && (runtimes::is_python(&path) || *has_run)
+            || text::base_name(&path).starts_with("pypy")
+    };
+    let count = processes.iter().map(|&id| run.process(id)).filter(lacks_lines).count();
     (count > 0).then(|| {
         format!(
             "There are no Python lines for {}: iotrace can read them only in CPython 3.9 to 3.14, \
@@ -46,4 +61,15 @@ pub(crate) fn unknown_python(run: &Run, processes: &[ProcessId]) -> Option<Strin
             text::plural(count as u64, "process")
         )
     })
+}
+
+#[test]
+fn a_python_that_is_linked_and_never_runs_needs_no_note() {
+    for (path, is_noted) in [("/usr/bin/lmp", false), ("/usr/bin/python3.8", true)] {
+        let executable = crate::model::Text::from(path).into();
+        let mut run = Run::default();
+        run.processes.push(Process { executable, has_unknown_python: true, ..Process::default() });
+        let note = unknown_python(&run, &Sources::new(&run.program), &[ProcessId(0)]);
+        assert_eq!(note.is_some(), is_noted, "{path}");
+    }
 }

@@ -53,7 +53,7 @@ pub fn add(
     };
     report.functions = functions.into_iter().take(limits::FUNCTIONS).map(row).collect();
     report.notes.extend(notes(run, &kept));
-    report.notes.extend(crate::source::unknown_python(run, &kept));
+    report.notes.extend(crate::source::unknown_python(run, sources, &kept));
 }
 
 fn measure<'a>(run: &Run, sources: &'a Sources, id: ProcessId) -> (Weights<'a>, CoreTime) {

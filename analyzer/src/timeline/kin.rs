@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::track::Ending;
-use crate::model::{Nanos, ProcessId, Run, Span};
+use crate::model::{self, Nanos, ProcessId, Run, Span};
 
 /// A parent shares a wait among at most this many of its children.
 pub const LENDERS: usize = 64;
@@ -46,12 +46,16 @@ impl Kin {
         for id in by_start {
             let process = run.process(id);
             let parent = process.parent.filter(|&it| it != id && life(it).start <= process.start);
-            let is_exec = |parent| pid(parent) == process.pid;
-            kin.owners[id.index()] =
-                parent.and_then(|it| if is_exec(it) { kin.owners[it.index()] } else { Some(it) });
+            // A shell that uses no file is not in the trace, so its commands stand for it.
+            let replaced = parent.filter(|&it| {
+                let is_gone = run.process(it).ending == model::Ending::Replaced
+                    && life(it).end <= process.start;
+                pid(it) == process.pid || is_gone && kin.owners[it.index()].is_some()
+            });
+            kin.owners[id.index()] = replaced.map_or(parent, |it| kin.owners[it.index()]);
             if let Some(owner) = kin.owners[id.index()] {
                 kin.children[owner.index()].push(id);
-                kin.by_pid.entry((owner, process.pid)).or_default().push(id);
+                kin.by_pid.entry((owner, pid(replaced.unwrap_or(id)))).or_default().push(id);
             }
             under_rank[id.index()] =
                 process.rank.is_some() || parent.is_some_and(|it| under_rank[it.index()]);

@@ -46,8 +46,9 @@ pub use self::faults::{COUNTED, Faulted};
 use self::gates::Gates;
 pub use self::lateness::{Delay, Late};
 use self::meetings::Meetings;
-pub use self::operations::{Operation, Operations, Use, Volume};
+pub use self::operations::{Operation, Operations, SMALL_CALL, Use, Volume};
 pub use self::recorder::Recorder;
+pub use self::samples::SLOWEST_CODING;
 pub use self::setting::Setting;
 pub use self::track::Track;
 pub use self::turns::Turns;
@@ -97,12 +98,16 @@ impl Timeline {
         let mut gates = Gates::new(&tracks);
         meetings.tie(&mut tracks, &mut gates);
         let operations = Operations::find(setting, &tracks, sources);
+        let all = tracks.iter().flat_map(|track| &track.activities.list);
+        let written: f64 = all.map(|it| Volume::of(it).bytes[1]).sum();
         tracks.par_iter_mut().for_each(|track| {
             measure(track, setting);
             if let Some(overhead) = &run.process(track.process).overhead {
                 overhead::take(track, overhead, sources);
             }
-            track.for_each_thread(|thread| samples::apply(thread, setting, sources, &operations));
+            track.for_each_thread(|thread| {
+                samples::apply(thread, setting, sources, &operations, written)
+            });
             track.turns = turns::find(track, setting);
             threads::lend(track);
         });

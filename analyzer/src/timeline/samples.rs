@@ -7,21 +7,49 @@ use super::operations::Operations;
 use super::setting::Setting;
 use super::track::{Step, Track};
 use crate::model::{Sample, Span};
-use crate::source::{Sign, Sources, Work};
+use crate::source::{self, Sign, Sources, Work};
 
-pub fn apply(track: &mut Track, setting: &Setting, sources: &Sources, operations: &Operations) {
+/// The nanoseconds that a command may run for before it gets to its data.
+const STARTING: f64 = 1e6;
+/// Neither text nor compression takes more nanoseconds for each byte in the file.
+pub const SLOWEST_CODING: f64 = 10_000.0;
+
+/// `written` is the bytes that the whole run wrote to files.
+pub fn apply(
+    track: &mut Track,
+    setting: &Setting,
+    sources: &Sources,
+    operations: &Operations,
+    written: f64,
+) {
     if !setting.run.knows.between_calls {
         return;
     }
-    if !track.samples.is_empty() {
-        outside_calls(track, setting, sources, operations);
+    let process = setting.run.process(track.process);
+    if process.is_measured && source::compressor(&process.executable.to_string()).is_some() {
+        of_compressor(track, setting);
+    } else if !track.samples.is_empty() {
+        outside_calls(track, setting, sources, operations, written);
         inside_libraries(track, sources);
+    }
+    if !track.samples.is_empty() {
         for (sample, at) in &track.samples {
             track.activities[*at].samples.push((sample.stack, sample.weight as f64));
         }
         track.activities.list.iter_mut().for_each(|it| join_samples(&mut it.samples));
     }
     track.activities.forget_places();
+}
+
+/// A command that only compresses needs no samples. In a pipe they begin late, at its first output.
+fn of_compressor(track: &mut Track, setting: &Setting) {
+    let (run, is_computing) = (setting.run, |at| at == Activities::COMPUTING);
+    let nanos = track.times()[Activities::COMPUTING as usize] - STARTING;
+    let dropped = !run.keeps_process(track.process) || !run.keeps_call(None, track.steps[0].end);
+    let own = track.activities.place(Doing { dropped, ..Doing::of_kind(Kind::Compression) });
+    track.activities[own].span = run.process(track.process).life();
+    track.carve(Span::ALWAYS, nanos, own, is_computing);
+    track.samples.iter_mut().filter(|it| is_computing(it.1)).for_each(|it| it.1 = own);
 }
 
 fn join_samples(samples: &mut Vec<super::Sampled>) {
@@ -54,13 +82,27 @@ fn kind_in(operations: &Operations, number: u32) -> Kind {
 ///
 /// A stretch is split as its samples are. One that is shorter than its samples weigh stands for
 /// the like stretches that no sample hit, so the weight that it has no room for goes to those.
-fn outside_calls(track: &mut Track, setting: &Setting, sources: &Sources, operations: &Operations) {
+fn outside_calls(
+    track: &mut Track,
+    setting: &Setting,
+    sources: &Sources,
+    operations: &Operations,
+    written: f64,
+) {
     let (run, mut places) = (setting.run, FxHashMap::default());
     let uses = operations.uses(&track.activities.list, &setting.families);
     let mut by_step: FxHashMap<usize, Vec<Sample>> = FxHashMap::default();
     for &(sample, _) in track.samples.iter().filter(|it| it.1 == Activities::COMPUTING) {
         by_step.entry(track.step_at(sample.at).max(1)).or_default().push(sample);
     }
+    // Text and compressed data that the run's files are far too small for have stayed in memory.
+    let is_loose = |&Sample { stack, .. }: &Sample| {
+        sources.cached_code(stack).encodes()
+            && operations.at_work(stack).is_none()
+            && !sources.is_in_hook(stack)
+    };
+    let loose = by_step.values().flatten().filter(|it| is_loose(it)).map(|it| it.weight as f64);
+    let is_for_files = loose.sum::<f64>() <= SLOWEST_CODING * written;
     let mut activity_of = |activities: &mut Activities, sample: &Sample| {
         let code = sources.cached_code(sample.stack);
         let spins = || sources.is_spinning(sample.stack).then_some(Kind::Spinning);
@@ -68,7 +110,9 @@ fn outside_calls(track: &mut Track, setting: &Setting, sources: &Sources, operat
         let operation =
             operations.at_work(sample.stack).or_else(served).filter(|_| code.work != Work::Tracer);
         let of_operation = operation.map(|it| kind_in(operations, it));
-        let kind = kind_of(code.work).or_else(spins).or(of_operation)?;
+        let is_binary = operation.is_some_and(|it| operations.all[it as usize].is_binary());
+        let is_aside = is_binary && code.work == Work::Text || !is_for_files && is_loose(sample);
+        let kind = kind_of(code.work).filter(|_| !is_aside).or_else(spins).or(of_operation)?;
         let dropped = !run.keeps_process(track.process) || !run.keeps_call(None, sample.at);
         let entry = code.entry.clone().filter(|_| kind == Kind::Library);
         let stack = Some(sample.stack as u32);

@@ -5,18 +5,12 @@ use rustc_hash::FxHashSet;
 use crate::case::Used;
 use crate::causes::prelude::*;
 use crate::model::Span;
-
-/// Neither formatting nor compressing takes longer for each byte that reaches the file.
-const SLOWEST: f64 = 10_000.0;
+use crate::timeline::SLOWEST_CODING;
 
 /// To follow a sentence on samples, where [`files_served`] has named the file.
 const INFERRED: &str = " They name no file, so it is the one that the nearest code used.";
 
-/// Whether a compressor's function undoes compression.
-pub fn inflates(function: &str) -> bool {
-    let parts = ["inflate", "decomp", "uncomp", "decod", "gzread"];
-    parts.iter().any(|it| function.to_lowercase().contains(it))
-}
+const NO_FILE: &str = " No file accounts for it: the data may pass a pipe, or stay in memory.";
 
 /// The names of the files of some work, the main one, and a sentence if those are a guess.
 pub fn files(
@@ -34,7 +28,7 @@ pub fn files(
         Some(file) if work.worst.doing.stack.is_none() => (Some(work.files()), Some(file), ""),
         _ => match files_served(case, work, is_write) {
             Some((names, file)) => (Some(names), Some(file), INFERRED),
-            None => (None, None, ""),
+            None => (None, None, NO_FILE),
         },
     }
 }
@@ -44,8 +38,8 @@ pub fn files(
 fn files_served(case: &Case, work: &Saving, is_write: bool) -> Option<(String, FileId)> {
     let samples = work.activities().flat_map(|it| &it.samples);
     let stacks = &case.run.program.stacks;
-    let frames =
-        FxHashSet::from_iter(&stacks[samples.max_by(|a, b| a.1.total_cmp(&b.1))?.0].native);
+    let heaviest = samples.max_by(|a, b| a.1.total_cmp(&b.1));
+    let frames = FxHashSet::from_iter(heaviest.iter().flat_map(|it| &stacks[it.0].native));
     let moves = |it: &Activity| {
         matches!(it.doing.kind, Kind::Request | Kind::Buffered | Kind::Text)
             && if is_write { it.doing.is_write() } else { it.doing.is_read() }
@@ -64,7 +58,8 @@ fn files_served(case: &Case, work: &Saving, is_write: bool) -> Option<(String, F
         for it in &group {
             *files.entry(it.doing.file?).or_default() += it.amount.bytes;
         }
-        let bytes = Some(files.values().sum::<u64>()).filter(|&it| it as f64 * SLOWEST >= nanos)?;
+        let bytes =
+            Some(files.values().sum::<u64>()).filter(|&it| it as f64 * SLOWEST_CODING >= nanos)?;
         let largest = *files.iter().rev().max_by_key(|it| it.1)?.0;
         let sites = case.run.program.sites_of(Some(largest)).iter();
         let shared = sites

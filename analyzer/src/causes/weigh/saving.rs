@@ -241,7 +241,7 @@ impl<'a> Saving<'a> {
             () if (nanos - lost).abs() < SAME * lost => {
                 return format!("{who} spent about that long on it.");
             }
-            () if nanos < lost => "more, since the ranks wait for each other's share too",
+            () if nanos < lost => "more, since it waits for the others' shares too",
             () => "less, since some of it passes beside other work",
         };
         format!("{who} spent {} on it. The run loses {why}.", time(nanos))

@@ -10,7 +10,8 @@ use crate::report::Finding;
 use crate::tables::calls::layer_of;
 use crate::text;
 use crate::timeline::collective::Slow;
-use crate::timeline::{Activity, Kind, Sampled};
+use crate::timeline::{Activity, Doing, Kind, Sampled};
+use crate::verdict::cost::listed;
 
 /// With this share of its time spent waiting for a core, a rank's calls seem slow.
 const STARVED: f64 = 0.2;
@@ -127,11 +128,15 @@ fn renamed(case: &Case, file: FileId) -> Option<String> {
 
 /// The part of a loss that is not in the calls which the finding counts.
 fn on_work(saving: &Saving) -> Option<String> {
-    let work = saving.only(|it| saving.has_work && it.operation.is_some()).of_worst_process();
-    let operation = saving.case.operation(work.activities().next()?)?;
+    let is_work =
+        |it: &Doing| saving.has_work && it.operation.is_some() || it.kind == Kind::Operation;
+    let work = saving.only(is_work).of_worst_process();
+    let names = work.ranked(|it| saving.case.operation(it).map(|it| it.name.clone()));
+    let names = names.into_iter().filter(|it| it.1 >= SLIGHT * work.nanos()).filter_map(|it| it.0);
+    let names = Some(listed(names.collect())).filter(|it| !it.is_empty())?;
     (work.nanos() >= SLIGHT * saving.of_worst_process().nanos()).then(|| {
-        let (time, name) = (text::seconds(work.nanos() / 1e9), &operation.name);
-        format!("The loss includes {time} of the work between the file calls of {name}.")
+        let time = text::seconds(work.nanos() / 1e9);
+        format!("The loss includes {time} of the work between the file calls of {names}.")
     })
 }
 
@@ -239,6 +244,7 @@ pub(super) fn finding(change: &Change, saving: &Saving) -> Finding {
         layer: layer_of(named.heaviest(|it| (it.doing.call, it.doing.mpi_call)).0),
         close_up: on_file.or_else(|| slowest.iter().position(shows_it)),
         dataset: named
+            .preferring(|it| it.stack.is_none())
             .heaviest(|it| it.doing.dataset)
             .map(|id| case.run.program.dataset(id).title()),
         source: stack.first().cloned(),

@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::identity::Identity;
 use super::worlds::{Task, tasks};
+use crate::model::standing::STANDSTILL;
 use crate::model::{Ending, Process, ProcessId, Run, Span};
 
 /// For each member, the program that it replaced, or else the one that its nearest ancestor ran
@@ -26,7 +27,7 @@ pub fn parents(members: &[&Identity]) -> Vec<Option<ProcessId>> {
 const MOST_IN_THE_BACKGROUND: usize = 8;
 
 /// A program that succeeded though its child was killed had no further use for that child, if it
-/// was a worker of the same program, or ran in the background while the job worked. The job is whole
+/// was a worker of the same program and not stuck, or ran in the background while the job worked. The job is whole
 /// if the child's last calls were saved.
 pub fn dismiss_helpers(run: &mut Run) {
     let mut looks = 0..MOST_IN_THE_BACKGROUND;
@@ -38,13 +39,21 @@ pub fn dismiss_helpers(run: &mut Run) {
         if is_killed
             && let Some(parent) = above.find(|it| it.pid != own.pid)
             && (parent.ending, parent.exit_status) == (Ending::Exited, 0)
-            && (parent.executable == own.executable
+            && (parent.executable == own.executable && !stood_at_file(own)
                 || looks.next().is_some() && is_in_the_background(run, own))
         {
             let own = &mut run.processes[at];
             (own.ending, own.is_dismissed, own.open_calls) = (Ending::Exited, true, Vec::new());
         }
     }
+}
+
+/// Whether it had long stood in a call on a file, as no idle worker does.
+fn stood_at_file(own: &Process) -> bool {
+    own.open_calls.iter().zip(&own.standing.waits).any(|(call, wait)| {
+        call.stack.iter().any(|it| it.file.is_some())
+            && own.known_until.saturating_sub(wait.since) >= STANDSTILL
+    })
 }
 
 /// Whether processes that ended well ran for most of its life. Beside a hang nothing does.

@@ -13,6 +13,8 @@ use crate::timeline::Family;
 const CONVERTING: f64 = 100.0;
 /// Less than this share of a function's time does not tell what it is for.
 const SLIGHT: f64 = 0.1;
+/// Were this share of its time computing, its I/O would still be right to within a quarter.
+const STRAY: f64 = 0.2;
 
 /// What is known of a call that has file calls beneath it. Times are nanoseconds in all processes.
 #[derive(Default)]
@@ -23,21 +25,28 @@ struct Evidence {
     /// In the functions on the way to the file calls, and in those that lead to none.
     own: f64,
     foreign: f64,
+    /// Of `io`, the text that no call of its own takes to a file. Of the work, that in C++'s streams.
+    text: f64,
+    streams: f64,
 }
 
 impl Evidence {
-    fn bears_out(&self, sign: Sign) -> bool {
+    /// The sign that it bears out, given that of the name.
+    fn sign(&self, named: Sign) -> Option<Sign> {
         let (work, time) = (self.own + self.foreign, self.own + self.foreign + self.io);
         let is_coding = work <= self.volume.most_work();
-        match sign {
+        let is_all_text = self.text > SLIGHT * time && work - self.streams <= STRAY * time;
+        let holds = match named {
             Sign::Library(_) | Sign::Import => true,
+            _ if is_coding && is_all_text => return Some(Sign::Library(Work::Text)),
             Sign::Verb => is_coding,
             Sign::Word => is_coding && 0.0 < work && work <= self.io,
             Sign::None => {
                 self.foreign <= SLIGHT * time
                     && (SLIGHT * time..CONVERTING * self.volume.calls).contains(&self.own)
             }
-        }
+        };
+        holds.then_some(named)
     }
 }
 
@@ -64,21 +73,24 @@ pub fn judge<'a>(
     }
     for (stack, &weight) in sampled.iter().enumerate().filter(|it| *it.1 > 0.0) {
         let calls = functions(stack);
-        let has_file_calls = calls.iter().any(|it| evidence.contains_key(it));
+        let innermost = calls.iter().rposition(|it| evidence.contains_key(it));
         // The time of folded calls is with their sites.
-        if !has_file_calls || sources.is_in_hook(stack) {
+        if innermost.is_none() || sources.is_in_hook(stack) {
             continue;
         }
         let strays = calls.iter().rposition(|it| !it.is_beneath() && !evidence.contains_key(it));
+        let work = sources.cached_code(stack).work;
+        let is_streams = work == Work::Program && sources.is_in_cxx_runtime(stack);
         for (depth, call) in calls.iter().enumerate() {
             let Some(known) = evidence.get_mut(call) else { continue };
-            *match sources.cached_code(stack).work {
+            known.text += if work == Work::Text && innermost == Some(depth) { weight } else { 0.0 };
+            known.streams += if is_streams { weight } else { 0.0 };
+            *match work {
                 Work::Compression | Work::Text | Work::Library => &mut known.io,
                 _ if strays > Some(depth) => &mut known.foreign,
                 _ => &mut known.own,
             } += weight;
         }
     }
-    let signs = evidence.iter().map(|(call, evidence)| (*call, call.sign(), evidence));
-    signs.filter(|it| it.2.bears_out(it.1)).map(|it| (it.0, it.1)).collect()
+    evidence.iter().filter_map(|(call, known)| Some((*call, known.sign(call.sign())?))).collect()
 }

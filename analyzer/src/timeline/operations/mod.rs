@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use self::sites::{Like, Sited, likes};
-pub use self::volume::{Use, Volume};
+pub use self::volume::{SMALL_CALL, Use, Volume};
 use super::activity::{Activities, Activity, Doing};
 use super::family::Family;
 use super::setting::Setting;
@@ -20,7 +20,7 @@ use crate::model::ProcessId;
 use crate::model::program::Site;
 use crate::model::python::Stay;
 use crate::report::SourceLine;
-use crate::source::{ProgramCall, Sign, Sources, statement};
+use crate::source::{ProgramCall, Sign, Sources, Work, statement};
 
 /// An operation goes one way if it moves this share of its bytes so.
 const ONE_WAY: f64 = 0.9;
@@ -30,6 +30,8 @@ pub struct Operation {
     /// The stack with most of its time, and its depth among that one's calls.
     call: (usize, usize),
     pub sign: Sign,
+    /// It is one call of installed code, and not a function of the user's.
+    is_installed: bool,
     /// In all processes.
     volume: Volume,
 }
@@ -43,6 +45,11 @@ impl Operation {
     /// The stack with most of its time.
     pub fn stack(&self) -> usize {
         self.call.0
+    }
+
+    /// Whether its data goes to datasets. Any text that it makes, such as a message, is not theirs.
+    pub fn is_binary(&self) -> bool {
+        self.is_installed && self.volume.wrapping > 0.0
     }
 
     /// `None` if it goes both ways, or neither.
@@ -96,7 +103,8 @@ impl Operations {
             let number = *numbers.entry(call).or_insert_with(|| {
                 let (name, sign) = (call.name().unwrap_or_default(), signs[&call.function()]);
                 let volume = Volume::default();
-                found.all.push(Operation { name, call: (stack, 0), sign, volume });
+                let is_installed = call.is_beneath() || sign == Sign::Library(Work::Program);
+                found.all.push(Operation { name, call: (stack, 0), sign, is_installed, volume });
                 found.all.len() as u32 - 1
             });
             numbers.entry(call.function()).or_insert(number);

@@ -1,13 +1,17 @@
 //! Sums what file calls did.
 
-use crate::model::{Call, FileId, Op};
-use crate::timeline::Activity;
+use crate::model::{Bytes, Call, FileId, Op};
+use crate::timeline::{Activity, Kind};
 
 /// Encoding or decoding takes between these nanoseconds for a byte: a binary format's, and Python's
 /// for text. A function that works for longer computes what it writes.
 const CODING: (f64, f64) = (5.0, 250.0);
 /// The nanoseconds that setting up a file may be taken to need.
 const SETTING_UP: f64 = 1e6;
+/// The most that a wrapper works around a library's call on a dataset. h5py takes a quarter of it.
+const WRAPPING: f64 = 100_000.0;
+/// In a smaller call, a library's work on the call outweighs that on its contents.
+pub const SMALL_CALL: Bytes = 64 << 10;
 
 /// With this share of an operation's bytes a file is its only one. The rest is as a rule modules
 /// that it imports, or lines of a log.
@@ -20,28 +24,38 @@ pub struct Volume {
     pub bytes: [f64; 2],
     pub opens: f64,
     pub calls: f64,
+    /// The most nanoseconds of work that go with its small calls on datasets.
+    pub wrapping: f64,
 }
 
 impl Volume {
     pub fn of(it: &Activity) -> Self {
         let (doing, calls, op) = (&it.doing, it.amount.calls as f64, it.doing.call.op());
         if !doing.kind.is_leaf() && !matches!(doing.call, Call::Fprintf | Call::Fscanf) {
-            return Self::default();
+            let is_small = doing.kind == Kind::Library
+                && doing.dataset.is_some()
+                && (matches!(op, Op::Read | Op::Write) || doing.call == Call::H5DsetExtent)
+                && it.amount.mean_size() < SMALL_CALL;
+            return Self {
+                wrapping: if is_small { calls * WRAPPING } else { 0.0 },
+                ..Self::default()
+            };
         }
         let moved = |way| if op == way { it.amount.bytes as f64 } else { 0.0 };
         let opens = if op == Op::Open && !doing.failed { calls } else { 0.0 };
-        Self { bytes: [moved(Op::Read), moved(Op::Write)], opens, calls }
+        Self { bytes: [moved(Op::Read), moved(Op::Write)], opens, calls, wrapping: 0.0 }
     }
 
     pub fn add(&mut self, other: Self, share: f64) {
         self.bytes = [0, 1].map(|way| self.bytes[way] + other.bytes[way] * share);
         self.opens += other.opens * share;
         self.calls += other.calls * share;
+        self.wrapping += other.wrapping * share;
     }
 
     /// The most nanoseconds of a function's own work that these calls explain.
     pub fn most_work(&self) -> f64 {
-        CODING.1 * self.moved() + SETTING_UP * self.opens
+        CODING.1 * self.moved() + SETTING_UP * self.opens + self.wrapping
     }
 
     /// The part of an operation's `work` that is for its files and not for their bytes. Where either
