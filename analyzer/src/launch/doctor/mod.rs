@@ -19,6 +19,9 @@ use trial::Trial;
 
 /// Every process of a probe prints this.
 const MARK: &str = "iotrace-probe";
+/// Shell code that makes traced calls for long enough to be sampled, and writes nothing.
+const WORK: &str = "i=0 && while [ $i -lt 40000 ]; do i=$((i + 1)); \
+                    case $i in *000) : >>\"$0\";; esac; done";
 
 pub struct Request {
     pub launcher: Vec<OsString>,
@@ -115,7 +118,7 @@ impl Exam<'_> {
     fn shells(&mut self, launcher: &[OsString]) -> Result<(), Check> {
         let name = if launcher.is_empty() { "serial" } else { "launched" };
         let data = self.folder.join(name);
-        let script = format!("echo >>\"$0\" && {} && echo {MARK}", WORK);
+        let script = format!("echo >>\"$0\" && {WORK} && echo {MARK}");
         let command =
             [launcher, &["/bin/sh".into(), "-c".into(), script.into(), data.clone().into()]]
                 .concat();
@@ -210,10 +213,6 @@ impl Exam<'_> {
 fn file<'a>(report: &'a Report, name: &str) -> Option<&'a crate::report::FileSummary> {
     report.files.iter().find(|file| text::base_name(&file.path) == name)
 }
-
-/// Shell code that makes traced calls for long enough to be sampled, and writes nothing.
-const WORK: &str = "i=0 && while [ $i -lt 40000 ]; do i=$((i + 1)); \
-                        case $i in *000) : >>\"$0\";; esac; done";
 
 /// Whether the kernel let the processes of a trial be sampled.
 fn check_samples(run: &Run) -> Check {
