@@ -10,7 +10,7 @@ from statistics import median
 
 from bench_setup import WORKLOADS, Bench, Command, Row, mebibytes, run
 from job_cost import medians, middle_of
-from turns import ON_ONE_CORE, in_turns
+from turns import ON_ONE_CORE, TURN_SECONDS, in_turns
 
 INTERPRETER_BOUND = """
 import sys
@@ -26,7 +26,8 @@ PAIRS_FOR_INTERVAL = 6
 
 def sampling(bench: Bench) -> Iterator[Row]:
     yield short_tool(bench)
-    yield lammps(bench)
+    yield lammps(bench, 300, 2 * bench.rounds, TURN_SECONDS)
+    yield lammps(bench, 1500, bench.rounds, 5 * TURN_SECONDS)
 
 
 def memory(bench: Bench) -> Iterator[Row]:
@@ -65,24 +66,27 @@ def short_tool(bench: Bench) -> Row:
     return Row("Added by sampling to a traced `cat` under `iotrace run`", f"{added * 1e3:.2f} ms")
 
 
-def lammps(bench: Bench) -> Row:
+def lammps(bench: Bench, steps: int, pairs: int, turn: float) -> Row:
+    """After each turn the library asks why it was off its core, so short turns add to its cost."""
     if not shutil.which("lmp"):
         sys.exit("this part needs LAMMPS: apt-get install lammps")
     job: Command = ["mpirun.openmpi", "--mca", "ess_base_forward_signals", "none", "-n", 2]
     job += ["lmp", "-in", WORKLOADS / "melt.lammps", "-var", "dump", "none", "-log", "none"]
 
-    row = slowdown(
-        "a whole LAMMPS job, samples on", 4 * bench.rounds, lambda it: [*bench.prefix(it), *job]
-    )
+    job += ["-var", "steps", steps]
+    title = f"a whole LAMMPS job of {steps:,} steps, samples on"
+    row = slowdown(title, pairs, lambda tracer: [*bench.prefix(tracer), *job], turn)
     if not all(rank["sampled_seconds"] for rank in bench.report(bench.log("iotrace"))["ranks"]):
         sys.exit("LAMMPS was not sampled")
     return row
 
 
-def slowdown(title: str, pairs: int, commands: Callable[[str], Command]) -> Row:
+def slowdown(
+    title: str, pairs: int, commands: Callable[[str], Command], turn: float = TURN_SECONDS
+) -> Row:
     orders = (["none", "iotrace"], ["iotrace", "none"])
     taken = [
-        dict(zip(order, in_turns([commands(tracer) for tracer in order]), strict=True))
+        dict(zip(order, in_turns([commands(tracer) for tracer in order], turn), strict=True))
         for order in (orders[pair % 2] for pair in range(pairs))
     ]
     middle, low, high = middle_of([pair["iotrace"] / pair["none"] - 1 for pair in taken])
