@@ -106,6 +106,14 @@ fn page_faults_are_in_the_exports() {
 }
 
 #[test]
+fn samples_still_add_up_once_they_have_become_rarer() {
+    let (report, cpu) = run(&Sandbox::new(), "on", "compresses-late", 12);
+    let sampled = report["ranks"][0]["sampled_seconds"].as_f64().unwrap();
+    assert!((sampled - cpu).abs() < 0.05 * cpu, "{sampled} of {cpu}");
+    assert!(part(&report, "compression") > 0.0, "{:#}", report["account"]);
+}
+
+#[test]
 fn a_sync_of_a_mapping_is_one_of_its_file_in_a_forked_child_too() {
     let (report, _) = run(&Sandbox::new(), "off", "syncs", 20);
     let syncs = report["calls"].as_array().unwrap().iter().find(|it| it["call"] == "msync");

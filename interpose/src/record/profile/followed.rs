@@ -69,8 +69,10 @@ impl Followed {
         }
         let is_last = is_last || stretches.is_none();
         let is_spent = self.faulting.is_spent();
-        self.empty_rings(&mut visit.tools, call, is_last || is_spent);
-        if is_spent && !is_last && may_sample(visit.tools.session.settings).is_ok() {
+        let is_outgrown = self.rings.as_ref().is_some_and(|it| it.0.are_outgrown());
+        let renews = (is_spent || is_outgrown) && may_sample(visit.tools.session.settings).is_ok();
+        self.empty_rings(&mut visit.tools, call, is_last || is_spent || renews);
+        if renews && !is_last {
             self.close_rings();
             let _ = self.open_rings();
         }

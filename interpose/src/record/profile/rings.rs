@@ -16,15 +16,22 @@ use crate::sys::file::Fd;
 use crate::sys::perf::{Copied, Counted, Ring};
 use crate::sys::{clock, usage};
 
-/// Each ring's period in first steps, and its size in KiB.
+/// Each ring's period as a multiple of the finest, and its size in KiB.
 type Plan = &'static [(u64, usize)];
 
-/// With the rings of faults, within the 516 KiB for each core that the kernel lets any user lock, so that a rank takes
-/// nothing from `ulimit -l`, which the job's network may need.
+/// With the rings of faults, within the 516 KiB for each core that the kernel lets any user lock, so
+/// that a rank takes nothing from `ulimit -l`, which the job's network may need.
 const MAIN: Plan = &[(1, 64), (5, 128), (19, 128), (97, 64), (1499, 32)];
 const LEAST: Plan = &[(1, 32), (7, 32), (53, 32)];
 /// With half of this, few stacks get past the frames of `printf`.
 const SAMPLE_SIZE: usize = 8 << 10;
+/// All periods double when a thread has had these CPU times. Its first 250 samples already give a
+/// share to 3%, and each further one holds up all ranks that wait for this one.
+const SLOWER_AFTER_NS: [u64; 2] = [4_000_000_000, 16_000_000_000];
+
+fn finest_period(cpu: u64) -> u64 {
+    Pace::FIRST_STEP << SLOWER_AFTER_NS.iter().filter(|&&after| cpu >= after).count()
+}
 
 pub struct Rings {
     thread: u32,
@@ -44,8 +51,9 @@ pub type Keep<'k> = &'k mut dyn FnMut(u64, u64, Option<&Copied<'_>>);
 
 impl Rings {
     pub fn open(thread: u32, is_main: bool, leader: Option<&Fd>) -> Result<Self, Unsampled> {
+        let finest = finest_period(usage::cpu_ns(thread).unwrap_or(0));
         let open = |&(steps, size): &(u64, usize)| {
-            let (period, size) = (steps * Pace::FIRST_STEP, size << 10);
+            let (period, size) = (steps * finest, size << 10);
             Ok(Ring::open((thread, leader), Counted::Nanoseconds, period, size, SAMPLE_SIZE)?.0)
         };
         for plan in [MAIN, LEAST].into_iter().skip(usize::from(!is_main)) {
@@ -57,6 +65,11 @@ impl Rings {
             return Ok(Self { thread, rings, covered: 0, covered_at, cpu, uncovered: 0 });
         }
         Err(Unsampled::NoMemory)
+    }
+
+    /// Whether slower rings would do by now.
+    pub fn are_outgrown(&self) -> bool {
+        self.rings.first().is_some_and(|ring| ring.period < finest_period(self.cpu))
     }
 
     /// The CPU time since the rings were last emptied; `None` if the thread has ended.
