@@ -1,9 +1,11 @@
 """Programs whose lines iotrace must find. Python's own traceback says what is right."""
 
 import asyncio
+import ctypes
 import os
 import sys
 import threading
+import time
 import traceback
 
 
@@ -77,10 +79,25 @@ def stuck() -> None:
     stand(lambda _: sum(1 for _ in iter(int, 1)))
 
 
+def dies() -> None:
+    """Once `go` is there, a thread ends where it stands, as in a kill. Then the main one stands."""
+
+    def end(_: object) -> None:
+        while not os.path.exists("go"):
+            time.sleep(0.01)
+        ctypes.CDLL(None).pthread_exit(None)
+
+    thread = threading.Thread(target=stand, args=[end])
+    thread.start()
+    while os.path.exists(f"/proc/self/task/{thread.native_id}"):
+        time.sleep(0.01)
+    stand(lambda _: threading.Event().wait())
+
+
 def storm() -> None:
     with open("out.dat", "wb", buffering=0) as out:
         for _ in range(100_000):
             out.write(b"x")  # the write
 
 
-{"sites": sites, "stuck": stuck, "storm": storm}[sys.argv[1]]()
+{"sites": sites, "stuck": stuck, "dies": dies, "storm": storm}[sys.argv[1]]()

@@ -129,6 +129,21 @@ fn stuck_threads_have_their_lines_while_the_job_runs_and_after_all_is_killed() {
 }
 
 #[test]
+fn a_thread_that_is_killed_before_its_process_keeps_its_line() {
+    let sandbox = Sandbox::new();
+    let job = sandbox.iotrace(["run", "--"]).arg(python()).arg(script()).arg("dies").spawn();
+    let are_seen = |count| {
+        let standing = names(&sandbox, "stuck-");
+        standing.len() == count && last_seen(&sandbox).is_superset(&standing)
+    };
+    job.wait_until("the thread's line", || are_seen(1));
+    fs::write(sandbox.path("go"), "").unwrap();
+    job.wait_until("both lines", || are_seen(2));
+    job.signal(Signal::KILL);
+    job.wait();
+}
+
+#[test]
 fn a_finding_names_the_line_of_the_script_unless_that_is_to_be_hidden() {
     let sandbox = Sandbox::new();
     sandbox.iotrace(["run", "--"]).arg(python()).arg(script()).arg("storm").succeed();

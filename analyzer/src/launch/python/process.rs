@@ -44,6 +44,8 @@ pub struct Process {
     looked: Option<(Instant, u64)>,
     /// The threads that were in Python at the last look.
     threads: BTreeMap<u32, (Vec<Frame>, ObjectId)>,
+    /// The thread of each state at the last look.
+    ids: BTreeMap<u64, u32>,
     records: Records,
     allowance: u64,
 }
@@ -81,6 +83,7 @@ impl Process {
             counter: header.counter,
             looked: None,
             threads: BTreeMap::new(),
+            ids: BTreeMap::new(),
             records: Records::new(header.process),
             allowance: allowance(),
         })
@@ -115,9 +118,13 @@ impl Process {
     fn look(&mut self, since: u64) -> Option<()> {
         let copy = |address, into: &mut [u8]| self.memory.read_exact_at(into, address).is_ok();
         let mut reader = Reader::new(self.interpreter, &copy)?;
-        let states = reader.threads()?;
+        // The kernel clears the id of a thread that is killed, which has not left its line for that.
+        let id =
+            |(id, state): (Option<u32>, u64)| Some((state, id.or(self.ids.get(&state).copied())?));
+        let states = Vec::from_iter(reader.threads()?.into_iter().filter_map(id));
+        self.ids = BTreeMap::from_iter(states.iter().copied());
         let mut before = std::mem::take(&mut self.threads);
-        for (thread, state) in states {
+        for (state, thread) in states {
             let frames = reader.frames(state);
             if frames.as_ref().is_some_and(Vec::is_empty) {
                 continue;

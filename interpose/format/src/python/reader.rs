@@ -67,7 +67,8 @@ impl<'a> Reader<'a> {
     }
 
     /// The kernel's id and the address of the state of each thread of the newest interpreter.
-    pub fn threads(&mut self) -> Option<Vec<(u32, u64)>> {
+    /// A thread has no id before it has begun, or once it is dying.
+    pub fn threads(&mut self) -> Option<Vec<(Option<u32>, u64)>> {
         let Interpreter { runtime, tid_at, .. } = self.interpreter;
         let interpreter = self.field(runtime, self.layout.interpreters)?;
         let mut state =
@@ -78,9 +79,8 @@ impl<'a> Reader<'a> {
                 break;
             }
             (self.word(state, layout::THREADS_INTERPRETER)? == interpreter).then_some(())?;
-            // A thread that has not begun has no id yet.
             let tid = self.word(state, self.layout.pthread).and_then(|it| self.int(it, tid_at));
-            threads.extend(tid.filter(|&tid| tid > 0).map(|tid| (tid as u32, state)));
+            threads.push((tid.filter(|&tid| tid > 0).map(|tid| tid as u32), state));
             state = self.word(state, layout::NEXT_THREAD)?;
         }
         Some(threads)
