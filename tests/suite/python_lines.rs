@@ -159,6 +159,16 @@ fn a_finding_names_the_line_of_the_script_unless_that_is_to_be_hidden() {
 }
 
 #[test]
+fn the_interpreter_is_known_although_a_library_used_a_file_before_the_tracer_was_set_up() {
+    let early = Program::new("hazards/cases/constructors.c").flags(["-DLIBRARY"]).shared().build();
+    let sandbox = Sandbox::new();
+    sandbox.job(python()).preload(early).arg(script()).arg("storm").succeed();
+    let facts = Vec::from_iter(processes(&sandbox, Kind::Notes).into_iter().flat_map(|it| it.1));
+    assert!(facts.iter().any(|it| matches!(it, Fact::Python(Record::Stack { .. }))));
+    assert!(!facts.iter().any(|it| matches!(it, Fact::Python(Record::Unknown))));
+}
+
+#[test]
 fn each_rank_of_mpi4py_has_its_lines() {
     let sandbox = Sandbox::new();
     let text = "from mpi4py import MPI\nopen(f'out.{MPI.COMM_WORLD.rank}', 'w').close()\n";

@@ -71,6 +71,7 @@ pub fn unseen(what: Unseen) {
 
 fn begin(settings: &'static Settings, signals: &Blocked) -> Option<()> {
     let start = clock::now();
+    sys::python::prepare();
     let spool_folder = deliver::tidy(settings, signals, Duty::Start);
     let is_rank = settings.links_mpi || USES_MPI.load(Ordering::Relaxed);
     let (session, process, problems) = create::session(settings, signals, is_rank, spool_folder)?;

@@ -1,6 +1,7 @@
 //! Finds the CPython in this process, and reads the calling thread's frames in it.
 
 use std::ffi::{CStr, c_void};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use iotrace_format::python::{Interpreter, Line, Reader};
 use once_cell::race::OnceBox;
@@ -44,9 +45,10 @@ pub fn is_loaded() -> bool {
     iotrace_python != 0
 }
 
-/// Looks while it is safe to ask the loader.
+/// Looks once, while it is safe to ask the loader: in our constructor, or in an earlier one's I/O.
 pub fn prepare() {
-    if let Some(found) = is_loaded().then(find).flatten() {
+    static HAS_LOOKED: AtomicBool = AtomicBool::new(false);
+    if let Some(found) = (is_loaded() && !HAS_LOOKED.swap(true, Relaxed)).then(find).flatten() {
         FOUND.get_or_init(|| Box::new(found));
     }
 }
