@@ -43,7 +43,10 @@ pub fn extent(session: &'static Session, dataset: ObjectId, shape: Vec<u64>) {
 
 pub fn transfer(session: &'static Session, dataset: ObjectId, mode: Mode) {
     static TRANSFERS: Quota = Quota::new(1 << 15);
-    let note = |_| Note::Transfer { dataset, mode, block: Vec::new() };
+    let note = |_| {
+        watch::expect_new_site(watch::Novelty::Transfer);
+        Note::Transfer { dataset, mode, block: Vec::new() }
+    };
     TRANSFERS.intern(session, &("transfer", dataset, mode), note);
 }
 

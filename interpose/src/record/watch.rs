@@ -28,6 +28,8 @@ pub enum Novelty {
     /// A file is open for the first time.
     File,
     Dataset,
+    /// A dataset is read or written for the first time, perhaps long after it was made.
+    Transfer,
 }
 
 /// All zeros is a thread in no region, whose next call is sampled.
@@ -40,7 +42,7 @@ pub struct Watch {
     spared_until: Cell<Ticks>,
     /// Samples since the last novelty, and how many novelties of each kind there have been.
     samples: Cell<u32>,
-    novelties: [Cell<u32>; 3],
+    novelties: [Cell<u32>; 4],
     pub regions: Regions,
 }
 
@@ -118,7 +120,7 @@ pub fn expect_new_site(novelty: Novelty) {
     let count = seen.get().wrapping_add(1);
     seen.set(count);
     if count <= ALWAYS_NEW || count.trailing_zeros() + 2 >= count.ilog2() {
-        watch.samples.set(if novelty == Novelty::Path {
+        watch.samples.set(if matches!(novelty, Novelty::Path | Novelty::Transfer) {
             watch.samples.get().min(BURST)
         } else {
             0
