@@ -85,7 +85,8 @@ def dies() -> None:
     def end(_: object) -> None:
         while not os.path.exists("go"):
             time.sleep(0.01)
-        ctypes.CDLL(None).pthread_exit(None)
+        # `pthread_exit` would tidy up the stack on which some of the frames lie.
+        ctypes.CDLL(None).syscall({"x86_64": 60, "aarch64": 93}[os.uname().machine], 0)
 
     thread = threading.Thread(target=stand, args=[end])
     thread.start()

@@ -71,13 +71,16 @@ fn more_threads_than_are_followed_do_no_harm() {
 }
 
 #[test]
-fn a_compressor_s_workers_are_on_the_path_only_if_they_are_waited_for() {
-    for (mode, is_waited_for) in
-        [("compresses", true), ("compresses-silently", true), ("compresses-beside", false)]
-    {
+fn a_compressor_s_workers_are_io_only_if_they_are_waited_for_and_a_file_gets_their_work() {
+    for (mode, is_io) in [
+        ("compresses", true),
+        ("compresses-for-main", true),
+        ("compresses-beside", false),
+        ("compresses-silently", false),
+    ] {
         let (report, _) = run(&Sandbox::new(), "on", mode, 8);
         let is_most = part(&report, "compression") > part(&report, "computing");
-        assert_eq!(is_most, is_waited_for, "{mode}: {:#}", report["account"]);
+        assert_eq!(is_most, is_io, "{mode}: {:#}", report["account"]);
     }
 }
 

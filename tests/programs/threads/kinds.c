@@ -118,6 +118,9 @@ int main(int argc, char **argv) {
     } else if (IS("faults-in-a-child")) {
         if (!fork()) touch(table), _exit(0);
         MUST(wait(NULL) > 0);
+    } else if (IS("compresses-for-main")) {
+        in_threads(2, compresses, NULL);
+        for (long i = 0; i < amount; i++) MUST(write(out, noise, BLOCK) == BLOCK);
     } else if (IS("compresses-late")) {
         for (int step = 0; step < 90; step++) compute(0.05), MUST(write(out, noise, 1) == 1);
         compresses(&out);
