@@ -62,6 +62,8 @@ fn a_hung_job_shows_where_each_rank_stood(mpi: Mpi) {
         sandbox.report()["job"]["unfinished"].to_string().contains("set_size")
     });
     running.signal(Signal::TERM);
+    // Open MPI's launcher does not wait for the ranks that it has killed.
+    running.wait_until("their end", || sandbox.report()["job"]["running"] == false);
     running.wait();
     let report = sandbox.report();
     assert_eq!(report["job"]["complete"], false);
@@ -69,7 +71,8 @@ fn a_hung_job_shows_where_each_rank_stood(mpi: Mpi) {
     let groups = report["job"]["unfinished"].as_array().unwrap();
     let stuck =
         groups.iter().find(|group| group["call"] == "MPI_File_set_size").expect("a stuck rank");
-    assert_eq!((&stuck["ranks"], &stuck["never_arrived"]), (&json!([0]), &json!([1])));
+    let found = (&stuck["ranks"], &stuck["never_arrived"]);
+    assert_eq!(found, (&json!([0]), &json!([1])), "{groups:#?} {:#?}", report.warnings());
 }
 
 under_both_mpis!(a_hung_job_shows_where_each_rank_stood);
