@@ -118,7 +118,7 @@ def faults(bench: Bench) -> Iterator[Row]:
 
 def python(bench: Bench) -> Iterator[Row]:
     job: Command = [sys.executable, "-c", INTERPRETER_BOUND]
-    steps = int(5e6 * PYTHON_SECONDS / bench.usage([*job, 5_000_000]).seconds)
+    steps = int(2e7 * PYTHON_SECONDS / bench.usage([*job, 20_000_000]).seconds)
 
     def command(tracer: str) -> Command:
         bench.log("iotrace").unlink(missing_ok=True)

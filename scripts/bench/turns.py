@@ -48,17 +48,20 @@ class Job:
     def take_turn(self) -> None:
         start = time.perf_counter()
         send(self.stopped, signal.SIGCONT)
-        if select.select([self.exit], [], [], self.turn)[0]:
+        has_ended = select.select([self.exit], [], [], self.turn)[0]
+        if not has_ended:
+            send(self.stopped or family(self.process.pid), signal.SIGSTOP)
+        # The job stands from here on, and the search for new processes is longer if it has more.
+        self.seconds += time.perf_counter() - start
+        if has_ended:
             self.stopped = []
             os.close(self.exit)
             printed = self.process.communicate()[0].decode(errors="replace")
             if self.process.returncode:
                 sys.exit(f"{' '.join(self.words)} ended with {self.process.returncode}:\n{printed}")
         else:
-            send(self.stopped, signal.SIGSTOP)
             self.stopped = family(self.process.pid)
             send(self.stopped, signal.SIGSTOP)
-        self.seconds += time.perf_counter() - start
 
 
 def in_turns(commands: list[Command], turn: float = TURN_SECONDS) -> list[float]:
