@@ -13,13 +13,13 @@ from job_cost import medians, middle_of
 from turns import ON_ONE_CORE, TURN_SECONDS, in_turns
 
 INTERPRETER_BOUND = """
-import sys
 def step(x): return (x * 31 + 7) % 1_000_003
-x = 1
-for _ in range(int(sys.argv[1])): x = step(x)
+def main(x):
+    for _ in range(100_000_000): x = step(x)
+main(1)
 """
-# The length of the Python job, which sets the share of what `iotrace run` does only once.
-PYTHON_SECONDS = 5.4
+# Its code always has the same address. Two untraced runs of one whose code moves differ by 5%.
+PYTHON = "/usr/bin/python3"
 # With fewer, even the two extremes hold the median less than 95% of the time.
 PAIRS_FOR_INTERVAL = 6
 
@@ -27,7 +27,7 @@ PAIRS_FOR_INTERVAL = 6
 def sampling(bench: Bench) -> Iterator[Row]:
     yield short_tool(bench)
     yield lammps(bench, 300, 2 * bench.rounds, TURN_SECONDS)
-    yield lammps(bench, 1500, bench.rounds, 5 * TURN_SECONDS)
+    yield lammps(bench, 1500, bench.rounds, 2 * TURN_SECONDS)
 
 
 def memory(bench: Bench) -> Iterator[Row]:
@@ -117,13 +117,12 @@ def faults(bench: Bench) -> Iterator[Row]:
 
 
 def python(bench: Bench) -> Iterator[Row]:
-    job: Command = [sys.executable, "-c", INTERPRETER_BOUND]
-    steps = int(2e7 * PYTHON_SECONDS / bench.usage([*job, 20_000_000]).seconds)
+    job: Command = [PYTHON, "-c", INTERPRETER_BOUND]
 
     def command(tracer: str) -> Command:
         bench.log("iotrace").unlink(missing_ok=True)
         quiet: Command = ["sh", "-c", 'exec "$@" 2>&1', "sh"]
         traced: Command = [bench.tool("iotrace"), "run", "-o", bench.log("iotrace"), "--"]
-        return [*quiet, *(traced if tracer == "iotrace" else []), *ON_ONE_CORE, *job, steps]
+        return [*quiet, *(traced if tracer == "iotrace" else []), *ON_ONE_CORE, *job]
 
-    yield slowdown("a Python loop under `iotrace run`", bench.rounds, command)
+    yield slowdown("a Python loop under `iotrace run`", 2 * bench.rounds, command)
