@@ -23,9 +23,6 @@ const FORTRAN_BUFFERS: [(&str, &str, Bytes); 2] = [
 /// Where package managers put programs, whose users have no source at hand.
 const PACKAGED: &str =
     "/usr/bin/*|/usr/sbin/*|/usr/lib*|/bin/*|*conda*/bin/*|*mamba*/bin/*|*/opt/spack/*";
-/// These run the user's own source.
-const INTERPRETERS: &str =
-    "python*|perl*|ruby*|*awk|sh|bash|dash|R|Rscript|julia|java|node|octave*";
 
 /// A `*` in the pattern stands for any text.
 fn is_like(text: &str, pattern: &str) -> bool {
@@ -94,7 +91,7 @@ impl Ask<'_> {
             "sqlite" => case.is_under(it, |name| name == "sqlite3_step"),
             "packaged" => {
                 let path = case.run.process(it.process).executable.to_string();
-                is_like_any(&path, PACKAGED) && !is_like_any(text::base_name(&path), INTERPRETERS)
+                is_like_any(&path, PACKAGED) && text::interpreter(&path).is_none()
             }
             "many-files" => case.has_kin(it),
             "small-files" => case.moved_in_each_kin(it) < SMALL_FILE,

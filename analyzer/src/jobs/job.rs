@@ -18,8 +18,6 @@ pub const UNKNOWN: &str = "unknown";
 const NO_FILE: &str = "none";
 /// How many of a job's files can be among the busiest of all.
 const FILES: usize = 5;
-/// Programs whose first argument says more than their own name.
-const INTERPRETERS: [&str; 7] = ["python", "sh", "bash", "perl", "ruby", "julia", "Rscript"];
 
 /// New fields go last, since scripts count the columns of CSV.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -235,15 +233,9 @@ pub fn tidy(value: f64) -> f64 {
 
 /// Such as `lmp` or `python3 train.py`.
 fn program(command: &[Text]) -> String {
-    let mut words = command.iter().map(Text::to_string);
-    let name = base_name(&words.next().unwrap_or_else(|| "unknown".into())).to_owned();
-    let family = name.trim_end_matches(|it: char| it.is_ascii_digit() || it == '.');
-    let is_code = |word: &String| word == "-c" || word == "-e";
-    let script = words.take_while(|word| !is_code(word)).find(|word| !word.starts_with('-'));
-    match script.filter(|_| INTERPRETERS.contains(&family)) {
-        Some(script) => format!("{name} {}", base_name(&script)),
-        None => name,
-    }
+    let words = Vec::from_iter(command.iter().map(Text::to_string));
+    let name = words.first().map_or(UNKNOWN, |it| base_name(it));
+    text::script(&words).map_or(name.into(), |script| format!("{name} {script}"))
 }
 
 /// The most ranks at one time, each with the cores that its settings give it.

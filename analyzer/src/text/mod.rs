@@ -2,6 +2,7 @@
 
 mod files;
 mod numbers;
+mod programs;
 mod ranks;
 mod safe;
 
@@ -9,6 +10,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 pub(crate) use files::{common_folder, family, likeness, numbered_name, without_numbers};
 pub(crate) use numbers::amount;
 pub use numbers::{bytes, count, date, instant, percent, plural, rate, ratio, seconds};
+pub(crate) use programs::{interpreter, script};
 pub use ranks::{rank_list, ranks};
 pub use safe::{base_name, command_line, decode, printable};
 pub(crate) use safe::{common_ending, path, printable_lines, typed_path};

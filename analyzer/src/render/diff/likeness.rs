@@ -6,7 +6,7 @@
 use super::Difference;
 use crate::render::facts::{file_count, is_helpers};
 use crate::report::{FileSummary, Finding, Report, Severity, Totals};
-use crate::text::{base_name, bytes, count, plural};
+use crate::text::{base_name, bytes, count, interpreter, plural, script};
 use crate::verdict::cost::UNEXPLAINED;
 
 /// Amounts are the same within this share of the larger, and these bytes of logs and headers.
@@ -25,9 +25,6 @@ const OF_BYTES: [&str; 6] = [
     "rewritten-data",
     "text-formatting",
 ];
-/// Their program is the script that they run.
-const INTERPRETERS: [&str; 9] =
-    ["python", "pypy", "sh", "bash", "dash", "perl", "julia", "Rscript", "node"];
 
 #[derive(Default)]
 pub struct Likeness {
@@ -60,14 +57,8 @@ impl Likeness {
 }
 
 fn program(run: &Report) -> Option<&str> {
-    let (first, arguments) = run.job.command.split_first()?;
-    let name = base_name(first);
-    let plain = name.trim_end_matches(|it: char| it.is_ascii_digit() || it == '.');
-    if !INTERPRETERS.contains(&plain) {
-        return Some(name);
-    }
-    let script = arguments.iter().take_while(|it| *it != "-c").find(|it| !it.starts_with('-'));
-    Some(script.map_or(plain, |script| base_name(script)))
+    let name = base_name(run.job.command.first()?);
+    Some(script(&run.job.command).or(interpreter(name)).unwrap_or(name))
 }
 
 /// Bytes written and read.
