@@ -13,26 +13,31 @@ const MOST_OF_A_CALL: f64 = 0.5;
 /// chance changes little, and a dozen decide.
 const WORTH_IN_SAMPLES: f64 = 2.0;
 
-/// The cost of each kind of call is spread as that kind's time is. It comes out of the time
-/// between the calls, and in a tight loop, where that is too little, out of the calls themselves.
+/// The cost of like calls is spread as their time is. It comes out of the time between the calls,
+/// and in a tight loop, where that is too little, out of the calls themselves.
 pub fn take(track: &mut Track, overhead: &Overhead, sources: &Sources) {
-    let mut sums: FxHashMap<Call, (u64, f64)> = FxHashMap::default();
+    // A call that stalls costs the tracer no more than another, so slow ones are summed apart.
+    let like = |doing: &Doing| (doing.call, doing.pace);
+    let mut sums: FxHashMap<(Call, u8), (f64, f64)> = FxHashMap::default();
+    let mut counts: FxHashMap<Call, u64> = FxHashMap::default();
     let mut placed = vec![0.0; track.activities.list.len()];
     track.for_each_thread(|it| placed.iter_mut().zip(it.times()).for_each(|it| *it.0 += it.1));
     for (it, placed) in track.activities.list.iter().zip(placed) {
-        let (calls, nanos) = sums.entry(it.doing.call).or_default();
-        *calls += it.amount.calls;
+        let (calls, nanos) = sums.entry(like(&it.doing)).or_default();
+        *calls += it.amount.calls as f64;
         // Not every thread has a track.
         *nanos += if it.doing.kind.is_leaf() { it.nanos } else { placed };
+        *counts.entry(it.doing.call).or_default() += it.amount.calls;
     }
-    sums.retain(|call, (calls, _)| *calls > 0 && !call.is_pseudo());
-    let cost = |call: Call, calls: u64| calls as f64 * added(overhead, call, calls);
-    let raised = raised(track, sources, sums.iter().map(|(&call, it)| cost(call, it.0)).sum());
+    sums.retain(|(call, _), (calls, _)| *calls > 0.0 && !call.is_pseudo());
+    let cost = |call: Call, calls: f64| calls * added(overhead, call, counts[&call]);
+    let raised = raised(track, sources, sums.iter().map(|(key, it)| cost(key.0, it.0)).sum());
     let tracer = track.activities.place(Doing::of_kind(Kind::Tracer));
-    let share = |call: Call| {
-        sums.get(&call).map_or(0.0, |&(calls, nanos)| raised * cost(call, calls) / nanos.max(1.0))
+    let share = |doing: &Doing| {
+        let sum = sums.get(&like(doing));
+        sum.map_or(0.0, |&(calls, nanos)| raised * cost(doing.call, calls) / nanos.max(1.0))
     };
-    let shares = Vec::from_iter(track.activities.list.iter().map(|it| share(it.doing.call)));
+    let shares = Vec::from_iter(track.activities.list.iter().map(|it| share(&it.doing)));
     track.for_each_thread(|thread| take_from(&mut thread.steps, &shares, tracer));
     track.activities.forget_places();
 }

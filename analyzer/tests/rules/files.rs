@@ -193,3 +193,18 @@ fn the_tracers_share_is_what_the_process_measured() {
     assert_near(share(Some(Overhead { is_last: false, ..measured })), 0.020 + 0.005);
     assert_near(share(None), 0.0);
 }
+
+#[test]
+fn a_call_that_stalls_does_not_take_the_tracers_share_of_the_others() {
+    let mut job = Script::new(1);
+    let file = job.file("in");
+    let kinds = vec![OverheadOf { call: Fread.code(), nanos: 0, counted: 10_000_000 }];
+    let measured = Overhead { timing: 30_000, counting: 40_000, is_last: true, age: 0, kinds };
+    job.run.processes[0].overhead = Some(Box::new(measured));
+    job.compute(0, 1000 * MS);
+    job.does(0, step(Fread, file, 1, 50 * MS));
+    let (count, busy, last) = (10_000_000, 5_000_000, 1_000_000_000);
+    let row = Row { call: Fread, count, bytes: count, busy, last, ..Row::default() };
+    job.recorded[0].rows.push(Row { object: file, file: Some(id(file)), ..row });
+    assert_near(job.report().account.tracer, 0.4);
+}
