@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use iotrace_format::{Layer, Scope, Ticks};
+use iotrace_format::{Call, Layer, Op, Scope, Ticks};
 
 use super::profile::Occasion;
 use super::regions::Regions;
@@ -15,6 +15,9 @@ const ALWAYS_NEW: u32 = 32;
 
 /// The samples that come in quick succession after something new.
 const BURST: u32 = 4;
+
+/// So many calls are looked through for the read or write that follows a mark or an open.
+const UNTIL_TRANSFER: u8 = 16;
 
 /// A call of this many ticks, 8 to 17 ms, is long. The profile is visited as often.
 pub(super) const LONG: Ticks = 1 << 19;
@@ -34,7 +37,8 @@ pub enum Novelty {
 
 /// All zeros is a thread in no region, whose next call is sampled.
 pub struct Watch {
-    /// Calls that end before this need nothing. It is zero inside a region.
+    /// Calls that end before this need nothing. It is zero inside a region, and while a transfer is
+    /// looked for.
     quiet_until: Cell<Ticks>,
     next_sample: Cell<Ticks>,
     next_visit: Cell<Ticks>,
@@ -43,6 +47,8 @@ pub struct Watch {
     /// Samples since the last novelty, and how many novelties of each kind there have been.
     samples: Cell<u32>,
     novelties: [Cell<u32>; 4],
+    /// The calls that are left of [`UNTIL_TRANSFER`].
+    until_transfer: Cell<u8>,
     pub regions: Regions,
 }
 
@@ -54,7 +60,8 @@ impl Watch {
 
     pub fn rearm(&self) {
         let next = self.next_sample.get().min(self.next_visit.get());
-        self.quiet_until.set(if self.regions.is_empty() { next } else { 0 });
+        let is_quiet = self.regions.is_empty() && self.until_transfer.get() == 0;
+        self.quiet_until.set(if is_quiet { next } else { 0 });
         shortcut::close();
     }
 
@@ -102,6 +109,9 @@ impl Watch {
         let weight = if is_sure { Some(length) } else { (start / now != end / now).then_some(now) };
         let is_counted = is_sure || samples <= BURST || self.next_sample.get().is_multiple_of(now);
         self.samples.set(samples.saturating_add(is_counted.into()));
+        if is_counted && !is_tool {
+            self.until_transfer.set(UNTIL_TRANSFER);
+        }
         let next = match samples {
             0 | 1 => end,
             2 => end.saturating_add(1 << 12),
@@ -110,6 +120,15 @@ impl Watch {
             _ => (end | (stride(self.samples.get()).min(LONG) - 1)).saturating_add(1),
         };
         (weight, next)
+    }
+
+    /// Whether a call is the first read or write after a mark. A parser may spend a second between
+    /// reads that no mark ever hits, and only their stack shows that it works for a file.
+    fn takes_transfer(&self, call: Call) -> bool {
+        let Some(left) = self.until_transfer.get().checked_sub(1) else { return false };
+        let is_transfer = matches!(call.op(), Op::Read | Op::Write);
+        self.until_transfer.set(if is_transfer { 0 } else { left });
+        is_transfer
     }
 }
 
@@ -176,12 +195,18 @@ fn attend(session: &'static Session, Scope { call, object, start, .. }: Scope, e
         watch.regions.add_io(end.saturating_sub(start));
     }
     let has_site = call.layer() != Layer::Mpi || call.is_collective();
-    if end >= watch.next_sample.get() && (has_site || watch.samples.get() > BURST) {
-        let (weight, next) = watch.weigh(start, end, session.is_tool);
+    let (length, was_looking) = (end.saturating_sub(start), watch.until_transfer.get() > 0);
+    let is_due = end >= watch.next_sample.get() && (has_site || watch.samples.get() > BURST);
+    if is_due || was_looking {
+        let (weight, next) = match is_due {
+            true => watch.weigh(start, end, session.is_tool),
+            false => (None, watch.next_sample.get()),
+        };
+        let weight = weight.or(watch.takes_transfer(call).then_some(length));
         // A signal handler that interrupts the sample takes none of its own.
         watch.next_sample.set(Ticks::MAX);
         if let Some(weight) = weight.filter(|_| has_site) {
-            sites::sample(session, call, object, weight, end.saturating_sub(start) >= LONG);
+            sites::sample(session, call, object, weight, length >= LONG);
         }
         watch.next_sample.set(next);
         watch.rearm();
