@@ -101,4 +101,15 @@ def storm() -> None:
             out.write(b"x")  # the write
 
 
-{"sites": sites, "stuck": stuck, "dies": dies, "storm": storm}[sys.argv[1]]()
+def yields() -> None:
+    """Generators within generators hand values up until `go` is there."""
+
+    def values(depth: int):
+        yield from values(depth - 1) if depth else range(1000)
+
+    open("begun", "w").close()
+    while not os.path.exists("go"):
+        sum(values(8))
+
+
+{it.__name__: it for it in (sites, stuck, dies, storm, yields)}[sys.argv[1]]()

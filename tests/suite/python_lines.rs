@@ -144,6 +144,33 @@ fn a_thread_that_is_killed_before_its_process_keeps_its_line() {
 }
 
 #[test]
+fn a_stack_is_whole_although_its_generators_yield_while_it_is_read() {
+    let sandbox = Sandbox::new();
+    let job = sandbox.iotrace(["run", "--"]).arg(python()).arg(script()).arg("yields").spawn();
+    let text = fs::read_to_string(script()).unwrap();
+    let inner = (text.lines().position(|it| it.contains("from values(")).unwrap() + 1).to_string();
+    // The script's outermost line, at each look that saw a generator.
+    let outermost = || {
+        sandbox.iotrace(["collect"]).run();
+        let facts =
+            Vec::from_iter(processes(&sandbox, Kind::Watched).into_iter().flat_map(|it| it.1));
+        let records = Vec::from_iter(facts.iter().flat_map(|fact| match fact {
+            Fact::Watched { records, .. } => &records[..],
+            _ => &[],
+        }));
+        let stacks = records.iter().filter_map(|record| match record {
+            Record::Moved { stack, .. } => Some(lines(&records, *stack)),
+            _ => None,
+        });
+        Vec::from_iter(stacks.filter(|it| it.contains(&inner)).filter_map(|mut it| it.pop()))
+    };
+    job.wait_until("looks at the generators", || outermost().len() >= 20);
+    fs::write(sandbox.path("go"), "").unwrap();
+    job.wait();
+    assert_eq!(BTreeSet::from_iter(outermost()), [text.lines().count().to_string()].into());
+}
+
+#[test]
 fn a_finding_names_the_line_of_the_script_unless_that_is_to_be_hidden() {
     let sandbox = Sandbox::new();
     sandbox.iotrace(["run", "--"]).arg(python()).arg(script()).arg("storm").succeed();

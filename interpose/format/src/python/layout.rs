@@ -16,6 +16,9 @@ pub const TEXT_STATE: u64 = 32;
 pub const NEXT_THREAD: u64 = 8;
 pub const THREADS_INTERPRETER: u64 = 16;
 
+/// `CO_GENERATOR`, `CO_COROUTINE` and `CO_ASYNC_GENERATOR`
+pub const YIELDS: i32 = 0x20 | 0x80 | 0x200;
+
 /// A field of a large structure, which may move within a version.
 #[derive(Clone, Copy)]
 pub enum Offset {
@@ -50,7 +53,9 @@ pub struct Layout {
     /// `owner`, where the interpreter puts frames of its own among those of code.
     pub owner: Option<u64>,
 
-    /// Of a code object: `co_firstlineno`, `co_filename`, `co_qualname` or `co_name`, its lines.
+    /// Of a code object: `co_flags`, `co_firstlineno`, `co_filename`, `co_qualname` or `co_name`,
+    /// its lines.
+    pub flags: u64,
     pub first_line: u64,
     pub file: u64,
     pub name: u64,
@@ -69,6 +74,7 @@ const V3_9: Layout = Layout {
     code: 32,
     instruction: Instruction::Index { at: 104, unit: 1 },
     owner: None,
+    flags: 36,
     first_line: 40,
     file: 104,
     name: 112,
@@ -87,6 +93,7 @@ const V3_11: Layout = Layout {
     to_frame: &[56, 8],
     caller: 48,
     instruction: Instruction::Pointer { at: 56, first: 184 },
+    flags: 48,
     first_line: 72,
     file: 112,
     name: 128,

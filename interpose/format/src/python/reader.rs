@@ -108,7 +108,10 @@ impl<'a> Reader<'a> {
             }
             frame = self.word(frame, layout.caller)?;
         }
-        Some(frames)
+        // A generator that has yielded meanwhile no longer knows its caller.
+        let outermost = frames.last().filter(|_| frame == 0);
+        let flags = outermost.map_or(Some(0), |it| self.int(it.code, layout.flags))?;
+        (flags & layout::YIELDS == 0).then_some(frames)
     }
 
     /// What `name` makes of each frame's line, innermost first. An import stands as one frame, up
