@@ -11,6 +11,7 @@ use iotrace_format::secrets;
 use iotrace_format::symbols::{Line, Lines};
 use object::{Object, ReadCache};
 
+use super::symbols::demangled;
 use crate::model::program::Module;
 use crate::text;
 
@@ -79,8 +80,9 @@ impl Binary {
         if let Ok(mut frames) = self.0.find_frames(return_address.saturating_sub(1)) {
             while let Ok(Some(frame)) = frames.next() {
                 if let Some((file, line)) = frame.location.and_then(|at| at.file.zip(at.line)) {
-                    let function =
-                        frame.function.and_then(|name| Some(name.demangle().ok()?.into()));
+                    let function = frame
+                        .function
+                        .and_then(|name| Some(demangled(&name.raw_name().ok()?).into()));
                     let file = text::decode(&secrets::mask_name(file.as_bytes(), || true)).into();
                     inlined.push(Line { function, file, line });
                 }

@@ -215,7 +215,7 @@ impl<'a> Sources<'a> {
             Ok(_) => "it was compiled without -g".into(),
             Err(why) => why,
         };
-        let demangled = symbol.map(|name| addr2line::demangle_auto(name.into(), None));
+        let demangled = symbol.map(symbols::demangled);
         if runtimes::is_function(demangled.as_deref(), None) {
             return Vec::new();
         }

@@ -1,5 +1,6 @@
 //! A module's symbol tables: the function at an address, and the one that a call there went to.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::hash::BuildHasher;
 use std::ops::Range;
@@ -164,6 +165,11 @@ impl Tables {
     }
 }
 
+/// A demangler also takes plain names for those of types, such as `t` for `unsigned short`.
+pub fn demangled(name: &str) -> Cow<'_, str> {
+    if name.starts_with('_') { addr2line::demangle_auto(name.into(), None) } else { name.into() }
+}
+
 /// A mangled name as its programmer would write it.
 pub fn readable(name: &str) -> String {
     if let Some((module, procedure)) = name.strip_prefix("__").and_then(|it| it.split_once("_MOD_"))
@@ -179,7 +185,7 @@ pub fn readable(name: &str) -> String {
     // glibc's headers turn a call of `fprintf` or `fscanf` into one of these.
     let checked = name.strip_prefix("__").and_then(|rest| rest.strip_suffix("_chk"));
     let standard = || ["__isoc99_", "__isoc23_"].iter().find_map(|it| name.strip_prefix(it));
-    let name = addr2line::demangle_auto(checked.or_else(standard).unwrap_or(name).into(), None);
+    let name = demangled(checked.or_else(standard).unwrap_or(name));
     template_name(&name).unwrap_or(&name).to_owned()
 }
 
@@ -198,4 +204,12 @@ fn template_name(signature: &str) -> Option<&str> {
         }
     }
     None
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_a_mangled_name_is_demangled() {
+        assert_eq!(["t", "f", "_Z4savev"].map(super::readable), ["t", "f", "save()"]);
+    }
 }
