@@ -82,8 +82,11 @@ pub fn left(report: &Report) -> Option<String> {
     let (lost, small) = (lost_in_io(report), super::SMALL_SHARE * report.job.seconds);
     let unexplained = total(report.findings.iter().filter(|it| it.rule == UNEXPLAINED));
     let mut parts = Vec::from_iter(transfer.and_then(|it| {
-        let (size, rate) = (bytes(it.bytes), rate(bandwidth(it)?));
-        Some((it.seconds, format!("is plain transfer ({size} at {rate})")))
+        // Where cures take most of the time, the rest is an estimate and gives no rate.
+        let is_measured = io - library - own_work <= 2.0 * it.seconds;
+        let rate = Some(format!(" at {}", rate(bandwidth(it)?))).filter(|_| is_measured);
+        let size = bytes(it.bytes) + &rate.unwrap_or_default();
+        Some((it.seconds, format!("is plain transfer ({size})")))
     }));
     let others = [
         (library, SLIGHT * io, "is the libraries' own work"),

@@ -32,7 +32,7 @@ fn it_gives_the_cost_the_causes_what_is_left_and_the_tracers_part() {
     assert_eq!(tone, Tone::Slow(Severity::High));
     assert_eq!(headline, "I/O cost 3.5 s of this 4 s run (88%). It was slow.");
     let wanted = "About 2 s was lost to sync-storm, 300 ms to lock-wait and 100 ms to 2 lesser \
-                  causes. Of the I/O that is left, 500 ms is plain transfer (256 MiB at 512 MiB/s) \
+                  causes. Of the I/O that is left, 500 ms is plain transfer (256 MiB) \
                   and 600 ms is unexplained (unexplained-io). The tracer added 10 ms (<1%).";
     assert_eq!(detail, wanted);
 }
