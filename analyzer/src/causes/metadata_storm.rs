@@ -171,10 +171,7 @@ fn tell<'a>(saving: &Saving<'a>, why: Why) -> Story<'a> {
     let search = saving.only(|it| it.kind == Kind::Search).of_worst_process().nanos();
     Story::new(worst, format!("{} made {} {what}.", all.subject(), count(all.amount().calls)))
         .and(format!("{}: {} each.", all.spent_in_them(), time(own.amount().mean_nanos())))
-        .and_if(
-            calls.len() > 1,
-            format!("Of the time lost: {}.", Vec::from_iter(shares).join(", ")),
-        )
+        .and_if(calls.len() > 1, format!("Of their time: {}.", Vec::from_iter(shares).join(", ")))
         .and_if(
             search > 0.0,
             format!("Its own work between the look-ups took another {}.", time(search)),

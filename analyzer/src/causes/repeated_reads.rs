@@ -67,7 +67,7 @@ fn cures(case: &Case) -> Vec<Cure> {
         Some(
             cure.because(repeat.cause())
                 .counted()
-                .with_work(Goes::WithBytes)
+                .with_work(repeat.work())
                 .saving(repeat.waste(), reads),
         )
     };
@@ -106,4 +106,5 @@ fn tell<'a>(case: &Case<'a>, saving: &Saving<'a>, repeat: Repeat, busiest: u32) 
             }),
         )
         .fact(repeat.cause(), true)
+        .fact("by-commands", named.processes().len() > 1 && case.run.world_size == 0)
 }

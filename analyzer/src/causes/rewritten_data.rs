@@ -45,7 +45,7 @@ fn cures(case: &Case) -> Vec<Cure> {
                     .because(repeat.cause())
             }
         };
-        let mut cure = cure.counted().with_work(Goes::WithBytes);
+        let mut cure = cure.counted().with_work(repeat.map_or(Goes::WithBytes, |it| it.work()));
         let reads_too = repeats::moves_data_around(case, &own);
         for it in own.iter().filter(|it| !matches!(it.doing.kind, Kind::PeerIo | Kind::Sync)) {
             let goes = match it.doing.outer.op() {

@@ -7,7 +7,7 @@ rule! {
     /// Many small reads reach the file system.
     ///
     /// Each one costs a system call, and a round trip to a server unless it is cached. Reads
-    /// through stdio are buffered, and do not count.
+    /// through stdio are buffered, and count only if seeks keep emptying the buffer.
     ///
     /// **Fires when** a process makes 10 to 50 or more reads below 1 MiB. Interleaved reads of
     /// 512 B or more are left to `independent-io`.

@@ -17,11 +17,11 @@ use crate::text;
 /// kind of their own work.
 #[rustfmt::skip]
 const PYTHON: [(Work, &str); 2] = [
-    (Work::Text, "json. csv. yaml. tomllib. xml. pandas.io.parsers pandas.io.formats.csvs pandas.io.json \
+    (Work::Text, "json. csv. logging. yaml. tomllib. xml. pandas.io.parsers pandas.io.formats.csvs pandas.io.json \
         pandas.core.generic.NDFrame.to_csv pandas.core.generic.to_csv numpy.lib.npyio.loadtxt \
         numpy.lib.npyio.savetxt numpy.lib.npyio.genfromtxt numpy.lib._npyio_impl.loadtxt \
         numpy.lib._npyio_impl.savetxt numpy.lib._npyio_impl.genfromtxt"),
-    (Work::Program, "pickle. gzip. bz2. lzma. zipfile. tarfile. shutil. shelve. dbm. glob. logging. numpy.lib.npyio \
+    (Work::Program, "pickle. gzip. bz2. lzma. zipfile. tarfile. shutil. shelve. dbm. glob. numpy.lib.npyio \
         numpy.lib._npyio_impl numpy.lib.format scipy.io. pandas.io. pyarrow.parquet pyarrow.feather \
         fastparquet. h5py. h5netcdf. netCDF4. tables. zarr. xarray.backends. torch.serialization. \
         torchvision.io. safetensors. joblib.numpy_pickle PIL.ImageFile. imageio. tifffile. rasterio. \

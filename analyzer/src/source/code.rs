@@ -65,11 +65,14 @@ pub(crate) fn decodes(function: &str) -> bool {
 }
 
 impl Code {
-    /// Whether it formats or compresses. Fortran's runtime has one name for both directions.
-    pub(crate) fn encodes(&self) -> bool {
-        matches!(self.work, Work::Text | Work::Compression)
-            && self.library.as_deref() != Some("libgfortran")
-            && self.function.as_deref().is_some_and(|it| !decodes(it))
+    /// Whether it would serve reads, and writes, if it is work that may as well stay in memory.
+    pub(crate) fn ways(&self) -> Option<[bool; 2]> {
+        // Fortran's runtime has one name for both directions, and for transfers to strings.
+        if self.library.as_deref() == Some("libgfortran") {
+            return Some([true; 2]);
+        }
+        let codes = matches!(self.work, Work::Text | Work::Compression);
+        self.function.as_deref().filter(|_| codes).map(|it| [decodes(it), !decodes(it)])
     }
 
     pub(super) fn of(stack: &[Named<'_>]) -> Self {

@@ -70,7 +70,7 @@ impl Kind {
 }
 
 /// A stream passes a call of this size straight on.
-const STREAM_BUFFER: Bytes = 4096;
+pub(super) const STREAM_BUFFER: Bytes = 4096;
 /// Calls are told apart by their length from here on, so that a stall stands out from a storm.
 pub const SLOW_CALL: Nanos = 1 << 22;
 

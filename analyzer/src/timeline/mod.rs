@@ -30,6 +30,7 @@ mod peers;
 mod recorder;
 pub mod replay;
 mod samples;
+mod seeks;
 mod setting;
 mod summed;
 mod threads;
@@ -52,7 +53,7 @@ pub use self::samples::SLOWEST_CODING;
 pub use self::setting::Setting;
 pub use self::track::Track;
 pub use self::turns::Turns;
-use crate::model::ProcessId;
+use crate::model::{ProcessId, Run};
 use crate::source::Sources;
 use crate::work::Progress;
 
@@ -98,15 +99,14 @@ impl Timeline {
         let mut gates = Gates::new(&tracks);
         meetings.tie(&mut tracks, &mut gates);
         let operations = Operations::find(setting, &tracks, sources);
-        let all = tracks.iter().flat_map(|track| &track.activities.list);
-        let written: f64 = all.map(|it| Volume::of(it).bytes[1]).sum();
+        let moved = moved(run, &tracks);
         tracks.par_iter_mut().for_each(|track| {
             measure(track, setting);
             if let Some(overhead) = &run.process(track.process).overhead {
                 overhead::take(track, overhead, sources);
             }
             track.for_each_thread(|thread| {
-                samples::apply(thread, setting, sources, &operations, written)
+                samples::apply(thread, setting, sources, &operations, moved)
             });
             track.turns = turns::find(track, setting);
             threads::lend(track);
@@ -176,6 +176,14 @@ impl Timeline {
         let steps = self.tracks[process.index()].steps.iter();
         steps.map(|step| step.before.sum(is_io) + step.inside.sum(is_io)).sum()
     }
+}
+
+/// The bytes that the run read and wrote. A mapped file may have been read whole.
+fn moved(run: &Run, tracks: &[Track]) -> [f64; 2] {
+    let mut all = Volume::default();
+    tracks.iter().flat_map(|it| &it.activities.list).for_each(|it| all.add(Volume::of(it), 1.0));
+    let mapped = run.files.iter().filter(|it| it.mapped).map(|it| it.size as f64);
+    [all.bytes[0] + mapped.sum::<f64>(), all.bytes[1]]
 }
 
 /// Splits each thread's time outside its recorded calls by what the kernel counted.

@@ -14,13 +14,13 @@ const STARTING: f64 = 1e6;
 /// Neither text nor compression takes more nanoseconds for each byte in the file.
 pub const SLOWEST_CODING: f64 = 10_000.0;
 
-/// `written` is the bytes that the whole run wrote to files.
+/// `moved` is the bytes that the whole run read from files, and wrote to them.
 pub fn apply(
     track: &mut Track,
     setting: &Setting,
     sources: &Sources,
     operations: &Operations,
-    written: f64,
+    moved: [f64; 2],
 ) {
     if !setting.run.knows.between_calls {
         return;
@@ -29,7 +29,10 @@ pub fn apply(
     if process.is_measured && source::compressor(&process.executable.to_string()).is_some() {
         of_compressor(track, setting);
     } else if !track.samples.is_empty() {
-        outside_calls(track, setting, sources, operations, written);
+        if !track.lines.is_empty() {
+            operations.sharpen(track, setting, sources);
+        }
+        outside_calls(track, setting, sources, operations, moved);
         inside_libraries(track, sources);
     }
     if !track.samples.is_empty() {
@@ -87,7 +90,7 @@ fn outside_calls(
     setting: &Setting,
     sources: &Sources,
     operations: &Operations,
-    written: f64,
+    moved: [f64; 2],
 ) {
     let (run, mut places) = (setting.run, FxHashMap::default());
     let uses = operations.uses(&track.activities.list, &setting.families);
@@ -96,13 +99,20 @@ fn outside_calls(
         by_step.entry(track.step_at(sample.at).max(1)).or_default().push(sample);
     }
     // Text and compressed data that the run's files are far too small for have stayed in memory.
-    let is_loose = |&Sample { stack, .. }: &Sample| {
-        sources.cached_code(stack).encodes()
-            && operations.at_work(stack).is_none()
-            && !sources.is_in_hook(stack)
+    let loose_ways = |&Sample { stack, .. }: &Sample| {
+        let is_loose = |_: &_| operations.at_work(stack).is_none() && !sources.is_in_hook(stack);
+        sources.cached_code(stack).ways().filter(is_loose)
     };
-    let loose = by_step.values().flatten().filter(|it| is_loose(it)).map(|it| it.weight as f64);
-    let is_for_files = loose.sum::<f64>() <= SLOWEST_CODING * written;
+    let mut loose = FxHashMap::<_, f64>::default();
+    for sample in by_step.values().flatten() {
+        *loose.entry(loose_ways(sample)).or_default() += sample.weight as f64;
+    }
+    let is_in_memory = |sample: &Sample| {
+        loose_ways(sample).is_some_and(|ways| {
+            let bytes = moved.iter().zip(ways).filter(|it| it.1).map(|it| it.0);
+            loose[&Some(ways)] > SLOWEST_CODING * bytes.sum::<f64>()
+        })
+    };
     let mut activity_of = |activities: &mut Activities, sample: &Sample| {
         let code = sources.cached_code(sample.stack);
         let spins = || sources.is_spinning(sample.stack).then_some(Kind::Spinning);
@@ -111,7 +121,7 @@ fn outside_calls(
             operations.at_work(sample.stack).or_else(served).filter(|_| code.work != Work::Tracer);
         let of_operation = operation.map(|it| kind_in(operations, it));
         let is_binary = operation.is_some_and(|it| operations.all[it as usize].is_binary());
-        let is_aside = is_binary && code.work == Work::Text || !is_for_files && is_loose(sample);
+        let is_aside = is_binary && code.work == Work::Text || is_in_memory(sample);
         let kind = kind_of(code.work).filter(|_| !is_aside).or_else(spins).or(of_operation)?;
         let dropped = !run.keeps_process(track.process) || !run.keeps_call(None, sample.at);
         let entry = code.entry.clone().filter(|_| kind == Kind::Library);

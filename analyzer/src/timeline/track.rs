@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::activity::{Activities, Kind};
 use super::faults::Faulted;
 use super::turns::Turns;
+use crate::model::python::Stay;
 use crate::model::{Call, Faults, Nanos, Object, ProcessId, RegionId, Sample, Scheduled, Span};
 
 /// Packed, since a large run has millions.
@@ -226,6 +227,8 @@ pub struct Track {
     /// The thread's, each with the activity in which it fell.
     pub(super) samples: Vec<(Sample, u32)>,
     pub(super) schedule: Vec<Scheduled>,
+    /// Where in Python the thread was seen.
+    pub(super) lines: Vec<Stay>,
     /// Its long stretches outside calls, each with the call before and the call after.
     pub pauses: Vec<(Span, Call, Call)>,
     /// Its first stays in regions, each with its time in file calls.
@@ -384,6 +387,6 @@ impl Track {
             step.own += first;
         }
         (self.first_activity, self.samples, self.schedule) = (first, Vec::new(), Vec::new());
-        (self.faults, self.unfollowed) = Default::default();
+        (self.faults, self.unfollowed, self.lines) = Default::default();
     }
 }

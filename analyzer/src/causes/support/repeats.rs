@@ -53,6 +53,11 @@ impl Repeat {
         }
     }
 
+    /// What an operation's work is taken to go with.
+    pub fn work(&self) -> Goes {
+        if self.cause() == BY_LIBRARY { Goes::WithLibrarysBytes } else { Goes::WithBytes }
+    }
+
     /// The share of the bytes that need not have moved.
     pub fn waste(&self) -> f64 {
         let program = 1.0 - fade(self.by_program, PASSES) * (1.0 - 1.0 / self.by_program);

@@ -7,8 +7,8 @@ use crate::causes::prelude::*;
 use crate::model::Span;
 use crate::timeline::SLOWEST_CODING;
 
-/// To follow a sentence on samples, where [`files_served`] has named the file.
-const INFERRED: &str = " They name no file, so it is the one that the nearest code used.";
+/// Where [`files_served`] has named the file.
+const INFERRED: &str = " The file is inferred: it is the one that the nearest code used meanwhile.";
 
 const NO_FILE: &str = " No file accounts for it: the data may pass a pipe, or stay in memory.";
 

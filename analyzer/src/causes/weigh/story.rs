@@ -140,6 +140,21 @@ fn on_work(saving: &Saving) -> Option<String> {
     })
 }
 
+/// The part of a loss that is in other calls than those of the `kind` which the finding counts.
+fn on_other_calls(saving: &Saving, kind: Kind) -> Option<String> {
+    let own = saving.of_worst_process();
+    let others = own.only(|it| {
+        it.kind != kind && it.kind != Kind::WriteBack && it.stack.is_none() && !it.call.is_pseudo()
+    });
+    let calls = others.ranked(|it| it.doing.call).into_iter();
+    let calls = calls.filter(|it| it.1 >= SLIGHT * others.nanos()).map(|it| it.0.name().into());
+    let calls = Some(listed(calls.collect())).filter(|it| !it.is_empty())?;
+    (others.nanos() >= SLIGHT * own.nanos()).then(|| {
+        let time = text::seconds(others.nanos() / 1e9);
+        format!("The loss includes another {time} in {calls}.")
+    })
+}
+
 /// The file that a summary names, so that the finding's place is the same; else the costliest.
 fn file_in(summary: &str, named: &Saving, all: &Saving) -> Option<FileId> {
     let is_named = |&file: &FileId| {
@@ -216,7 +231,8 @@ pub(super) fn finding(change: &Change, saving: &Saving) -> Finding {
         )
     });
     let renamed = file.filter(|_| names.folder.is_none()).and_then(|file| renamed(case, file));
-    story.evidence.extend(renamed.into_iter().chain(on_work(&named)));
+    let beside = change.cures[owner(own.worst)].needs.and_then(|kind| on_other_calls(&named, kind));
+    story.evidence.extend([renamed, beside, on_work(&named)].into_iter().flatten());
     let outside_io = saving.saved.iter().filter(|it| !it.0.doing.is_io()).map(|&(it, saved)| {
         // Messages in an operation are I/O.
         let is_message = matches!(it.doing.kind, Kind::Messages | Kind::Exchange);

@@ -12,6 +12,8 @@ use crate::timeline::{Activity, Kind, Volume};
 pub enum Goes {
     /// Bytes that do not move are not converted, compressed or parsed.
     WithBytes,
+    /// The same where a library moved them unasked, which its caller did no work for.
+    WithLibrarysBytes,
     /// Fewer files need less setting up, but their bytes as much decoding.
     WithFiles,
 }
@@ -20,7 +22,7 @@ impl Change {
     pub(super) fn add_work(&mut self, case: &Case) {
         let Some(goes) = self.cures.iter().find_map(|cure| cure.work) else { return };
         let timeline = case.timeline;
-        let measure = |it: Volume| if goes == Goes::WithBytes { it.moved() } else { it.opens };
+        let measure = |it: Volume| if goes == Goes::WithFiles { it.opens } else { it.moved() };
         // By operation and process: how much of it each cure removes.
         let mut removed = BTreeMap::<_, BTreeMap<usize, f64>>::new();
         for (number, cure) in self.cures.iter().enumerate() {
@@ -41,13 +43,14 @@ impl Change {
         for (key, mut work) in case.grouped(|it| key(it).filter(|it| removed.contains_key(it))) {
             let (volume, cures) = (timeline.use_by(key.0, key.1).volume, &removed[&key]);
             let mut share = cures.values().sum::<f64>() / measure(volume);
+            work.retain(|it| goes != Goes::WithLibrarysBytes || it.doing.kind != Kind::Operation);
             if goes == Goes::WithFiles {
                 work.retain(|it| matches!(it.doing.kind, Kind::Operation | Kind::Library));
                 let nanos: f64 = work.iter().map(|it| it.nanos).sum();
                 share *= volume.setting_up(nanos) / nanos.max(1.0);
             }
             // It explains most of that parsing or compressing.
-            if goes == Goes::WithBytes && 2.0 * share > 1.0 {
+            if goes != Goes::WithFiles && 2.0 * share > 1.0 && !work.is_empty() {
                 self.depth = Depth::Cause;
             }
             // Shares in several cures would multiply, so the largest cure gets all.

@@ -15,9 +15,8 @@ use super::records::Records;
 use crate::launch::environment;
 use crate::read;
 
-/// The time between two looks at first. It is no round number, so that it does not keep time with a
-/// loop of the program.
-const FIRST_STEP: Duration = Duration::from_micros(10_007);
+/// The mean time between two looks at first.
+const FIRST_STEP: Duration = Duration::from_millis(10);
 /// The step doubles with each such part of the allowance that is spent, so that each doubling of a
 /// run's length takes as many bytes. It stops at 10 s, for the sake of a thread that gets stuck.
 const PARTS: u64 = 16;
@@ -93,8 +92,10 @@ impl Process {
         FIRST_STEP * (1 << (self.records.written * PARTS / self.allowance).min(MOST_DOUBLINGS))
     }
 
+    /// Steps vary by chance, so that they do not keep time with a loop of the program.
     pub fn due(&self) -> Instant {
-        self.looked.map_or_else(Instant::now, |(looked, _)| looked + self.step())
+        let step = |counter: u64| self.step().mul_f64(0.75 + (counter % 101) as f64 / 200.0);
+        self.looked.map_or_else(Instant::now, |(looked, counter)| looked + step(counter))
     }
 
     /// Says whether the process is still there.

@@ -2,6 +2,7 @@
 //!
 //! On a stack the outermost such call counts, and all time beneath it is I/O.
 
+mod blur;
 mod evidence;
 mod sites;
 mod volume;
@@ -134,7 +135,7 @@ impl Operations {
         }
     }
 
-    /// Gives each its calls. A call into a library gets its name here.
+    /// Gives each its calls. A call into a library gets its name here, if it can from one that moves data.
     fn add_sites(&mut self, sites: &[Sited], sources: &Sources) {
         for &Sited { site, like, share, volume } in sites {
             let shares = self.shares.entry(like).or_default();
@@ -143,9 +144,13 @@ impl Operations {
                 Some(known) => known.1 += share,
                 None => shares.push((number, share)),
             }
-            let operation = &mut self.all[number as usize];
-            operation.volume.add(volume, 1.0);
-            if operation.name.is_empty() && site.file.is_some() {
+            self.all[number as usize].volume.add(volume, 1.0);
+        }
+        let mut on_files = Vec::from_iter(sites.iter().filter(|it| it.site.file.is_some()));
+        on_files.sort_by_key(|it| it.volume.moved() == 0.0);
+        for Sited { site, .. } in on_files {
+            let operation = self.by_stack[site.stack].map(|it| &mut self.all[it as usize]);
+            if let Some(operation) = operation.filter(|it| it.name.is_empty()) {
                 let entry = sources.cached_code(site.stack).entry.as_deref();
                 let entry = entry.map(|it| statement(it).unwrap_or(it));
                 operation.name = entry.unwrap_or(site.call.name()).into();

@@ -4,7 +4,7 @@ use super::Recorder;
 use crate::model::{Nanos, Span};
 use crate::timeline::activity::{Activities, Doing, Kind};
 use crate::timeline::track::{Step, Track};
-use crate::timeline::write_back;
+use crate::timeline::{seeks, write_back};
 
 /// About how many activities are kept for the whole run.
 const ACTIVITIES: usize = 500_000;
@@ -56,6 +56,7 @@ impl Recorder<'_> {
             track.activities[at].span = Span::new(process.start, self.cursor);
         }
         track.activities.list.iter_mut().for_each(|it| it.nanos += it.amount.nanos as f64);
+        seeks::mark(&mut track.activities);
         write_back::mark(&mut track.activities, run);
         let most = run.allowance(ACTIVITIES, 24..4096);
         if track.activities.list.len() > most {

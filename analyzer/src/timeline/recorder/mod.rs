@@ -147,11 +147,13 @@ impl<'a> Recorder<'a> {
             self.pause(next, Span::new(self.cursor, start), kept);
         }
         self.previous = next;
-        // Up to its start the time was that of the calls around it.
-        if event.start > self.cursor || self.entry.is_none() && !inside.is_empty() {
+        // Up to its start the time was that of the calls around it. A request that was in flight
+        // before the call which saw it end has held the thread only in that call.
+        let start = inside.last().map_or(event.start, |it| it.start.max(event.start));
+        if start > self.cursor || self.entry.is_none() && !inside.is_empty() {
             match inside {
-                [] if self.entry.is_none() => self.spend(Activities::COMPUTING, event.start),
-                _ => self.approach(event.start, inside, kept),
+                [] if self.entry.is_none() => self.spend(Activities::COMPUTING, start),
+                _ => self.approach(start, inside, kept),
             }
         }
         if may_wait(call) && !inside.iter().any(|scope| may_wait(scope.call)) {

@@ -36,6 +36,9 @@ pub(super) fn split(profile: Profile, main: u32) -> FxHashMap<u32, Track> {
     for sample in looks.chain(profile.samples.iter().copied()) {
         all.entry(sample.thread).or_default().samples.push((sample, Activities::COMPUTING));
     }
+    for stay in profile.python {
+        all.entry(stay.thread).and_modify(|own| own.lines.push(stay));
+    }
     for (thread, schedule) in profile.threads.into_iter().chain([(main, profile.schedule)]) {
         all.entry(thread).or_default().schedule = schedule;
     }
