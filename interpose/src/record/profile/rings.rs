@@ -27,7 +27,7 @@ const LEAST: Plan = &[(1, 32), (7, 32), (53, 32)];
 const SAMPLE_SIZE: usize = 8 << 10;
 /// All periods double when a thread has had these CPU times. Its first 250 samples already give a
 /// share to 3%, and each further one holds up all ranks that wait for this one.
-const SLOWER_AFTER_NS: [u64; 2] = [4_000_000_000, 16_000_000_000];
+const SLOWER_AFTER_NS: [u64; 3] = [4_000_000_000, 8_000_000_000, 32_000_000_000];
 
 fn finest_period(cpu: u64) -> u64 {
     Pace::FIRST_STEP << SLOWER_AFTER_NS.iter().filter(|&&after| cpu >= after).count()
