@@ -132,7 +132,8 @@ impl Writer {
                 |out| Some(stack.pop().map_or(0, |scope| encoder.leave(out, &scope, &event))),
             ),
         };
-        length.map(|length| self.charge(record, length))
+        self.charge(record, length?);
+        Some(())
     }
 
     /// Like [`Self::append`], but only for a record that is as predicted.
@@ -160,7 +161,8 @@ impl Writer {
                 }
             },
         );
-        length.map(|length| self.charge(record, length))
+        self.charge(record, length?);
+        Some(())
     }
 
     /// Communication has a budget of its own.

@@ -99,7 +99,7 @@ fn timed(
     now: impl Fn() -> u64,
     call: impl FnOnce() -> isize,
 ) -> (isize, Event) {
-    let moving = at.is_none().then(|| Move::begin(fd));
+    let moving = if at.is_none() { Some(Move::begin(fd)) } else { None };
     let start = now();
     let result = call();
     let event = Event::new(kind, ObjectId::NONE, start, now());
