@@ -9,7 +9,6 @@ from turns import ON_ONE_CORE, in_turns
 
 # The share must be within this factor of the slowdown, or within these seconds.
 FACTOR, SECONDS = 2, 0.1
-PAIRS = 5
 SMALL_FILES = """
 import os
 for number in range(15_000):
@@ -45,7 +44,7 @@ def pair(bench: Bench, command: Command) -> tuple[float, float]:
 
 def share(bench: Bench) -> Iterator[Row]:
     for title, command in programs(bench):
-        pairs = [pair(bench, command) for _ in range(min(bench.rounds, PAIRS))]
+        pairs = [pair(bench, command) for _ in range(bench.rounds)]
         slowdown, stated = (median(column) for column in zip(*pairs, strict=True))
         is_near = slowdown / FACTOR <= stated <= slowdown * FACTOR
         miss = "" if is_near or abs(stated - slowdown) <= SECONDS else "; too far off"

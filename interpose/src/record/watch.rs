@@ -21,8 +21,11 @@ const UNTIL_TRANSFER: u8 = 16;
 
 /// A call of this many ticks, 8 to 17 ms, is long. The profile is visited as often.
 pub(super) const LONG: Ticks = 1 << 19;
-/// A thread that only computes and passes messages has little to tell, so it visits a third as often.
-const BETWEEN_MESSAGES: Ticks = 2 * LONG + LONG / 2;
+/// A thread that only computes and passes messages has little to tell. It visits once in this part
+/// of the process's age, within these limits, since each visit holds up the other ranks too.
+const BETWEEN_MESSAGES: (Ticks, [Ticks; 2]) = (64, [4 * LONG, 16 * LONG]);
+/// Nor has one whose calls follow each other within the first time. It visits a third as often.
+const IN_A_STORM: (Ticks, Ticks) = (LONG / 64, 2 * LONG + LONG / 2);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Novelty {
@@ -42,7 +45,7 @@ pub struct Watch {
     quiet_until: Cell<Ticks>,
     next_sample: Cell<Ticks>,
     next_visit: Cell<Ticks>,
-    /// Before this, a message lets a visit that is due go by.
+    /// Before this, a message or a call of a storm lets a visit that is due go by.
     spared_until: Cell<Ticks>,
     /// Samples since the last novelty, and how many novelties of each kind there have been.
     samples: Cell<u32>,
@@ -166,20 +169,30 @@ pub(super) fn after(session: &'static Session, thread: &Thread, record: &Record)
         Record::Leaf(event) => event.start,
         _ => record.time(),
     };
+    let due = thread.watch.next_visit.get();
     if thread.watch.takes_visit(record.time()) {
         let is_message = matches!(record, Record::Leaf(event) if event.call.layer() == Layer::Mpi);
-        visit(session, start, record.time(), is_message && thread.stack.is_empty());
+        visit(session, [start, record.time(), due], is_message && thread.stack.is_empty());
     }
 }
 
 #[cold]
 #[inline(never)]
-fn visit(session: &'static Session, start: Ticks, now: Ticks, is_message: bool) {
+fn visit(session: &'static Session, [start, now, due]: [Ticks; 3], is_message: bool) {
+    let pause = if is_message {
+        let (part, [least, most]) = BETWEEN_MESSAGES;
+        let age = now.saturating_sub(session.ticks(session.settings.loaded.counter));
+        (age / part).max(least).min(most)
+    } else if now.saturating_sub(due.min(start)) < IN_A_STORM.0 {
+        IN_A_STORM.1
+    } else {
+        0
+    };
     let spared_until = &thread::current().watch.spared_until;
-    if is_message && now < spared_until.get() {
+    if pause > 0 && now < spared_until.get() {
         return;
     }
-    spared_until.set(if is_message { now.saturating_add(BETWEEN_MESSAGES) } else { 0 });
+    spared_until.set(now.saturating_add(pause));
     overhead::visit(session);
     profile::visit(session, Occasion::Call(start << session.tick_shift));
 }
