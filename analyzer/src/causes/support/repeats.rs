@@ -55,7 +55,7 @@ impl Repeat {
 
     /// What an operation's work is taken to go with.
     pub fn work(&self) -> Goes {
-        if self.cause() == BY_LIBRARY { Goes::WithLibrarysBytes } else { Goes::WithBytes }
+        if self.cause() == BY_LIBRARY { Goes::OnlyCoding } else { Goes::WithBytes }
     }
 
     /// The share of the bytes that need not have moved.

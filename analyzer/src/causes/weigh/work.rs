@@ -12,8 +12,8 @@ use crate::timeline::{Activity, Kind, Volume};
 pub enum Goes {
     /// Bytes that do not move are not converted, compressed or parsed.
     WithBytes,
-    /// The same where a library moved them unasked, which its caller did no work for.
-    WithLibrarysBytes,
+    /// The same for bytes that a library moved unasked: its caller did no work for those.
+    OnlyCoding,
     /// Fewer files need less setting up, but their bytes as much decoding.
     WithFiles,
 }
@@ -43,7 +43,7 @@ impl Change {
         for (key, mut work) in case.grouped(|it| key(it).filter(|it| removed.contains_key(it))) {
             let (volume, cures) = (timeline.use_by(key.0, key.1).volume, &removed[&key]);
             let mut share = cures.values().sum::<f64>() / measure(volume);
-            work.retain(|it| goes != Goes::WithLibrarysBytes || it.doing.kind != Kind::Operation);
+            work.retain(|it| goes != Goes::OnlyCoding || it.doing.kind != Kind::Operation);
             if goes == Goes::WithFiles {
                 work.retain(|it| matches!(it.doing.kind, Kind::Operation | Kind::Library));
                 let nanos: f64 = work.iter().map(|it| it.nanos).sum();
