@@ -4,7 +4,8 @@
 
 use super::lines::Table;
 
-/// `PyObject.ob_type`
+/// `PyObject.ob_refcnt` and `.ob_type`
+pub const REFERENCES: u64 = 0;
 pub const TYPE: u64 = 8;
 /// The length of `bytes` and of `str`.
 pub const LENGTH: u64 = 16;

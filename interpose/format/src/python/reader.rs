@@ -99,7 +99,11 @@ impl<'a> Reader<'a> {
                 // From 3.14 the lowest bits are a tag.
                 let code = self.word(frame, layout.code)? & !3;
                 let offset = match layout.instruction {
-                    Instruction::Index { at, unit } => i64::from(self.int(frame, at)?) * unit,
+                    Instruction::Index { at, unit } => {
+                        // Such a frame is an object. Once freed, its caller is the next free one.
+                        self.word(frame, layout::REFERENCES).filter(|&count| count > 0)?;
+                        i64::from(self.int(frame, at)?) * unit
+                    }
                     Instruction::Pointer { at, first } => {
                         self.word(frame, at)?.wrapping_sub(code).wrapping_sub(first) as i64
                     }
