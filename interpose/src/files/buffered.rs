@@ -73,21 +73,15 @@ impl Counts {
         ObjectId(subject.load(Relaxed) as u32)
     }
 
-    /// For the owner.
+    /// For the owner. A rehearsal of it adds zero.
     #[inline(always)]
-    pub fn add(self, kind: Call, bytes: u64) {
+    pub fn add<const IS_REAL: bool>(self, kind: Call, bytes: u64) {
         let [_, _, _, cells @ ..] = self.0;
         let first = KINDS.iter().find(|(own, _)| *own == kind).map_or(0, |(_, first)| *first);
         if let Some(cell) = cells.get(first + usize::from(size_bucket(bytes))) {
-            cell.store(cell.load(Relaxed).wrapping_add(ONE_CALL + bytes), Relaxed);
+            let more = if IS_REAL { ONE_CALL + bytes } else { 0 };
+            cell.store(cell.load(Relaxed).wrapping_add(more), Relaxed);
         }
-    }
-
-    /// Costs what [`Self::add`] does, and adds nothing.
-    #[inline(always)]
-    pub fn rehearse(self, bytes: u64) {
-        let [_, _, timed, ..] = self.0;
-        timed.store(timed.load(Relaxed) | u64::from(size_bucket(bytes)), Relaxed);
     }
 
     /// A call that could have been counted was timed. After enough of those, its thread takes the

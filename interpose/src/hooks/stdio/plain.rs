@@ -1,13 +1,15 @@
 //! Opening, closing and flushing streams, and their unformatted reads and writes.
 
+use std::convert::identity;
 use std::ffi::{c_char, c_int, c_long, c_void};
 
 use iotrace_format::note::Unseen;
 use iotrace_format::{Call, Event, ObjectId};
 
+use super::counting::{on_byte, on_items};
 use super::place::Place;
 use super::stream::{self, File, Stream};
-use super::{on_buffer, on_stream, state, stdin, stdout};
+use super::{on_stream, state, stdin, stdout};
 use crate::files::buffered::Counts;
 use crate::files::{self, Opening, cursor, descriptors};
 use crate::hooks::posix::start_time;
@@ -33,22 +35,22 @@ hooks! {
     rewind (file: S) -> () = |call| on_stream(Call::Fseek, file, call, |()| (0, true));
 
     fwrite | fwrite_unlocked (from: Any, size: usize, count: usize, file: S) -> usize
-        = |call| on_buffer(Call::Fwrite, (file, size.saturating_mul(count)), call, move |done| items(done, size, count));
+        = |_, real| on_items(Call::Fwrite, (size, count, file), move |size, count, file| real(from, size, count, file), identity);
     fputs | fputs_unlocked (line: Text, file: S) -> c_int = |call| on_stream(Call::Fputs, file, call, |result| all_or_none(result, text(line).len()));
     puts (line: Text) -> c_int = |call| on_stream(Call::Fputs, stdout, call, |result| all_or_none(result, text(line).len() + 1));
-    fputc | putc | _IO_putc | fputc_unlocked | putc_unlocked (byte: c_int, file: S) -> c_int = |call| on_buffer(Call::Fputc, (file, 1), call, one_byte);
-    putchar | putchar_unlocked (byte: c_int) -> c_int = |call| on_buffer(Call::Fputc, (stdout, 1), call, one_byte);
+    fputc | putc | _IO_putc | fputc_unlocked | putc_unlocked (byte: c_int, file: S) -> c_int = |call| on_byte(Call::Fputc, file, call);
+    putchar | putchar_unlocked (byte: c_int) -> c_int = |call| on_byte(Call::Fputc, stdout, call);
     putw (word: c_int, file: S) -> c_int = |call| on_stream(Call::Fwrite, file, call, |result| all_or_none(result, 4));
 
     fread | fread_unlocked (to: Any, size: usize, count: usize, file: S) -> usize
-        = |call| on_buffer(Call::Fread, (file, size.saturating_mul(count)), call, move |done| items(done, size, count));
+        = |_, real| on_items(Call::Fread, (size, count, file), move |size, count, file| real(to, size, count, file), identity);
     __fread_chk | __fread_unlocked_chk (to: Any, room: usize, size: usize, count: usize, file: S) -> usize
-        = |call| on_buffer(Call::Fread, (file, size.saturating_mul(count)), call, move |done| items(done, size, count));
+        = |_, real| on_items(Call::Fread, (size, count, file), move |size, count, file| real(to, room, size, count, file), identity);
     fgets | fgets_unlocked (to: Line, size: c_int, file: S) -> Line = |call| on_stream(Call::Fgets, file, call, |line| (text(line).len(), !line.is_null()));
     __fgets_chk | __fgets_unlocked_chk (to: Line, room: usize, size: c_int, file: S) -> Line
         = |call| on_stream(Call::Fgets, file, call, |line| (text(line).len(), !line.is_null()));
-    fgetc | getc | _IO_getc | fgetc_unlocked | getc_unlocked (file: S) -> c_int = |call| on_buffer(Call::Fgetc, (file, 1), call, one_byte);
-    getchar | getchar_unlocked () -> c_int = |call| on_buffer(Call::Fgetc, (stdin, 1), call, one_byte);
+    fgetc | getc | _IO_getc | fgetc_unlocked | getc_unlocked (file: S) -> c_int = |call| on_byte(Call::Fgetc, file, call);
+    getchar | getchar_unlocked () -> c_int = |call| on_byte(Call::Fgetc, stdin, call);
     getline (to: Any, room: Any, file: S) -> isize = |call| on_stream(Call::Getline, file, call, line_length);
     getdelim | __getdelim (to: Any, room: Any, end: c_int, file: S) -> isize = |call| on_stream(Call::Getline, file, call, line_length);
     ungetc (byte: c_int, file: S) -> c_int = |call| returned(file, call());
@@ -58,18 +60,8 @@ hooks! {
 }
 
 #[inline(always)]
-fn items(done: usize, size: usize, count: usize) -> (usize, bool) {
-    (done.saturating_mul(size), done == count || size == 0)
-}
-
-#[inline(always)]
 fn all_or_none(result: c_int, bytes: usize) -> (usize, bool) {
     if result < 0 { (0, false) } else { (bytes, true) }
-}
-
-#[inline(always)]
-fn one_byte(result: c_int) -> (usize, bool) {
-    all_or_none(result, 1)
 }
 
 #[inline(always)]
