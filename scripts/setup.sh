@@ -41,10 +41,13 @@ case_packages=(
   moosefs-chunkserver
   moosefs-client
   moosefs-master
+  nco
+  python3-dask
   python3-gdal
   python3-h5py
   python3-netcdf4
   python3-pandas
+  python3-torch
   python3-xarray
   python3-zarr
   vde-switch
