@@ -110,10 +110,11 @@ fn page_faults_are_in_the_exports() {
 
 #[test]
 fn samples_still_add_up_once_they_have_become_rarer() {
-    let (report, cpu) = run(&Sandbox::new(), "on", "compresses-late", 12);
+    let (report, cpu) = run(&Sandbox::new(), "on", "compresses-late", 24);
     let sampled = report["ranks"][0]["sampled_seconds"].as_f64().unwrap();
     assert!((sampled - cpu).abs() < 0.05 * cpu, "{sampled} of {cpu}");
-    assert!(part(&report, "compression") > 0.0, "{:#}", report["account"]);
+    let compressing = cpu - 83.0 * 0.05;
+    assert!(part(&report, "compression") > 0.75 * compressing, "{cpu}: {:#}", report["account"]);
 }
 
 #[test]

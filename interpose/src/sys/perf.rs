@@ -40,6 +40,7 @@ const TASK_CLOCK: u64 = 1;
 const PAGE_FAULTS_MAJ: u64 = 6;
 const IOC_REFRESH: usize = 0x2402;
 const SAMPLE_TIME_ADDRESS_READ_REGS_STACK: u64 = 1 << 2 | 1 << 3 | 1 << 4 | 1 << 12 | 1 << 13;
+const DISABLED: u64 = 1;
 /// A user without privileges may not sample the kernel or a hypervisor.
 const EXCLUDE_KERNEL_AND_HV: u64 = 1 << 5 | 1 << 6;
 /// Nobody waits on a ring, so the kernel is to wake its readers as seldom as it can.
@@ -59,9 +60,18 @@ const OVERHEAD: usize = 128;
 pub enum Counted {
     Nanoseconds,
     MajorFaults,
-    /// The kernel stops for good after this many samples, and so do the rings that this one leads.
-    /// They cost time even once they are full.
-    FirstMajorFaults(u64),
+    /// Only from [`start`] on.
+    FirstMajorFaults,
+}
+
+/// Starts a ring of [`Counted::FirstMajorFaults`], and those that it leads. After `most` of its
+/// samples the kernel stops them all for good, since they cost time even once they are full.
+///
+/// A ring that joins a running leader may take no sample until the thread next leaves its core.
+pub fn start(event: &Fd, most: u64) {
+    let arguments = [event.as_fd().as_raw_fd() as usize, IOC_REFRESH, most as usize, 0, 0];
+    // SAFETY: this request takes a number, and touches no memory.
+    unsafe { arch::system_call(libc::SYS_ioctl, arguments) };
 }
 
 pub struct Ring {
@@ -109,6 +119,7 @@ impl Ring {
     ) -> Result<(Self, Fd), Unsampled> {
         let page = super::page_size();
         let size = size.max(page);
+        let waits = if matches!(counted, Counted::FirstMajorFaults) { DISABLED } else { 0 };
         let attributes = Attributes {
             kind: TYPE_SOFTWARE,
             size: size_of::<Attributes>() as u32,
@@ -119,7 +130,7 @@ impl Ring {
             },
             sample_period: period,
             sample_type: SAMPLE_TIME_ADDRESS_READ_REGS_STACK,
-            flags: EXCLUDE_KERNEL_AND_HV | WATERMARK | USE_CLOCKID,
+            flags: waits | EXCLUDE_KERNEL_AND_HV | WATERMARK | USE_CLOCKID,
             wakeup_watermark: size as u32,
             sample_regs_user: SAMPLED_REGISTERS,
             sample_stack_user: (record_size - OVERHEAD) as u32,
@@ -138,11 +149,6 @@ impl Ring {
         };
         let event = Fd::new(open);
         let event = event.map_err(|error| Unsampled::Refused(error.raw_os_error() as u32))?;
-        if let Counted::FirstMajorFaults(most) = counted {
-            let arguments = [event.as_fd().as_raw_fd() as usize, IOC_REFRESH, most as usize, 0, 0];
-            // SAFETY: this request takes a number, and touches no memory.
-            unsafe { arch::system_call(libc::SYS_ioctl, arguments) };
-        }
         // SAFETY: the kernel picks an unused address, and the mapping lasts until this is dropped.
         let words = unsafe {
             let length = page + size;

@@ -122,7 +122,8 @@ int main(int argc, char **argv) {
         in_threads(2, compresses, NULL);
         for (long i = 0; i < amount; i++) MUST(write(out, noise, BLOCK) == BLOCK);
     } else if (IS("compresses-late")) {
-        for (int step = 0; step < 90; step++) compute(0.05), MUST(write(out, noise, 1) == 1);
+        // Samples become rarer after 4 s, so the compression begins right after that.
+        for (int step = 0; step < 83; step++) compute(0.05), MUST(write(out, noise, 1) == 1);
         compresses(&out);
     } else if (IS("syncs")) {
         syncs();

@@ -12,7 +12,7 @@ use super::meter::Scale;
 use super::output::Output;
 use crate::record::session::Session;
 use crate::sys::file::Fd;
-use crate::sys::perf::{Copied, Counted, Ring};
+use crate::sys::perf::{self, Copied, Counted, Ring};
 
 /// The size in KiB of the ring that samples each fault, and the period and size of the slower ones.
 type Plan = (usize, &'static [(u64, usize)]);
@@ -56,20 +56,20 @@ pub struct Tools<'a> {
 }
 
 impl Faulting {
-    /// Without rings if the kernel gives none. Gives the leader for the thread's other rings.
-    pub fn open_rings(&mut self, thread: u32, is_main: bool) -> Option<Fd> {
+    /// Without rings if the kernel gives none. Gives the leader for the thread's other rings, with
+    /// the count to [`perf::start`] it with once they have joined.
+    pub fn open_rings(&mut self, thread: u32, is_main: bool) -> Option<(Fd, u64)> {
         let (first, slower) = if is_main { MAIN } else { OTHER };
         let open = |leader: Option<&Fd>, counted, &(period, size): &(u64, usize)| {
             Ring::open((thread, leader), counted, period, size << 10, SAMPLE_SIZE).ok()
         };
         (self.owner, self.counted) = ((thread, first << 10), 0);
         let (slowest, others) = slower.split_last()?;
-        let (last, leader) =
-            open(None, Counted::FirstMajorFaults(STOP_AFTER / slowest.0), slowest)?;
+        let (last, leader) = open(None, Counted::FirstMajorFaults, slowest)?;
         self.open_first();
         let others = others.iter().filter_map(|it| open(Some(&leader), Counted::MajorFaults, it));
         self.slower = others.map(|it| it.0).chain([last]).collect();
-        Some(leader)
+        Some((leader, STOP_AFTER / slowest.0))
     }
 
     /// Whether the thread's rings have stopped, or would within too few further faults.
@@ -78,9 +78,10 @@ impl Faulting {
     }
 
     fn open_first(&mut self) {
-        let ((thread, size), counted) = (self.owner, Counted::FirstMajorFaults(EACH_OF_FIRST));
-        let opened = Ring::open((thread, None), counted, 1, size, SAMPLE_SIZE);
-        self.first = opened.ok().map(|(ring, _)| (ring, EACH_OF_FIRST));
+        let ((thread, size), counted) = (self.owner, Counted::FirstMajorFaults);
+        let opened = Ring::open((thread, None), counted, 1, size, SAMPLE_SIZE).ok();
+        opened.iter().for_each(|(_, event)| perf::start(event, EACH_OF_FIRST));
+        self.first = opened.map(|(ring, _)| (ring, EACH_OF_FIRST));
     }
 
     pub fn close_rings(&mut self) {

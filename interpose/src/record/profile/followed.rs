@@ -6,6 +6,7 @@ use super::faults::{Faulting, Tools};
 use super::may_sample;
 use super::meter::{Meter, Reader};
 use super::rings::Rings;
+use crate::sys::perf;
 
 /// A thread that ran for less than one part in this many of a step was idle.
 const IDLE: u64 = 16;
@@ -41,7 +42,8 @@ impl Followed {
 
     pub fn open_rings(&mut self) -> Result<(), Unsampled> {
         let leader = self.faulting.open_rings(self.id, self.is_main);
-        let rings = Rings::open(self.id, self.is_main, leader.as_ref());
+        let rings = Rings::open(self.id, self.is_main, leader.as_ref().map(|it| &it.0));
+        leader.inspect(|(leader, most)| perf::start(leader, *most));
         self.rings = Some((rings.inspect_err(|_| self.close_rings())?, Thinner::default()));
         Ok(())
     }
