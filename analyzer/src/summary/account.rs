@@ -130,10 +130,13 @@ pub fn account(case: &Case, diagnosis: &Diagnosis) -> (Account, Vec<f64>) {
         parts.iter().filter(|part| part.group == group).fold(0.0, |sum, part| sum + part.seconds)
     };
     let (io, computing) = (sum(Group::Io), sum(Group::Computing));
+    // No cure reaches what a filter leaves out, so what is left of that is not known.
+    let is_whole = !case.run.filter().is_active();
     let cured = timeline.replay(&diagnosis.left).path();
     let time_in = |wanted: fn(&Doing) -> bool| -> f64 {
         let parts = cured.iter().flat_map(|leg| leg.parts());
-        parts.filter(|&(at, _)| wanted(&timeline.activities[at].doing)).map(|it| it.1).sum()
+        let counts = |doing: &Doing| wanted(doing) && !doing.dropped;
+        parts.filter(|&(at, _)| counts(&timeline.activities[at].doing)).map(|it| it.1).sum()
     };
     let account = Account {
         io,
@@ -142,7 +145,7 @@ pub fn account(case: &Case, diagnosis: &Diagnosis) -> (Account, Vec<f64>) {
         tracer: sum(Group::Tracer),
         is_tracer_measured: run.processes.iter().any(|process| process.overhead.is_some()),
         unknown: sum(Group::Unknown),
-        transfer: transfer(case, diagnosis, &time_in, io),
+        transfer: transfer(case, diagnosis, &time_in, io).filter(|_| is_whole),
         library: (time_in(is_librarys) / 1e9).min(io),
         own_work: (time_in(|it| it.kind == Kind::Operation) / 1e9).min(io),
         unlisted: diagnosis.unlisted.clamp(0.0, io),

@@ -76,8 +76,10 @@ pub fn causes(report: &Report) -> Option<String> {
     })
 }
 
-/// The I/O that no cure would remove. With the causes it makes up what I/O cost.
+/// The I/O that no cure would remove. With the causes it makes up what I/O cost, unless
+/// a filter hides some of them.
 pub fn left(report: &Report) -> Option<String> {
+    report.job.filters.is_empty().then_some(())?;
     let Account { io, unlisted, library, own_work, transfer, .. } = report.account;
     let (lost, small) = (lost_in_io(report), super::SMALL_SHARE * report.job.seconds);
     let unexplained = total(report.findings.iter().filter(|it| it.rule == UNEXPLAINED));

@@ -89,6 +89,7 @@ fn doubt(report: &Report) -> Option<String> {
         .transfer
         .filter(|it| account.io - explained - account.library - it.seconds <= small);
     let (lead, but) = low_losses(report);
+    let within = if job.filters.is_empty() { "" } else { " in the selection" };
     let lack = match transfer.and_then(cost::bandwidth) {
         _ if job.complete && !report.files.iter().any(moved_data) && !is_faulting(report) => {
             return Some("No read or write of a file was recorded.".into());
@@ -107,7 +108,7 @@ fn doubt(report: &Report) -> Option<String> {
         }
         _ if account.io <= HEALTHY_SHARE * job.seconds => return None,
         _ if lead == NO_CAUSE => {
-            return Some(format!("No costly waste shows. {}", went_to(report)));
+            return Some(format!("No costly waste shows{within}. {}", went_to(report)));
         }
         _ => return Some(format!("{lead}. {}", went_to(report))),
     };

@@ -103,3 +103,15 @@ fn jobs_names_the_run_that_stands_out_and_what_differs_in_it() {
     let differences = json!([{"name": "OMP_NUM_THREADS", "usual": "4", "value": "1"}]);
     assert_eq!(repeat["outlier"]["differences"], differences);
 }
+
+#[test]
+fn what_a_filter_leaves_out_is_not_called_plain_transfer() {
+    let (sandbox, trace) = (Sandbox::new(), trace("csv_skiprows"));
+    let trace = trace.as_str();
+    let tells = |report: Report| {
+        let is_said = report["verdict"]["detail"].as_str().unwrap().contains("plain transfer");
+        (is_said, !report["account"]["transfer"].is_null())
+    };
+    assert_eq!(tells(sandbox.report_of([trace])), (true, true));
+    assert_eq!(tells(sandbox.report_of([trace, "--from", "0.1"])), (false, false));
+}
