@@ -54,3 +54,22 @@ fn a_program_and_its_forked_workers_are_none() {
     assert_eq!(report["ranks"].as_array().unwrap().len(), 4);
     assert_eq!(report["steps"], json!([]));
 }
+
+#[test]
+fn a_sleep_between_two_commands_is_not_computing() {
+    let script = format!("{}; sleep 1; {}", COMMANDS[0], COMMANDS[1]);
+    let report = traced(&Sandbox::new(), &["sh", "-c", &script]);
+    assert!(report["account"]["unknown"].as_f64().unwrap() > 0.9, "{:#}", report["account"]);
+}
+
+#[test]
+fn a_file_that_is_kept_beside_its_index_is_a_result() {
+    for (output, is_intermediate) in [("sum", true), ("table.sum", false)] {
+        let write = "dd if=/dev/zero of=table bs=64 count=300000 status=none";
+        let script = format!("{write}; cksum table >{output}");
+        let report = traced(&Sandbox::new(), &["sh", "-c", &script]);
+        let findings = report["findings"].as_array().unwrap();
+        let is_found = findings.iter().any(|it| it["rule"] == "intermediate-file");
+        assert_eq!(is_found, is_intermediate, "{findings:#?}");
+    }
+}

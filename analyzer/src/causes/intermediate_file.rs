@@ -10,6 +10,8 @@ rule! {
     /// and the second reads and decodes it again.
     ///
     /// **Fires when** one step writes a file, a later step reads it once, and no other step uses it.
+    /// A file that is kept is a result if its reader writes a far smaller one that is named after it,
+    /// such as an index `out.bam.bai` for `out.bam`.
     ///
     /// **The cure** removes both steps' calls on the file, and the work that goes with its bytes.
     ///
@@ -20,13 +22,27 @@ rule! {
 /// A step that reads a file once reads between these shares of it: it may skip a part, and its
 /// library may read a part twice.
 const ONCE: std::ops::Range<f64> = 0.5..1.5;
+/// An index or a checksum is below this share of its file. An archive, which can replace it, seldom is.
+const INDEX: f64 = 0.05;
 
 fn cures(case: &Case) -> Vec<Cure> {
     let steps = case.steps();
     let file = |it: &Activity| it.doing.file.filter(|&file| case.is_one_file(file));
     let files =
         case.grouped(|it| file(it).filter(|_| !steps.all.is_empty()).map(|it| case.lasting(it)));
-    let cure = |own: Vec<&Activity>| {
+    let mut written = BTreeMap::<_, f64>::new();
+    for it in case.activities().filter(|it| Volume::of(it).bytes[1] > 0.0) {
+        if let Some((step, file)) = steps.of(it.process).zip(file(it)) {
+            *written.entry((step, case.path(case.lasting(file)))).or_default() +=
+                Volume::of(it).bytes[1];
+        }
+    }
+    let has_index = |step: usize, file: FileId, size: f64| {
+        // A slash follows the dot in ASCII.
+        let [from, to] = [".", "/"].map(|end| (step, case.path(file) + end));
+        written.range(from..to).any(|it| *it.1 < INDEX * size)
+    };
+    let cure = |(file, own): (FileId, Vec<&Activity>)| {
         let mut users = BTreeMap::<_, Volume>::new();
         own.iter()
             .for_each(|it| users.entry(steps.of(it.process)).or_default().add(Volume::of(it), 1.0));
@@ -42,13 +58,14 @@ fn cures(case: &Case) -> Vec<Cure> {
                 && !it.doing.failed
                 && it.span.end >= steps.all[reader].span.start
         });
+        (is_handed_on && (is_removed || !has_index(reader, file, first.bytes[1]))).then_some(())?;
         let found = Found { steps: [writer, reader], size: first.bytes[1] as Bytes, is_removed };
         let cure = Cure::new(Depth::Cause, move |case, saving| tell(case, saving, found));
         let calls = own.into_iter().filter(|it| it.doing.is_io() && it.doing.stack.is_none());
         let cure = cure.because(if is_removed { "removed" } else { "kept" });
-        is_handed_on.then(|| cure.counted().with_work(Goes::WithBytes).saving(1.0, calls))
+        Some(cure.counted().with_work(Goes::WithBytes).saving(1.0, calls))
     };
-    files.into_values().filter_map(cure).collect()
+    files.into_iter().filter_map(cure).collect()
 }
 
 #[derive(Clone, Copy)]

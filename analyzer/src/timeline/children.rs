@@ -111,18 +111,22 @@ impl Gates {
 
     fn tie_birth(&mut self, setting: &Setting, tracks: &mut [Track], id: ProcessId) {
         let (run, start) = (setting.run, setting.run.process(id).start);
-        let mut since = 0;
+        let (mut since, mut is_after_a_gap) = (0, false);
         if let Some(parent) = setting.kin.starters[id.index()] {
             let track = &tracks[parent.index()];
             // A log's sums over all ranks come before each rank's own.
             let time = if run.process(parent).shared { Nanos::MAX } else { start };
             since = time.min(track.steps[track.step_at(time).max(1)].entry);
             self.open_at((id.0, 0), [Point::at(track, time)]);
+            // Between two commands, a shell that is not in the trace may have done anything.
+            let (earlier, own) = (run.process(parent), run.process(id));
+            is_after_a_gap = earlier.life().end <= start && earlier.pid != own.pid;
         }
         if run.knows.between_calls && start > since {
             let track = &mut tracks[id.index()];
-            let startup = track.activities.place(Doing::of_kind(Kind::Startup));
-            track.steps[0].inside.add(startup, (start - since) as f64);
+            let kind = if is_after_a_gap { Kind::Blocked } else { Kind::Startup };
+            let before = track.activities.place(Doing::of_kind(kind));
+            track.steps[0].inside.add(before, (start - since) as f64);
             track.activities.forget_places();
         }
     }
