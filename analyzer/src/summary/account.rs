@@ -131,7 +131,7 @@ pub fn account(case: &Case, diagnosis: &Diagnosis) -> (Account, Vec<f64>) {
     };
     let (io, computing) = (sum(Group::Io), sum(Group::Computing));
     // No cure reaches what a filter leaves out, so what is left of that is not known.
-    let is_whole = !case.run.filter().is_active();
+    let is_whole = timeline.activities.iter().all(|it| !it.doing.dropped);
     let cured = timeline.replay(&diagnosis.left).path();
     let time_in = |wanted: fn(&Doing) -> bool| -> f64 {
         let parts = cured.iter().flat_map(|leg| leg.parts());
